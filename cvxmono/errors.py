@@ -1,0 +1,35 @@
+"""One family of errors and warnings."""
+
+from typing import Any
+
+
+class CvxmonoError(Exception):
+    """The base of every error that cvxmono raises on purpose."""
+
+
+class InputError(CvxmonoError, ValueError):
+    """Data or settings that cannot be used; the message names the cause."""
+
+
+class CertificateError(CvxmonoError):
+    """A certificate does not prove what it claims, or its file cannot be read."""
+
+
+class SolverError(CvxmonoError, RuntimeError):
+    """No backend proved its answer optimal.
+
+    Attributes:
+        best: The certificate of the best point found, whose gap is too wide, or None if there was no point.
+    """
+
+    def __init__(self, message: str, best: Any = None) -> None:
+        super().__init__(message)
+        self.best = best
+
+
+class NoMinimiserError(SolverError):
+    """The objective keeps falling as the coefficients grow, so no point is optimal."""
+
+
+class CvxmonoWarning(UserWarning):
+    """The result is right, but probably not what the caller wanted."""

@@ -1,0 +1,3 @@
+"""Learning over a finite class of hypotheses."""
+
+__all__: list[str] = []

@@ -1,0 +1,5 @@
+"""Acceptance rules."""
+
+from .base import Look, Losses, Rule, Ruling
+
+__all__ = ["Look", "Losses", "Rule", "Ruling"]
