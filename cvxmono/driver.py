@@ -3,33 +3,38 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 
-from .errors import SolverError
+from .errors import InputError, SolverError
 from .history import Decision, History
-from .rules.base import Look, Losses, Rule, Ruling
+from .rules.base import NOBODY, Look, Rule, Ruling
+from .rules.evidence import Comparison, Losses
 
 Model = TypeVar("Model")
 
 
 @dataclass(frozen=True)
 class Proposal(Generic[Model]):
-    """A frozen model, the number of rows behind it, and the certificate of its fit if it has one."""
+    """A frozen model, the number of rows behind it, the certificate of its fit, and a name for the record."""
 
     model: Model
     trained_on: int
     certificate: Any = None
+    label: Any = None
 
 
 class Learner(Protocol[Model]):
-    """Holds the rows; trains and scores models on them."""
+    """Holds the rows; trains and scores models on them. Subclass it to inherit `compare`."""
 
-    def propose(self, rows: int, radius: float | None) -> Sequence[Proposal[Model]]:
-        """Train challengers on the first `rows` rows. A `SolverError` is recorded as a failure."""
+    def propose(self, rows: int, ball: Any) -> Sequence[Proposal[Model]]:
+        """Train challengers on the first `rows` rows, over the rule's ball if it has one."""
 
     def losses(self, model: Model, start: int, stop: int) -> Losses:
         """Score a model on the rows from `start` up to `stop`."""
+
+    def compare(self, challenger: Model, incumbent: Model, rows: int) -> Comparison:
+        """Sum up two models on the first `rows` rows."""
+        return Comparison.of(self.losses(challenger, 0, rows), self.losses(incumbent, 0, rows))
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,10 @@ class Geometric:
     """Checkpoints that grow by a factor; a factor of 1 means every row."""
 
     growth: float = 1.25
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.growth < math.inf:
+            raise InputError(f"Checkpoints need a finite growth of at least 1, but got {self.growth}.")
 
     def __call__(self, rows: int) -> int:
         return max(rows + 1, math.ceil(rows * self.growth))
@@ -70,43 +79,59 @@ class Driver(Generic[Model]):
         return self.models[self.incumbent]
 
     def advance(self, learner: Learner[Model], rows: int) -> "Driver[Model]":
-        """Take every decision that falls due within the first `rows` rows."""
+        """Take every decision that falls due within the first `rows` rows. A `SolverError` is recorded as a failure."""
         driver, decisions = self, list[Decision]()
         while driver.due <= rows:
             driver = driver._decide(learner, decisions)
         return replace(driver, history=History([*self.history, *decisions])) if decisions else driver
 
     def _decide(self, learner: Learner[Model], decisions: list[Decision]) -> "Driver[Model]":
-        rows, checkpoint, entrants = self.due, self.checkpoint, {}
+        rule, state, rows, checkpoint = self.rule, self.state, self.due, self.checkpoint
+        models, entrants = dict(self.models), dict[int, Proposal[Model]]()
+
+        def look() -> Look:
+            return Look(
+                rows,
+                self.incumbent,
+                tuple(entrants),
+                lambda serial, start: learner.losses(models[serial].model, start, rows),
+                lambda serial: learner.compare(models[serial].model, self.served.model, rows),
+            )
+
         if rows == checkpoint:
             checkpoint = self.schedule(rows)
+            if not (checkpoint > rows and checkpoint == int(checkpoint)):
+                raise InputError(f"The schedule must return a whole number above {rows}, but gave {checkpoint}.")
             try:
-                entrants = dict(enumerate(learner.propose(rows, self.rule.radius(rows)), self.proposed))
+                state, refusal = rule.screen(state, look())
+                if refusal is None:
+                    entrants.update(enumerate(learner.propose(rows, rule.training_ball(rows)), self.proposed))
             except SolverError as error:
-                decisions.append(Decision(-1, "failed", note=str(error), rows=rows, trained_on=rows))
+                refusal = Ruling(NOBODY, "failed", note=str(error))
+            if refusal is not None:
+                decisions.append(Decision(**vars(refusal), rows=rows, trained_on=rows))
 
-        models = {**self.models, **entrants}
-        look = Look(rows, self.incumbent, tuple(entrants), partial(_score, learner, models, rows))
-        state, rulings = self.rule.step(self.state, look)
+        models.update(entrants)
+        state, rulings = rule.step(state, look())
         decisions.extend(_record(ruling, rows, models[ruling.challenger]) for ruling in rulings)
         incumbent = next((ruling.challenger for ruling in rulings if ruling.verdict == "promoted"), self.incumbent)
 
         return replace(
             self,
             state=state,
-            models={serial: models[serial] for serial in (incumbent, *self.rule.waiting(state))},
+            models={serial: models[serial] for serial in (incumbent, *rule.waiting(state))},
             incumbent=incumbent,
             proposed=self.proposed + len(entrants),
-            checkpoint=checkpoint,
-            due=min(checkpoint, self.rule.next_look(state, rows) or checkpoint),
+            checkpoint=int(checkpoint),
+            due=int(min(checkpoint, rule.next_look(state, rows) or checkpoint)),
         )
 
 
-def _score(
-    learner: Learner[Model], models: Mapping[int, Proposal[Model]], stop: int, serial: int, start: int
-) -> Losses:
-    return learner.losses(models[serial].model, start, stop)
-
-
 def _record(ruling: Ruling, rows: int, proposal: Proposal[Any]) -> Decision:
-    return Decision(**vars(ruling), rows=rows, trained_on=proposal.trained_on, fit_certificate=proposal.certificate)
+    return Decision(
+        **vars(ruling),
+        rows=rows,
+        trained_on=proposal.trained_on,
+        fit_certificate=proposal.certificate,
+        label=proposal.label,
+    )

@@ -1,5 +1,6 @@
 """Acceptance rules."""
 
-from .base import Look, Losses, Rule, Ruling
+from .base import Look, Prospect, Rule, Ruling
+from .evidence import Comparison, Losses
 
-__all__ = ["Look", "Losses", "Rule", "Ruling"]
+__all__ = ["Comparison", "Look", "Losses", "Prospect", "Rule", "Ruling"]

@@ -5,31 +5,11 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
-import numpy as np
-
-from ..arrays import Floats
-from ..errors import InputError
+from .evidence import Comparison, Losses
 
 State = TypeVar("State")
 Verdict = Literal["started", "promoted", "rejected", "failed"]
-
-
-@dataclass(frozen=True)
-class Losses:
-    """One model's losses on a stretch of rows.
-
-    Attributes:
-        values: A loss per row, or per point of the sample space when `counts` is given.
-        counts: How often each point occurs in the stretch; None means once each.
-    """
-
-    values: Floats
-    counts: Floats | None = None
-
-    def __post_init__(self) -> None:
-        inside = (self.values >= 0) & (self.values <= 1)
-        if not np.all(inside):
-            raise InputError(f"A rule needs losses in [0, 1], but got {self.values[~inside][0]}. Scale the loss.")
+NOBODY = -1  # the serial number in a ruling for which no challenger was trained
 
 
 @dataclass(frozen=True)
@@ -41,12 +21,14 @@ class Look:
         incumbent: The model in service.
         entrants: The challengers just trained on those rows; empty between checkpoints.
         losses: `losses(model, start)` scores a model on the rows from `start` up to `rows`.
+        compare: `compare(challenger)` sums up a challenger against the incumbent on all rows.
     """
 
     rows: int
     incumbent: int
     entrants: Sequence[int]
     losses: Callable[[int, int], Losses]
+    compare: Callable[[int], Comparison]
 
 
 @dataclass(frozen=True)
@@ -57,6 +39,7 @@ class Ruling:
         radius: r_k, the radius of the ball over which the two models were compared.
         margin: delta_k, by how much the challenger had to win over that ball.
         certificate: The proof of the comparison.
+        value: The robust value: the challenger's risk less the incumbent's, at its worst over the ball.
     """
 
     challenger: int
@@ -67,10 +50,26 @@ class Ruling:
     margin: float | None = None
     certificate: Any = None
     note: str = ""
+    value: float | None = None
+
+
+@dataclass(frozen=True)
+class Prospect:
+    """An imagined challenger, for planning. With g its loss less the incumbent's:
+
+    Attributes:
+        improvement: The mean of -g.
+        variance: The variance of g.
+        setback: The largest value of g in the sample space.
+    """
+
+    improvement: float
+    variance: float
+    setback: float
 
 
 class Rule(ABC, Generic[State]):
-    """Decides when a challenger replaces the incumbent."""
+    """Decides when a challenger replaces the incumbent. A new rule needs only `start` and `step`."""
 
     @abstractmethod
     def start(self) -> State:
@@ -80,9 +79,13 @@ class Rule(ABC, Generic[State]):
     def step(self, state: State, look: Look) -> tuple[State, Sequence[Ruling]]:
         """Judge, and return a new state without changing the old one. At most one ruling promotes."""
 
-    def radius(self, rows: int) -> float | None:
-        """r_k, if challengers must be trained on the rule's own ball."""
+    def training_ball(self, rows: int) -> Any:
+        """The ball that challengers must be trained on, or None if the learner may train as it likes."""
         return None
+
+    def screen(self, state: State, look: Look) -> tuple[State, Ruling | None]:
+        """Before a checkpoint's training: a ruling if every possible challenger would be rejected, to save the fit."""
+        return state, None
 
     def next_look(self, state: State, rows: int) -> int | None:
         """The next row count, above `rows`, at which to judge even if it is no checkpoint."""
@@ -91,3 +94,7 @@ class Rule(ABC, Generic[State]):
     def waiting(self, state: State) -> Collection[int]:
         """The challengers that a later step may still ask about."""
         return ()
+
+    def could_accept(self, rows: int, prospect: Prospect) -> bool | None:
+        """For the planner: whether so many rows could be enough for such a challenger. None if the rule cannot tell."""
+        return None
