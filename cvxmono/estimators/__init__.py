@@ -1,3 +1,7 @@
 """The scikit-learn estimators."""
 
-__all__: list[str] = []
+from .encoder import TableEncoder
+from .monotone import MonotoneClassifier, MonotoneRegressor
+from .status import DuelStatus, Status
+
+__all__ = ["DuelStatus", "MonotoneClassifier", "MonotoneRegressor", "Status", "TableEncoder"]

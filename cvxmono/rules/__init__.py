@@ -1,6 +1,8 @@
 """Acceptance rules."""
 
 from .base import Look, Prospect, Rule, Ruling
+from .betting import Betting
+from .betting_certificate import BettingCertificate
 from .evidence import Comparison, Losses
 
-__all__ = ["Comparison", "Look", "Losses", "Prospect", "Rule", "Ruling"]
+__all__ = ["Betting", "BettingCertificate", "Comparison", "Look", "Losses", "Prospect", "Rule", "Ruling"]

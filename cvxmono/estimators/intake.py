@@ -1,0 +1,88 @@
+"""Input checks for the monotone estimators."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+from sklearn.utils.validation import validate_data
+
+from ..errors import InputError
+from . import frames
+
+_TABLE_ADVICE = (
+    "For a DataFrame with text columns or missing cells, wrap a pipeline that starts with cvxmono.TableEncoder(), "
+    "such as MonotoneClassifier(make_pipeline(TableEncoder(), RobustClassifier()))."
+)
+
+
+def numbers(owner: Any, X: Any, reset: bool) -> Any:
+    """X as finite floats, dense or CSR."""
+    try:
+        return validate_data(owner, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+    except ValueError as error:
+        cause = str(error).strip()
+        if "convert string" in cause or "NaN" in cause:
+            raise InputError(f"{cause.splitlines()[0].rstrip('.')}. {_TABLE_ADVICE}") from error
+        raise InputError(cause) from error
+
+
+def cells(owner: Any, X: Any, reset: bool, like: Any) -> Any:
+    """X with its text and gaps left for a wrapped estimator, in the same kind of container as the rows `like`."""
+    if frames.is_frame(X) and (reset or frames.is_frame(like)):
+        if 0 in X.shape:
+            raise InputError(f"X needs at least one row and one column, but has shape {X.shape}.")
+        return validate_data(owner, X, reset=reset, skip_check_array=True)
+
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
+        X = np.array(X, dtype=object)  # NumPy would turn the numbers in a mixed row into text.
+    documents = not sparse.issparse(X) and np.asarray(X).ndim == 1 and np.asarray(X).dtype.kind in "OUS"
+    options: dict[str, Any] = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}
+    if documents and (reset or like.ndim == 1):
+        return check_array(X, ensure_2d=False, **options)
+    if not reset and like.ndim == 1:
+        raise InputError("X must hold one document per row, as it did in the first batch.")
+    X = validate_data(owner, X, reset=reset, **options)
+    if not reset and frames.is_frame(like):
+        return type(like)(X, columns=like.columns).infer_objects()
+    return X.astype(np.float64, copy=False) if X.dtype.kind == "f" else X
+
+
+def targets(y: Any, rows: int, numeric: bool) -> NDArray[Any]:
+    """y as one finite target or label per row."""
+    if y is None:
+        raise InputError("A monotone estimator requires y to be passed, but the target y is None.")
+    if hasattr(y, "isna") and np.any(y.isna()):
+        raise InputError("Input y contains NaN or another missing value. Drop the rows that have no target.")
+    y = column_or_1d(y, warn=True)
+    if len(y) != rows:
+        raise InputError(f"X and y have inconsistent numbers of samples: {rows} and {len(y)}.")
+    if y.dtype == object and any(target is None for target in y):
+        raise InputError("Input y contains None. Drop the rows that have no target.")
+    return check_array(y, ensure_2d=False, dtype=np.float64 if numeric else None, input_name="y")
+
+
+def labels(y: NDArray[Any], known: NDArray[Any] | None, declared: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The labels in the stream's own type, and its classes: as declared, or else fixed once two have appeared."""
+    settled = known is not None and len(known) > 1
+    if declared is not None and not (settled and np.array_equal(declared, known)):  # type: ignore[arg-type]
+        declared = np.unique(column_or_1d(declared))
+        if known is not None and not (np.array_equal(declared, known) if settled else known[0] in declared):
+            raise InputError(f"classes={declared.tolist()} does not match the earlier classes {known.tolist()}.")
+        known = declared
+    elif not settled:
+        y = np.array(y.tolist()) if y.dtype == object and not isinstance(y[0], str) else y
+        check_classification_targets(y)
+        known = np.unique(y) if known is None else unique_labels(known, y)
+
+    assert known is not None
+    index = {label: code for code, label in enumerate(known.tolist())}
+    try:
+        return known[[index[label] for label in y.tolist()]], known
+    except KeyError as error:
+        raise InputError(
+            f"y holds the unknown label {error}; the classes are {known.tolist()}. "
+            "Pass every label as `classes` to the first call of partial_fit."
+        ) from None

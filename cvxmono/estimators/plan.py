@@ -1,0 +1,28 @@
+"""What a monotone estimator's settings come to: a rule, a schedule, a risk and a way to train."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ..risks import Risk
+from ..rules.base import Rule
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that the driver needs to run on a table. It is made afresh from the settings, and never stored.
+
+    Attributes:
+        start: The number of rows behind the first model.
+        train: `train(X, y, ball)` returns a new fitted model; its `certificate_`, if any, is recorded.
+        first: `first(X, y)` returns the first model, where that is not simply trained.
+        check: `check(X, y)` raises for rows that the rule cannot take.
+    """
+
+    rule: Rule[Any]
+    schedule: Callable[[int], int]
+    risk: Risk
+    start: int
+    train: Callable[[Any, Any, Any], Any]
+    first: Callable[[Any, Any], Any] | None = None
+    check: Callable[[Any, Any], None] | None = None

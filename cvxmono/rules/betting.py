@@ -1,0 +1,194 @@
+"""The betting rule: promote a frozen challenger once bets on it, placed on rows it has never seen, have paid off.
+
+With g = loss(incumbent) - loss(challenger) on each row since the duel opened, its evidence is
+
+    E = sum over bets b of  prior(b) * prod_i (1 + b g_i),
+
+and it wins when stake * E >= 1. All stakes come out of one budget of `delta`. The proof is in docs/guarantee.md.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import InputError
+from .base import Look, Prospect, Rule, Ruling
+from .betting_certificate import BettingCertificate
+from .evidence import Losses
+
+LIVE_DUELS = 3
+DUEL_SPACING = 1.2
+LOOK_SPACING = 1.05
+RESERVE_SHARE = 0.05
+RESERVE_PATIENCE = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Duel:
+    """A challenger's running bets against the incumbent.
+
+    Attributes:
+        opened: The row count at which challenger, stake and bets were fixed.
+        rows: How many rows have been scored since.
+        log_wealth: log(prior * product) for each bet.
+        gain: The sum of the gains.
+        square: The sum of their squares.
+    """
+
+    challenger: int
+    opened: int
+    stake: float
+    bets: Floats
+    log_wealth: Floats
+    rows: int = 0
+    gain: float = 0.0
+    square: float = 0.0
+
+    @property
+    def log_evidence(self) -> float:
+        """log E."""
+        return float(np.logaddexp.reduce(self.log_wealth))
+
+    @property
+    def evidence(self) -> float:
+        """E, kept below the largest float."""
+        return math.exp(min(self.log_evidence, 700.0))
+
+    @property
+    def threshold(self) -> float:
+        """The evidence that wins."""
+        return 1 / self.stake
+
+    @property
+    def rows_needed(self) -> int | None:
+        """About how many more rows it takes to win if the gains go on as so far; None if they never would."""
+        if self.gain <= 0:
+            return None
+        rates = (self.bets * self.gain - self.bets**2 * self.square / 2) / self.rows
+        shortfalls = -math.log(self.stake) - self.log_wealth
+        return math.ceil(np.min(shortfalls[rates > 0] / rates[rates > 0])) if np.any(rates > 0) else None
+
+    def after(self, gains: Floats, counts: Floats | None) -> "Duel":
+        """The duel once these gains are settled."""
+        counts = np.ones(len(gains)) if counts is None else counts
+        return replace(
+            self,
+            log_wealth=self.log_wealth + np.log1p(np.outer(self.bets, gains)) @ counts,
+            rows=self.rows + round(counts.sum()),
+            gain=self.gain + float(counts @ gains),
+            square=self.square + float(counts @ gains**2),
+        )
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Where `delta` is: free to stake, held in reserve, or staked on live duels.
+
+    Attributes:
+        entered: How many duels have opened.
+        latest: The row count at which the last one opened.
+    """
+
+    free: float
+    reserve: float
+    duels: tuple[Duel, ...] = ()
+    entered: int = 0
+    latest: int = 0
+
+
+@dataclass(frozen=True)
+class Betting(Rule[Ledger]):
+    """For independent rows from one distribution, no promotion ever raises the risk, with probability 1 - delta.
+
+    Attributes:
+        delta: The chance of any wrong promotion in the whole run.
+        refund: Whether a closing duel hands back stake * min(1, E). Without refunds learning is slower, but on any
+            stream, drifting or not, each promoted challenger was better on average over the rows of its duel.
+    """
+
+    delta: float = 0.05
+    refund: bool = True
+
+    def __post_init__(self) -> None:
+        if not 0 < self.delta < 1:
+            raise InputError(f"delta must lie strictly between 0 and 1, but is {self.delta}.")
+
+    def start(self) -> Ledger:
+        reserve = self.delta * (RESERVE_SHARE if self.refund else 1.0)
+        return Ledger(free=self.delta - reserve, reserve=reserve)
+
+    def step(self, state: Ledger, look: Look) -> tuple[Ledger, Sequence[Ruling]]:
+        ledger = replace(state, duels=_settle(state.duels, look))
+        rulings = []
+        if winners := [duel for duel in ledger.duels if duel.evidence >= duel.threshold]:
+            winner = max(winners, key=lambda duel: duel.opened)
+            for duel in ledger.duels:
+                ledger = self._close(ledger, duel)
+                if duel is not winner:
+                    rulings.append(_rejection(duel, "another challenger won"))
+            rulings.append(_promotion(winner, look))
+
+        if look.rows >= DUEL_SPACING * ledger.latest:
+            for entrant in look.entrants[:LIVE_DUELS]:
+                if len(ledger.duels) == LIVE_DUELS:
+                    weakest = min(ledger.duels, key=lambda duel: (duel.rows == 0, duel.log_evidence))
+                    ledger = self._close(ledger, weakest)
+                    rulings.append(_rejection(weakest, "made way for a newer challenger"))
+                ledger = self._open(ledger, entrant, look)
+        return ledger, rulings
+
+    def next_look(self, state: Ledger, rows: int) -> int | None:
+        return max(rows + 10, math.ceil(rows * LOOK_SPACING)) if state.duels else None
+
+    def waiting(self, state: Ledger) -> Collection[int]:
+        return [duel.challenger for duel in state.duels]
+
+    def could_accept(self, rows: int, prospect: Prospect) -> bool:
+        # At best one duel holds all of delta, bets everything, and gains the same on every row.
+        return rows * math.log1p(prospect.improvement) >= -math.log(self.delta)
+
+    def _open(self, ledger: Ledger, challenger: int, look: Look) -> Ledger:
+        payout = ledger.reserve / (ledger.entered + RESERVE_PATIENCE)
+        share = ledger.free / (LIVE_DUELS - len(ledger.duels))
+        bets = 0.98 * 0.5 ** np.arange(2 + int(math.log2(look.rows + 1) / 2))
+        prior = 1 / np.arange(1, len(bets) + 1) ** 2
+        duel = Duel(challenger, look.rows, share + payout, bets, np.log(prior / prior.sum()))
+        return Ledger(
+            ledger.free - share, ledger.reserve - payout, (*ledger.duels, duel), ledger.entered + 1, look.rows
+        )
+
+    def _close(self, ledger: Ledger, duel: Duel) -> Ledger:
+        others = tuple(other for other in ledger.duels if other is not duel)
+        return replace(ledger, free=ledger.free + self._refund(duel), duels=others)
+
+    def _refund(self, duel: Duel) -> float:
+        return duel.stake * min(1.0, duel.evidence) if self.refund else 0.0
+
+
+def _settle(duels: Sequence[Duel], look: Look) -> tuple[Duel, ...]:
+    score = cache(look.losses)
+    return tuple(
+        duel.after(*_gains(score(look.incumbent, seen), score(duel.challenger, seen)))
+        for duel in duels
+        for seen in [duel.opened + duel.rows]
+    )
+
+
+def _gains(incumbent: Losses, challenger: Losses) -> tuple[Floats, Floats | None]:
+    return incumbent.values - challenger.values, incumbent.counts
+
+
+def _rejection(duel: Duel, note: str) -> Ruling:
+    return Ruling(duel.challenger, "rejected", duel.evidence, duel.threshold, note=note)
+
+
+def _promotion(duel: Duel, look: Look) -> Ruling:
+    gains, counts = _gains(look.losses(look.incumbent, duel.opened), look.losses(duel.challenger, duel.opened))
+    certificate = BettingCertificate.of(gains, counts, duel.stake)
+    return Ruling(
+        duel.challenger, "promoted", duel.evidence, duel.threshold, radius=certificate.radius, certificate=certificate
+    )
