@@ -1,0 +1,159 @@
+"""The hold-out wrappers of Viering, Mey and Loog (2020), as baselines for the monotone estimators."""
+
+import math
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.stats import binom
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.utils import _safe_indexing, column_or_1d, indexable
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from ..errors import InputError
+from .learners import refit
+
+
+class HoldOutWrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+    """Cuts the stream into rounds, and ends each round with rows that the round's challenger has not seen."""
+
+    estimator: Any
+    round_rows: int
+    validation: float
+    growth: float
+
+    def _swaps(self, wins: int, losses: int) -> bool:
+        """Judge from the validation rows that only the challenger, and only the incumbent, got right."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Start afresh and take the rows in the order given."""
+        return self._learn([_batch(X, y)], 0, None, 0)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Take more rows. Any chunking of a stream gives the same model. `classes` is not needed."""
+        if not hasattr(self, "estimator_"):
+            return self.fit(X, y)
+        return self._learn([*self._batches, _batch(X, y)], self._judged, self.estimator_, self.n_swaps_)
+
+    def predict(self, X: Any) -> Any:
+        """The served model's labels."""
+        check_is_fitted(self)
+        return self.estimator_.predict(X)
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    def predict_proba(self, X: Any) -> Any:
+        """The served model's probabilities."""
+        check_is_fitted(self)
+        return self.estimator_.predict_proba(X)
+
+    def _learn(self, batches: list[tuple[Any, Any]], judged: int, served: Any, swaps: int) -> Self:
+        self._check_settings()
+        rows = sum(len(labels) for _, labels in batches)
+        if not judged or self._round(judged)[1] <= rows:
+            batches = [(_stack([X for X, _ in batches]), np.concatenate([labels for _, labels in batches]))]
+        X, y = batches[0]
+        if not judged:
+            first = slice(self._round(0)[0])
+            served = refit(self.estimator, _safe_indexing(X, first), y[first])
+        while (bounds := self._round(judged))[1] <= rows:
+            if judged:
+                training, held_out = slice(bounds[0]), slice(*bounds)
+                challenger = refit(self.estimator, _safe_indexing(X, training), y[training])
+                new, old = (model.predict(_safe_indexing(X, held_out)) == y[held_out] for model in (challenger, served))
+                if self._swaps(np.sum(new & ~old), np.sum(old & ~new)):
+                    served, swaps = challenger, swaps + 1
+            judged = bounds[1]
+        self._batches, self._judged = batches, judged
+        self.estimator_, self.classes_, self.n_swaps_ = served, served.classes_, swaps
+        return self
+
+    def _round(self, start: int) -> tuple[int, int]:
+        """Where the round that begins at `start` turns from training to validation, and where it ends."""
+        length = max(self.round_rows, math.ceil(start * (self.growth - 1)))
+        training = min(max(round(length * (1 - self.validation)), 1), length - 1)
+        return start + training, start + length
+
+    def _check_settings(self) -> None:
+        if not isinstance(self.round_rows, Integral) or self.round_rows < 2:
+            raise InputError(f"round_rows must be an integer of at least 2, but is {self.round_rows!r}.")
+        if not 0 < self.validation < 1:
+            raise InputError(f"validation must lie strictly between 0 and 1, but is {self.validation!r}.")
+        if not 1 <= self.growth < math.inf:
+            raise InputError(f"growth must be finite and at least 1, but is {self.growth!r}.")
+
+
+class MTSimple(HoldOutWrapper):
+    """MT_SIMPLE: swap whenever the challenger's validation error is no higher. It has no guarantee.
+
+    Args:
+        estimator: The classifier to refit in each round, on all rows before that round's validation rows.
+        round_rows: The rows in a round.
+        validation: The share of a round that is held out.
+        growth: Above 1, rounds lengthen so that each multiplies the rows seen by this factor.
+
+    Attributes:
+        estimator_: The served model.
+        n_swaps_: How often it was replaced.
+    """
+
+    def __init__(self, estimator: Any, round_rows: int = 50, validation: float = 0.8, growth: float = 1.0) -> None:
+        self.estimator = estimator
+        self.round_rows = round_rows
+        self.validation = validation
+        self.growth = growth
+
+    def _swaps(self, wins: int, losses: int) -> bool:
+        return wins >= losses
+
+
+class MTHT(HoldOutWrapper):
+    """MT_HT: swap when a one-sided exact McNemar test favours the challenger.
+
+    Each round errs with probability at most `alpha`. Nothing bounds the chance that some round of a run errs.
+
+    Args:
+        estimator: The classifier to refit in each round, on all rows before that round's validation rows.
+        round_rows: The rows in a round.
+        validation: The share of a round that is held out.
+        growth: Above 1, rounds lengthen so that each multiplies the rows seen by this factor.
+        alpha: The level of each round's test.
+
+    Attributes:
+        estimator_: The served model.
+        n_swaps_: How often it was replaced.
+    """
+
+    def __init__(
+        self, estimator: Any, round_rows: int = 50, validation: float = 0.8, growth: float = 1.0, alpha: float = 0.05
+    ) -> None:
+        self.estimator = estimator
+        self.round_rows = round_rows
+        self.validation = validation
+        self.growth = growth
+        self.alpha = alpha
+
+    def _swaps(self, wins: int, losses: int) -> bool:
+        return bool(binom.sf(wins - 1, wins + losses, 0.5) <= self.alpha)
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if not 0 < self.alpha < 1:
+            raise InputError(f"alpha must lie strictly between 0 and 1, but is {self.alpha!r}.")
+
+
+def _batch(X: Any, y: Any) -> tuple[Any, Any]:
+    X, y = indexable(X, y)
+    return X.copy(), column_or_1d(y).copy()
+
+
+def _stack(tables: list[Any]) -> Any:
+    if sparse.issparse(tables[0]):
+        return sparse.vstack(tables, format="csr")
+    if hasattr(tables[0], "iloc"):
+        import pandas as pd
+
+        return pd.concat(tables, ignore_index=True)
+    return np.concatenate(tables)
