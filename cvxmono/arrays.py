@@ -1,10 +1,57 @@
-"""Names for the array types that the package passes around."""
+"""The array types that the package passes around, and the checks that produce them."""
 
+import math
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils import check_array, column_or_1d
+
+from .errors import InputError
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Matrix: TypeAlias = Any  # a float64 ndarray or a SciPy CSR array
+
+
+def as_number(value: Any, name: str, low: float = 0.0, high: float = np.inf, *, strict: bool = False) -> float:
+    """Check a setting: a finite number from `low` to `high`, which `strict` excludes."""
+    number = float(value) if isinstance(value, Real) else math.nan
+    if math.isfinite(number) and (low < number < high or (not strict and number in (low, high))):
+        return number
+    ends = f"{'(' if strict else '['}{low:g}, {high:g}{')' if strict or high == np.inf else ']'}"
+    raise InputError(f"{name} must be a number in {ends}, not {value!r}.")
+
+
+def as_floats(values: Any, name: str, *, table: bool = False, copy: bool = False) -> Matrix:
+    """Check that values are finite numbers, and return them as a float64 vector or table."""
+    # scikit-learn's check costs as much as a small solve's iteration, so arrays that are already right skip it.
+    right = type(values) is np.ndarray and values.dtype == np.float64 and values.ndim == 1 + table
+    if right and 0 < values.size < 100_000 and np.isfinite(values).all():
+        return values.copy(order="K") if copy else values
+    try:
+        checked = check_array(
+            values, dtype=np.float64, accept_sparse=table and "csr", ensure_2d=table, copy=copy, input_name=name
+        )
+        return checked if table else column_or_1d(checked)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{name} is not a {'table' if table else 'vector'} of finite numbers: {error}") from error
+
+
+def as_shares(weights: Any, rows: int, name: str) -> Floats:
+    """Check row weights, and scale them to sum to 1. None means equal weights."""
+    if weights is None:
+        return np.full(rows, 1 / rows)
+    weights = as_floats(weights, name)
+    if len(weights) != rows:
+        raise InputError(f"{name} has {len(weights)} entries for {rows} rows.")
+    if weights.min() < 0 or weights.max() == 0:
+        raise InputError(f"{name} must not be negative, and must not be all zero.")
+    weights = weights / weights.max()
+    return weights / weights.sum()
+
+
+def x_log_x(x: Floats) -> Floats:
+    """`x log x`, zero at zero. NumPy's vectorised logarithm is several times quicker than SciPy's `xlogy`."""
+    return x * np.log(np.maximum(x, 1e-300))

@@ -1,0 +1,72 @@
+"""The two shapes of ball that the native solver knows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+
+
+@dataclass(frozen=True)
+class Band:
+    """A worst case equal to the least `mass * sum(p s) - dropped * floor + raised * ceiling`.
+
+    The minimum is over all s at least the losses with `floor <= s <= ceiling`. The adversary scales p by `mass`, takes
+    `dropped` from the smallest losses and puts `raised` on the largest. A side with no mass is absent.
+    """
+
+    mass: float = 1.0
+    dropped: float = 0.0
+    raised: float = 0.0
+
+    def to_cvxpy(self, losses: Any, shares: Floats) -> tuple[Any, list[Any]]:
+        """The objective and constraints above, for a variable `losses` that plays s."""
+        import cvxpy as cp
+
+        objective, constraints = self.mass * shares @ losses, []
+        if self.dropped:
+            floor = cp.Variable(name="floor")
+            objective -= self.dropped * floor
+            constraints.append(floor <= losses)
+        if self.raised:
+            ceiling = cp.Variable(name="ceiling")
+            objective += self.raised * ceiling
+            constraints.append(losses <= ceiling)
+        return objective, constraints
+
+
+MEAN = Band()
+MAXIMUM = Band(mass=0.0, raised=1.0)
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """The ball `sum p f(q / p) <= radius`, where `generator` gives f, f' and f'' at each ratio, and f(1) = f'(1) = 0."""
+
+    radius: float
+    generator: Callable[[Floats], tuple[Floats, Floats, Floats]]
+
+
+def drop_smallest(values: Floats, shares: Floats, mass: float) -> tuple[Floats, float]:
+    """Take `mass` from the smallest values. Return the shares that remain and the smallest value that keeps any."""
+    # No more rows than this can be emptied, so the rest need no sorting.
+    reach = int(min(mass / shares.min() + 2, len(values)))
+    if shares[0] == shares.max() == shares.min():
+        emptied = min(int(mass / shares[0]), len(values) - 1)
+        order = np.argpartition(values, emptied)
+    else:
+        order = np.argpartition(values, reach - 1)[:reach]
+        order = order[np.argsort(values[order])]
+        emptied = min(int(np.searchsorted(np.cumsum(shares[order]), mass, side="right")), reach - 1)
+    kept, last = shares.copy(), order[emptied]
+    kept[last] = np.clip(shares[order[: emptied + 1]].sum() - mass, 0, shares[last])
+    kept[order[:emptied]] = 0
+    return kept, float(values[last])
+
+
+def on_largest(values: Floats, shares: Floats) -> Floats:
+    """The distribution that is proportional to p on the largest values and zero elsewhere."""
+    weights = shares * (values == values.max())
+    return weights / weights.sum()

@@ -1,0 +1,23 @@
+"""Convex losses of a linear score."""
+
+from .base import Loss, Pieces
+from .hinge import Hinge
+from .huber import Huber
+from .logistic import Logistic
+from .multinomial import Multinomial
+from .quantile import Absolute, Quantile
+from .squared import Squared
+from .squared_hinge import SquaredHinge
+
+__all__ = [
+    "Absolute",
+    "Hinge",
+    "Huber",
+    "Logistic",
+    "Loss",
+    "Multinomial",
+    "Pieces",
+    "Quantile",
+    "Squared",
+    "SquaredHinge",
+]

@@ -1,0 +1,38 @@
+"""The Huber loss."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..arrays import Floats, as_number
+from .base import Loss, Pieces
+
+
+@dataclass(frozen=True)
+class Huber(Loss):
+    """`e^2 / 2` for an error `e = z - y` up to `threshold`, and `threshold (|e| - threshold / 2)` beyond it."""
+
+    name = "huber"
+    task = "regression"
+    threshold: float = 1.35
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "threshold", as_number(self.threshold, "The Huber threshold", strict=True))
+
+    def pieces(self, scores: Floats, y: Floats) -> Pieces:
+        errors = (scores - y)[None]
+        slopes = self.clip(errors, y)
+        return Pieces(slopes * (errors - slopes / 2), slopes, 1.0 * (slopes == errors))
+
+    def domain(self, y: Floats) -> tuple[float, float]:
+        return -self.threshold, self.threshold
+
+    def conjugate(self, slopes: Floats, y: Floats) -> Floats:
+        return slopes * (y + slopes / 2)
+
+    def to_cvxpy(self, scores: Any, y: Floats) -> Any:
+        import cvxpy as cp
+
+        return cp.huber(scores - y, self.threshold) / 2
+
+    def in_units(self, unit: float) -> tuple[Loss, float]:
+        return Huber(self.threshold / unit), unit**2

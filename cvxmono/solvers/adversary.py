@@ -1,0 +1,120 @@
+"""A ball inside the interior-point method, with its own multipliers eliminated.
+
+The ball has a few variables `shared` by all rows, such as a floor and a ceiling. What remains is
+
+    next q = base + stiffness * (d level - basis' d shared)        for each row
+    0      = force - basis (next q) + hessian d shared
+"""
+
+import math
+
+import numpy as np
+
+from ..arrays import Floats
+from ..balls.forms import Band, Divergence
+from .pairs import Pairs
+
+total = np.add.reduce
+KNOBS = {"band": 1.0, "div": 1.0}
+
+
+class BandAdversary:
+    """The constraints `floor <= level <= ceiling`, whichever of the two the band has."""
+
+    def __init__(self, band: Band, shares: Floats) -> None:
+        sides = [(sign, mass) for sign, mass in ((1.0, band.dropped), (-1.0, band.raised)) if mass]
+        self.signs, self.masses = np.array(sides).reshape(-1, 2).T
+        self.column_signs, self.shares, self.prices = self.signs[:, None], shares, band.mass * shares
+        self.shape = (len(sides), len(shares))
+        self.opposite = 1 - np.eye(len(sides))
+
+    def begin(self, pairs: Pairs, levels: Floats, room: float) -> Floats:
+        """Start with `room` to spare, and return the first q."""
+        self.pairs = pairs
+        self.shared = np.where(self.signs > 0, levels.min() - room, levels.max() + room)
+        multipliers = np.outer(self.masses, self.shares / self.shares.sum())
+        weights = multipliers * (self.masses[:, None] / self.shares.sum()) ** (KNOBS["band"] - 1)
+        pairs.begin(self.column_signs * (levels - self.shared[:, None]), multipliers, weights)
+        return self.prices - self.signs @ multipliers
+
+    def measure(self, levels: Floats, weights: Floats) -> None:
+        np.multiply(self.column_signs, levels - self.shared[:, None], out=self.pairs.room)
+
+    def value(self, levels: Floats, weights: Floats) -> float:
+        return self.prices @ levels - (self.signs * self.masses) @ self.shared
+
+    def eliminate(self) -> None:
+        ratio = self.pairs.ratio
+        self.stiffness = total(ratio)
+        self.basis = ratio / self.stiffness
+        coupling = (self.basis @ ratio.T) * self.opposite
+        self.hessian = coupling @ self.opposite - coupling
+
+    def pulls(self) -> tuple[Floats, Floats]:
+        """`base` and `force`."""
+        base = self.prices - self.signs @ self.pairs.pull
+        return base, self.signs * (total(self.pairs.pull, 1) - self.masses) + self.basis @ base
+
+    def follow(self, lift: Floats, drift: Floats, next_weights: Floats) -> None:
+        np.multiply(self.column_signs, lift - drift[:, None], out=self.pairs.move)
+
+    def advance(self, change: Floats) -> None:
+        self.shared += change
+
+    def anticipate(self, reach: float) -> None:
+        """The constraints are linear, so there is no second-order term."""
+
+
+class DivergenceAdversary:
+    """The conditions `level = centre + multiplier * f'(q / p)`, `sum q = 1` and `divergence(q) <= radius`."""
+
+    shape = (1,)
+
+    def __init__(self, form: Divergence, shares: Floats) -> None:
+        self.form, self.shares = form, shares
+        self.basis, self.hessian = np.ones((2, len(shares))), np.zeros((2, 2))
+
+    def begin(self, pairs: Pairs, levels: Floats, room: float) -> Floats:
+        self.pairs, radius = pairs, self.form.radius
+        self.centre = self.shares @ levels
+        spread = math.sqrt(self.shares @ (levels - self.centre) ** 2) + room
+        weight = KNOBS["div"] * min(math.sqrt(radius), 1)
+        pairs.begin(radius, spread * min(math.sqrt(radius), 1) / radius, weight)
+        return self.shares
+
+    def measure(self, levels: Floats, weights: Floats) -> None:
+        terms, self.basis[1], bends = self.form.generator(weights / self.shares)
+        self.levels, self.weights, self.bends = levels, weights, bends / self.shares
+        self.pairs.room[0] = self.form.radius - self.shares @ terms
+
+    def value(self, levels: Floats, weights: Floats) -> float:
+        return weights @ levels
+
+    def eliminate(self) -> None:
+        multiplier = self.pairs.multiplier[0]
+        self.stiffness = 1 / (multiplier * self.bends)
+        self.hessian[1, 1] = 1 / self.pairs.ratio[0]
+        self.miss = self.levels - self.centre - multiplier * self.basis[1]
+
+    def pulls(self) -> tuple[Floats, Floats]:
+        pairs = self.pairs
+        force = (pairs.multiplier[0] - pairs.pull[0]) / pairs.ratio[0] + self.basis[1] @ self.weights
+        return self.weights + self.stiffness * self.miss, np.array([1, force])
+
+    def follow(self, lift: Floats, drift: Floats, next_weights: Floats) -> None:
+        pairs = self.pairs
+        self.change, self.drift = next_weights - self.weights, drift
+        pairs.move[0] = (pairs.pull[0] - pairs.multiplier[0] - drift[1]) / pairs.ratio[0]
+
+    def advance(self, change: Floats) -> None:
+        self.centre += change[0]
+
+    def anticipate(self, reach: float) -> None:
+        """Allow for the second-order terms of the last direction."""
+        turn = self.bends * self.change
+        self.pairs.room[0] -= reach * (turn @ self.change) / 2
+        self.miss = self.miss - reach * self.drift[1] * turn
+
+
+def adversary_for(form: Band | Divergence, shares: Floats) -> BandAdversary | DivergenceAdversary:
+    return BandAdversary(form, shares) if isinstance(form, Band) else DivergenceAdversary(form, shares)

@@ -1,0 +1,104 @@
+"""The program in cvxpy, for any of its solvers."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats, Matrix
+from ..balls.base import Ball
+from ..errors import InputError, SolverError
+from ..losses.base import Loss
+from ..penalty import Penalty
+from .scaling import Candidate, Scaled
+
+# What each solver calls its iteration limit and its tolerances.
+OPTIONS = {
+    "CLARABEL": ("max_iter", "tol_gap_abs", "tol_gap_rel", "tol_feas"),
+    "ECOS": ("max_iters", "abstol", "reltol", "feastol"),
+    "OSQP": ("max_iter", "eps_abs", "eps_rel"),
+    "SCS": ("max_iters", "eps_abs", "eps_rel"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class ConvexProgram:
+    """A robust program as cvxpy objects.
+
+    Attributes:
+        problem: The DCP program.
+        coef: The variable for the coefficients.
+        intercept: The variable for the intercept, or None.
+        scores: The constraint that defines the scores; its multipliers are the duals a.
+        losses: The constraint that bounds the losses; its multipliers are the adversary's weights q.
+    """
+
+    problem: Any
+    coef: Any
+    intercept: Any
+    scores: Any
+    losses: Any
+
+    def constrain(self, *constraints: Any) -> Any:
+        """The cvxpy problem with more constraints. Solving it fills in `coef` and `intercept`."""
+        return type(self.problem)(self.problem.objective, [*self.problem.constraints, *constraints])
+
+
+def state(
+    X: Matrix, y: Floats, shares: Floats, loss: Loss, ball: Ball, penalty: Penalty, fit_intercept: bool
+) -> ConvexProgram:
+    """Write the program down."""
+    import cvxpy as cp
+
+    classes = penalty.scale.shape[1:]
+    coef = cp.Variable(penalty.scale.shape, name="coef")
+    intercept = cp.Variable(classes, name="intercept") if fit_intercept else None
+    scores, levels = cp.Variable((len(y), *classes), name="scores"), cp.Variable(len(y), name="levels")
+    linear = X @ coef
+    if fit_intercept:
+        linear += cp.outer(np.ones(len(y)), intercept) if classes else intercept
+    defined, bounded = linear - scores == 0, loss.to_cvxpy(scores, y) <= levels
+    worst_case, ball_constraints = ball.to_cvxpy(levels, shares)
+    cost, limits = penalty.to_cvxpy(coef)
+    problem = cp.Problem(cp.Minimize(worst_case + cost), [defined, bounded, *ball_constraints, *limits])
+    return ConvexProgram(problem, coef, intercept, defined, bounded)
+
+
+def installed() -> list[str]:
+    """The names of cvxpy's solvers."""
+    import cvxpy as cp
+
+    return cp.installed_solvers()
+
+
+def candidates(
+    program: Scaled, solver: str, tol: float, max_iter: int | None, tick: Callable[[], object]
+) -> Iterator[Candidate]:
+    """Yield the solver's answer whatever its status, then a more exact one."""
+    import cvxpy as cp
+
+    if solver not in installed():
+        raise InputError(f'The solver {solver!r} is not installed. Choose "auto", "native" or one of {installed()}.')
+    X = program.design.take(slice(None)).X[:, : program.width]
+    has_intercept = program.shape[0] > program.width
+    stated = state(X, program.y, program.shares, program.loss, program.ball, program.penalty, has_intercept)
+    limit, *tolerances = OPTIONS.get(solver, (None,))
+    if max_iter and not limit:
+        raise InputError(f"max_iter works with the native solver and {', '.join(OPTIONS)}, but not with {solver}.")
+
+    for accuracy in tol / 100, tol / 100_000:
+        options: dict[Any, float] = dict.fromkeys(tolerances, accuracy) | ({limit: max_iter} if max_iter else {})
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # about accuracy, which is for the judge to say
+                stated.problem.solve(solver=solver, **options)
+        except cp.SolverError as error:
+            raise SolverError(str(error).split(". Try")[0]) from error
+        tick()
+        if stated.coef.value is None or stated.scores.dual_value is None:
+            raise SolverError(f'it returned no point, with status "{stated.problem.status}"')
+        theta = np.concatenate([stated.coef.value, [stated.intercept.value]]) if has_intercept else stated.coef.value
+        duals = np.reshape(stated.scores.dual_value, stated.scores.shape)
+        yield Candidate(theta, np.reshape(stated.losses.dual_value, -1), duals)

@@ -1,0 +1,127 @@
+"""The l1 penalty, the bounds and the norm bound inside the interior-point method.
+
+Each block adds to the gradient and Hessian in the flattened coefficients, once its own unknowns are eliminated.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from ..arrays import Floats
+from ..losses.base import Pieces
+from ..penalty import Penalty
+from .epigraph import Kinked
+from .pairs import Pairs
+
+SIGNS = np.array([[1.0], [-1.0]])
+
+
+class Limit(Protocol):
+    shape: tuple[int, ...]
+
+    def begin(self, pairs: Pairs, coef: Floats, room: float) -> None: ...
+    def measure(self, coef: Floats) -> None: ...
+    def eliminate(self) -> tuple[Floats, Floats | None]:
+        """The Hessian as a diagonal, and a vector whose outer product is added to it."""
+
+    def gradient(self) -> Floats: ...
+    def follow(self, change: Floats) -> None: ...
+    def advance(self, step: float) -> None: ...
+
+
+class Lasso:
+    """`prices . |coef|`, which is a kinked loss of each coefficient."""
+
+    def __init__(self, penalty: Penalty) -> None:
+        self.prices = penalty.l1 * penalty.scale.ravel()
+        self.shape: tuple[int, ...] = (2, len(self.prices))
+
+    def begin(self, pairs: Pairs, coef: Floats, room: float) -> None:
+        weights = np.minimum(self.prices, 1 / len(coef))
+        self.epigraph, self.levels = Kinked(pairs), np.abs(coef) + room * weights / self.prices
+        pairs.begin(self.levels - SIGNS * coef, self.prices / 2, weights / 2)
+
+    def measure(self, coef: Floats) -> None:
+        self.epigraph.measure(Pieces(SIGNS * coef, SIGNS), self.levels)
+
+    def eliminate(self) -> tuple[Floats, None]:
+        self.epigraph.eliminate()
+        return self.epigraph.curvature, None
+
+    def gradient(self) -> Floats:
+        self.pull, tilt = self.epigraph.pulls()
+        return tilt + self.epigraph.along(self.prices)
+
+    def follow(self, change: Floats) -> None:
+        rise = self.epigraph.rise(change)
+        self.lift = rise + (self.pull - self.prices) / self.epigraph.stiffness
+        self.epigraph.follow(change, rise, self.lift)
+
+    def advance(self, step: float) -> None:
+        self.levels += step * self.lift
+
+
+class Box:
+    """`lower <= coef <= upper`, where finite."""
+
+    def __init__(self, penalty: Penalty) -> None:
+        bounds = np.stack([penalty.lower.ravel(), penalty.upper.ravel()])
+        sides, self.index = np.nonzero(np.isfinite(bounds))
+        self.signs, self.bounds, self.size = SIGNS[sides, 0], bounds[sides, self.index], bounds.shape[1]
+        self.shape: tuple[int, ...] = self.index.shape
+
+    def begin(self, pairs: Pairs, coef: Floats, room: float) -> None:
+        self.pairs = pairs
+        self.measure(coef)
+        slack = np.maximum(pairs.room, min(room, 1))
+        pairs.begin(slack, room / (self.size * slack), 1 / self.size)
+
+    def measure(self, coef: Floats) -> None:
+        self.pairs.room[:] = self.signs * (coef[self.index] - self.bounds)
+
+    def eliminate(self) -> tuple[Floats, None]:
+        return np.bincount(self.index, self.pairs.ratio, self.size), None
+
+    def gradient(self) -> Floats:
+        return -np.bincount(self.index, self.signs * self.pairs.pull, self.size)
+
+    def follow(self, change: Floats) -> None:
+        self.pairs.move[:] = self.signs * change[self.index]
+
+    def advance(self, step: float) -> None:
+        pass
+
+
+class Sphere:
+    """`(1 - |scale * coef / norm_bound|^2) / 2 >= 0`."""
+
+    shape: tuple[int, ...] = (1,)
+
+    def __init__(self, penalty: Penalty) -> None:
+        self.metric = (penalty.scale.ravel() / penalty.norm_bound) ** 2
+
+    def begin(self, pairs: Pairs, coef: Floats, room: float) -> None:
+        self.pairs = pairs
+        pairs.begin(0.5, 2 * room, 1.0)
+
+    def measure(self, coef: Floats) -> None:
+        self.normal = self.metric * coef
+        self.pairs.room[0] = (1 - self.normal @ coef) / 2
+
+    def eliminate(self) -> tuple[Floats, Floats]:
+        return self.pairs.multiplier * self.metric, np.sqrt(self.pairs.ratio) * self.normal
+
+    def gradient(self) -> Floats:
+        return self.pairs.pull * self.normal
+
+    def follow(self, change: Floats) -> None:
+        self.pairs.move[0] = -self.normal @ change
+
+    def advance(self, step: float) -> None:
+        pass
+
+
+def limits_of(penalty: Penalty) -> list[Limit]:
+    """The blocks that a penalty needs besides its l2 term."""
+    kinds = (Lasso, penalty.l1 > 0), (Box, penalty.boxed), (Sphere, penalty.norm_bound < np.inf)
+    return [kind(penalty) for kind, needed in kinds if needed]

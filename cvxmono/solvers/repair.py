@@ -1,0 +1,118 @@
+"""Turn a backend's answer, which misses its constraints by its own tolerance, into answers that meet them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..arrays import Floats
+from .curvature import Coupled, Separate
+from .direct import factorise
+from .scaling import Candidate, Scaled
+
+LARGEST_PROJECTION = 4000  # coefficients; the projection factorises a square matrix of this size
+
+
+def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """Yield `(theta, weights, slopes)`, cheapest repair first, for the judge to choose from."""
+    theta, weights, duals = candidate
+    theta = np.concatenate([program.penalty.pull_in(theta[: program.width]), theta[program.width :]])
+    weights = np.maximum(weights, 0)
+    slopes = program.loss.clip((duals.T / np.maximum(weights, 1e-300)).T, program.y)
+    weights = program.ball.pull_in(weights / weights.sum(), program.shares)
+    if program.penalty.l1:
+        theta = _snap(program, theta, _force(program, weights, slopes), tol)
+
+    if program.penalty.coercive or program.penalty.boxed:
+        yield theta, weights, _shrink(program, weights, _balance(program, weights, slopes))
+    if theta.size <= LARGEST_PROJECTION:
+        for _ in range(3):
+            slopes = _project(program, theta, weights, slopes)
+            yield theta, weights, _shrink(program, weights, _balance(program, weights, slopes))
+    # Losses are not negative, which is all the proof that an exact fit needs.
+    yield theta, weights, np.zeros_like(slopes)
+
+
+def _force(program: Scaled, weights: Floats, slopes: Floats) -> Floats:
+    return -program.design.gradient((weights * slopes.T).T)
+
+
+def _snap(program: Scaled, theta: Floats, force: Floats, tol: float) -> Floats:
+    """Set to exactly zero the coefficients that the l1 penalty holds there, unless that costs accuracy."""
+    coef, prices = theta[: program.width], program.penalty.l1 * program.penalty.scale
+    snapped = theta.copy()
+    held = np.abs(coef) < 1 - np.abs(force[: program.width]) / prices
+    snapped[: program.width] = program.penalty.pull_in(np.where(held, 0, coef))
+    return snapped if program.value(snapped) <= program.value(theta) * (1 + tol / 2) else theta
+
+
+def _balance(program: Scaled, weights: Floats, slopes: Floats) -> Floats:
+    """Make the duals sum to zero for the intercept, by scaling groups of slopes towards 0, which is in every domain."""
+    if program.shape[0] == program.width:
+        return slopes
+    if slopes.ndim == 1:
+        positive = np.maximum(slopes, 0)
+        negative = slopes - positive
+        up, down = float(weights @ positive), -float(weights @ negative)
+        return positive * (down / up if up > down else 1) + negative * (up / down if down > up else 1)
+    # Class totals form the generator of a Markov chain, and its stationary distribution balances them.
+    labels = program.y.astype(int)
+    flows = np.stack([np.bincount(labels, weights * column, slopes.shape[1]) for column in slopes.T], axis=1)
+    factors = _stationary(flows)
+    return slopes * (factors / factors.max())[labels, None]
+
+
+def _stationary(flows: Floats) -> Floats:
+    """Eliminate one state at a time (Grassmann, Taksar and Heyman), which never subtracts and so keeps tiny flows."""
+    flows = flows + 1e-150
+    for last in range(len(flows) - 1, 0, -1):
+        flows[:last, last] /= flows[last, :last].sum()
+        flows[:last, :last] += np.outer(flows[:last, last], flows[last, :last])
+    factors = np.ones(len(flows))
+    for state in range(1, len(flows)):
+        factors[state] = factors[:state] @ flows[:state, state]
+    return factors
+
+
+def _shrink(program: Scaled, weights: Floats, slopes: Floats) -> Floats:
+    """With l1 alone the dual needs `|X'a| <= l1`, which scaling all slopes achieves."""
+    penalty = program.penalty
+    if not penalty.l1 or penalty.l2 or penalty.norm_bound < np.inf:
+        return slopes
+    ratios = _force(program, weights, slopes)[: program.width] / (penalty.l1 * penalty.scale)
+    unbounded = np.isinf(np.where(ratios > 0, penalty.upper, penalty.lower))
+    # A larger miss comes from a column whose price is below rounding, and the judge lets that through.
+    return slopes / max(np.abs(ratios[unbounded & (np.abs(ratios) < 1.01)]).max(initial=0) * (1 + 1e-14), 1)
+
+
+def _project(program: Scaled, theta: Floats, weights: Floats, slopes: Floats) -> Floats:
+    """The least change of the slopes that makes `-A'a` a subgradient of the penalty at theta.
+
+    Each slope moves in proportion to its distance from the edge of its domain, so that it stays inside.
+    """
+    penalty, width, y = program.penalty, program.width, program.y
+    if slopes.ndim == 1:
+        low, high = program.loss.domain(y)
+        room = np.minimum(np.minimum(slopes - low, high - slopes), np.abs(slopes).max())
+        metric: Separate | Coupled = Separate(weights * room)
+    else:
+        metric = Coupled(weights, slopes + (y[:, None] == np.arange(slopes.shape[1])), 0 * weights, slopes)
+
+    # The force that each coefficient can hold in place, and how much it may miss that at no first-order cost.
+    force, coef, softness = _force(program, weights, slopes), theta[:width], np.zeros(theta.shape)
+    ridge, prices = penalty.l2 * penalty.scale**2, penalty.l1 * penalty.scale
+    if penalty.norm_bound < np.inf:
+        pull = np.vdot(force[:width], coef) - np.vdot(prices, np.abs(coef))
+        ridge = np.maximum(ridge, pull / penalty.norm_bound**2 * penalty.scale**2)
+    excess = force[:width] - ridge * coef
+    low = np.where(np.abs(excess) * (coef - np.maximum(penalty.lower, -1e30)) < excess**2, -np.inf, -prices)
+    high = np.where(np.abs(excess) * (np.minimum(penalty.upper, 1e30) - coef) < excess**2, np.inf, prices)
+    miss = force.copy()
+    miss[:width] = excess - np.clip(excess, low, high)
+    softness[:width] = ridge + 1e6 * np.minimum(excess - low, high - excess).clip(0, 1)
+
+    matrix = metric.gram(program.design) + np.diag(softness.ravel())
+    inverse, change = factorise(matrix.copy()), np.zeros(theta.size)
+    for _ in range(2):
+        change += inverse(miss.ravel() - matrix @ change)
+    shift = metric.times(program.design.scores(change.reshape(theta.shape)))
+    return program.loss.clip(slopes + (shift.T / np.maximum(weights, 1e-300)).T, y)
