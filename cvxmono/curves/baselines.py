@@ -8,11 +8,12 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import binom
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.utils import _safe_indexing, column_or_1d, indexable
+from sklearn.utils import _safe_indexing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..errors import InputError
+from .distributions import as_rows
 from .learners import refit
 
 
@@ -30,13 +31,13 @@ class HoldOutWrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Start afresh and take the rows in the order given."""
-        return self._learn([_batch(X, y)], 0, None, 0)
+        return self._learn([as_rows(X, y)], 0, None, 0)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Take more rows. Any chunking of a stream gives the same model. `classes` is not needed."""
         if not hasattr(self, "estimator_"):
             return self.fit(X, y)
-        return self._learn([*self._batches, _batch(X, y)], self._judged, self.estimator_, self.n_swaps_)
+        return self._learn([*self._batches, as_rows(X, y)], self._judged, self.estimator_, self.n_swaps_)
 
     def predict(self, X: Any) -> Any:
         """The served model's labels."""
@@ -142,11 +143,6 @@ class MTHT(HoldOutWrapper):
         super()._check_settings()
         if not 0 < self.alpha < 1:
             raise InputError(f"alpha must lie strictly between 0 and 1, but is {self.alpha!r}.")
-
-
-def _batch(X: Any, y: Any) -> tuple[Any, Any]:
-    X, y = indexable(X, y)
-    return X.copy(), column_or_1d(y).copy()
 
 
 def _stack(tables: list[Any]) -> Any:

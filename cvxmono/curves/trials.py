@@ -1,0 +1,166 @@
+"""One run of a learner on one sample, and many such runs in parallel."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Protocol
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.typing import ArrayLike
+from sklearn.base import clone, is_classifier
+from sklearn.utils import _safe_indexing
+from threadpoolctl import ThreadpoolController
+from tqdm.auto import tqdm
+
+from ..arrays import Floats, Indices
+from ..errors import InputError
+from ..risks import Risk, as_risk
+from .baselines import HoldOutWrapper
+from .distributions import Distribution, LossTable
+from .learners import refit
+
+STREAMED = (HoldOutWrapper,)
+
+
+class Trial(Protocol):
+    """A learner and a way to find the true risk of what it serves."""
+
+    @property
+    def label(self) -> str:
+        """The name of the risk."""
+
+    @property
+    def stream(self) -> bool:
+        """Whether one learner lives through all the sizes of a run."""
+
+    def __call__(self, sample: Any, sizes: Indices, seed: int) -> Floats:
+        """The true risk after each number of the sample's first rows."""
+
+
+@dataclass(frozen=True)
+class _EstimatorTrial:
+    learner: Any
+    distribution: Distribution
+    risk: Risk
+    stream: bool
+    classes: Any
+
+    @property
+    def label(self) -> str:
+        return re.sub("(?<=[a-z])(?=[A-Z])", " ", type(self.risk).__name__).capitalize()
+
+    def __call__(self, sample: Any, sizes: Indices, seed: int) -> Floats:
+        rng = np.random.default_rng(seed)
+        learner = clone(self.learner)
+        unseeded = [name for name, value in learner.get_params().items() if _is_open_seed(name, value)]
+        learner.set_params(**{name: int(rng.integers(2**31)) for name in unseeded})
+        score = self.distribution.scorer(self.risk, np.random.default_rng([seed, 1]))
+
+        risks: list[float] = []
+        previous = None
+        try:
+            for model in (self._streamed if self.stream else self._refitted)(learner, *sample, sizes):
+                # Our streaming learners hold their served model frozen, so its risk is needed only once.
+                served = model.estimator_ if isinstance(model, STREAMED) else None
+                risks.append(risks[-1] if served is not None and served is previous else score(model))
+                previous = served
+        except Exception as error:
+            error.add_note(f"The risk curve had reached {sizes[len(risks)]} rows.")
+            raise
+        return self.risk.scale * np.array(risks)
+
+    def _refitted(self, learner: Any, X: Any, y: Any, sizes: Indices) -> Iterator[Any]:
+        for rows in map(np.arange, sizes):
+            yield refit(learner, _safe_indexing(X, rows), y[rows])
+
+    def _streamed(self, learner: Any, X: Any, y: Any, sizes: Indices) -> Iterator[Any]:
+        classes = {} if self.classes is None else {"classes": np.union1d(self.classes, y)}
+        for rows in np.split(np.arange(sizes[-1]), sizes[:-1]):
+            learner.partial_fit(_safe_indexing(X, rows), y[rows], **classes)
+            yield learner
+
+
+@dataclass(frozen=True)
+class _TableTrial:
+    learner: Callable[[Indices], Any]
+    risks: Floats
+    label = "Risk"
+    stream = True
+
+    def __call__(self, sample: Indices, sizes: Indices, seed: int) -> Floats:
+        run = self.learner(sample)
+        served = np.asarray(getattr(run, "hypotheses", run))
+        if served.shape != (len(sample) + 1,) or not np.isin(served, np.arange(len(self.risks))).all():
+            raise InputError("A learner on a LossTable must give the index of a hypothesis after 0, 1, ..., n rows.")
+        return self.risks[served[sizes].astype(int)]
+
+
+def prepare(learner: Any, distribution: Any, sizes: ArrayLike, risk: Any, stream: bool | None) -> tuple[Trial, Indices]:
+    """Check the arguments that all curves share, and settle their defaults."""
+    if isinstance(distribution, LossTable):
+        if not callable(learner) or risk != "auto":
+            raise InputError("On a LossTable the learner is a function of the rows, and the table sets the risk.")
+        return _TableTrial(learner, distribution.risks), _check_sizes(sizes, least=0)
+    if not isinstance(distribution, Distribution):
+        raise InputError(
+            f"Expected a distribution, but got {type(distribution).__name__}. "
+            "Wrap a table as Population(X, y), or a function as Sampler(function)."
+        )
+    sizes, learner = _check_sizes(sizes, least=1), clone(learner)
+    if stream and not hasattr(learner, "partial_fit"):
+        raise InputError(f"stream=True needs partial_fit, which {type(learner).__name__} lacks.")
+    targets = distribution.targets()
+    classes = np.unique(targets) if is_classifier(learner) else None
+    risk = _settle(risk, learner, distribution, targets)
+    stream = isinstance(learner, STREAMED) if stream is None else stream
+    return _EstimatorTrial(learner, distribution, risk, stream, classes), sizes
+
+
+def run_all(
+    job: Callable[..., Floats], arguments: Iterable[tuple[Any, ...]], total: int, n_jobs: int | None, progress: bool
+) -> list[Floats]:
+    """Call `job` on each tuple of arguments through joblib, and return the results in order."""
+    # Threaded workers share one limit and may restore it out of turn; this outer one puts it right.
+    with _thread_pools().limit(limits=1):
+        results = Parallel(n_jobs, return_as="generator")(delayed(_run_one)(job, *each) for each in arguments)
+        return list(tqdm(results, total=total, unit="run", disable=not progress))
+
+
+def _run_one(job: Callable[..., Floats], *arguments: Any) -> Floats:
+    # BLAS rounds differently with more threads, and joblib's thread count depends on the number of workers.
+    with _thread_pools().limit(limits=1):
+        risks = job(*arguments)
+    if not np.isfinite(risks).all():
+        raise InputError("A model's risk is NaN or infinite. Check the targets, the predictions and the risk.")
+    return risks
+
+
+_thread_pools = cache(ThreadpoolController)
+
+
+def _settle(risk: Any, learner: Any, distribution: Distribution, targets: Any) -> Risk:
+    task = "classifier" if is_classifier(learner) else "regressor"
+    if risk == "auto":
+        risk = distribution.risk or getattr(learner, "risk", "auto")
+    if risk == "auto":
+        risk = "squared" if task == "regressor" else "log_loss" if hasattr(learner, "predict_proba") else "error"
+    risk = as_risk(risk)
+    if risk.task not in (None, task) or not hasattr(learner, risk.method):
+        raise InputError(f"{type(risk).__name__} needs a {risk.task or task} with {risk.method}, unlike {learner!r}.")
+    if (settled := risk.settled(targets)) is None:
+        raise InputError(f"The targets vary too little to set a cap. Pass risk={type(risk).__name__}(cap=...).")
+    return settled
+
+
+def _check_sizes(sizes: ArrayLike, least: int) -> Indices:
+    counts = np.asarray(sizes)
+    whole = counts.ndim == 1 and counts.size and counts.dtype.kind in "iuf" and np.all(counts % 1 == 0)
+    if not whole or counts[0] < least or np.any(counts[1:] <= counts[:-1]):
+        raise InputError(f"sizes must be a rising sequence of whole row counts from {least} up, but is {counts}.")
+    return counts.astype(np.intp)
+
+
+def _is_open_seed(name: str, value: Any) -> bool:
+    return name.rpartition("__")[2] == "random_state" and value is None
