@@ -5,14 +5,13 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from scipy.stats import binom
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.utils import _safe_indexing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..errors import InputError
+from ..estimators.rows import Block, Rows
 from .distributions import as_rows
 from .learners import refit
 
@@ -31,13 +30,13 @@ class HoldOutWrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Start afresh and take the rows in the order given."""
-        return self._learn([as_rows(X, y)], 0, None, 0)
+        return self._learn(Rows().plus(Block(*as_rows(X, y))), 0, None, 0)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Take more rows. Any chunking of a stream gives the same model. `classes` is not needed."""
         if not hasattr(self, "estimator_"):
             return self.fit(X, y)
-        return self._learn([*self._batches, as_rows(X, y)], self._judged, self.estimator_, self.n_swaps_)
+        return self._learn(self._rows.plus(Block(*as_rows(X, y))), self._judged, self.estimator_, self.n_swaps_)
 
     def predict(self, X: Any) -> Any:
         """The served model's labels."""
@@ -50,26 +49,23 @@ class HoldOutWrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self.estimator_.predict_proba(X)
 
-    def _learn(self, batches: list[tuple[Any, Any]], judged: int, served: Any, swaps: int) -> Self:
+    def _learn(self, rows: Rows, judged: int, served: Any, swaps: int) -> Self:
         self._check_settings()
-        rows = sum(len(labels) for _, labels in batches)
-        if not judged or self._round(judged)[1] <= rows:
-            batches = [(_stack([X for X, _ in batches]), np.concatenate([labels for _, labels in batches]))]
-        X, y = batches[0]
         if not judged:
-            first = slice(self._round(0)[0])
-            served = refit(self.estimator, _safe_indexing(X, first), y[first])
-        while (bounds := self._round(judged))[1] <= rows:
+            served = self._train(rows, self._round(0)[0])
+        while (bounds := self._round(judged))[1] <= rows.count:
             if judged:
-                training, held_out = slice(bounds[0]), slice(*bounds)
-                challenger = refit(self.estimator, _safe_indexing(X, training), y[training])
-                new, old = (model.predict(_safe_indexing(X, held_out)) == y[held_out] for model in (challenger, served))
+                challenger, (X, y) = self._train(rows, bounds[0]), rows.between(*bounds)
+                new, old = (model.predict(X.copy()) == y for model in (challenger, served))
                 if self._swaps(np.sum(new & ~old), np.sum(old & ~new)):
                     served, swaps = challenger, swaps + 1
             judged = bounds[1]
-        self._batches, self._judged = batches, judged
+        self._rows, self._judged = rows, judged
         self.estimator_, self.classes_, self.n_swaps_ = served, served.classes_, swaps
         return self
+
+    def _train(self, rows: Rows, stop: int) -> Any:
+        return refit(self.estimator, *as_rows(*rows.between(0, stop)))
 
     def _round(self, start: int) -> tuple[int, int]:
         """Where the round that begins at `start` turns from training to validation, and where it ends."""
@@ -143,13 +139,3 @@ class MTHT(HoldOutWrapper):
         super()._check_settings()
         if not 0 < self.alpha < 1:
             raise InputError(f"alpha must lie strictly between 0 and 1, but is {self.alpha!r}.")
-
-
-def _stack(tables: list[Any]) -> Any:
-    if sparse.issparse(tables[0]):
-        return sparse.vstack(tables, format="csr")
-    if hasattr(tables[0], "iloc"):
-        import pandas as pd
-
-        return pd.concat(tables, ignore_index=True)
-    return np.concatenate(tables)

@@ -41,7 +41,9 @@ def peaking(features: int = 500) -> Sampler:
     if features < 2:
         raise InputError(f"features must be at least 2, but is {features}.")
     informative = np.arange(features) < 2
-    return _Gaussians(np.outer([0.0, 3.0], informative), 1.0 + informative, np.array([0, 1]), np.array([0.5, 0.5]))
+    return _Gaussians(
+        np.outer([0.0, 3.0], informative), np.where(informative, 2.0, 1.0), np.array([0, 1]), np.array([0.5, 0.5])
+    )
 
 
 def dipping() -> Sampler:

@@ -62,7 +62,7 @@ class Population(Discrete, Distribution):
     Args:
         X: The features: an array, a sparse matrix or a DataFrame, which may hold text and missing cells.
         y: The targets.
-        weights: The rows' relative probabilities; equal by default.
+        weights: The rows' relative probabilities; equal by default. Rows of weight 0 are dropped.
         risk: The default risk of curves on this population.
     """
 
@@ -70,15 +70,15 @@ class Population(Discrete, Distribution):
         self.X, self.y = as_rows(X, y)
         self.risk = risk
         super().__init__(len(self.y), weights)
+        if not self.probabilities.all():
+            kept = np.flatnonzero(self.probabilities)
+            (self.X, self.y), self.probabilities = self.take(kept), self.probabilities[kept]
 
     def take(self, points: Indices) -> tuple[Any, Any]:
         return _safe_indexing(self.X, points), self.y[points]
 
     def targets(self) -> Any:
-        if np.ptp(self.probabilities) == 0:
-            return self.y
-        typical = np.random.default_rng(0).choice(self.y, 100_000, p=self.probabilities)
-        return np.concatenate([typical, self.y[self.probabilities > 0]])
+        return np.repeat(self.y, np.ceil(self.probabilities * (10_000 + 4 * len(self.y))).astype(int))
 
     def scorer(self, risk: Risk, rng: np.random.Generator) -> Scorer:
         return lambda model: float(self.probabilities @ risk.losses(model, _shielded(self.X), self.y))

@@ -73,8 +73,8 @@ class RiskCurve(Displayed):
     def _tables(self) -> list[Table]:
         interval = "" if self.exact else " (95% interval {:.1%} to {:.1%})".format(*self.rising_interval)
         facts = [
-            (f"Mean at {self.sizes[0]:,} rows", self._estimate(0)),
-            (f"Mean at {self.sizes[-1]:,} rows", self._estimate(-1)),
+            (f"Mean at n = {self.sizes[0]:,}", self._estimate(0)),
+            (f"Mean at n = {self.sizes[-1]:,}", self._estimate(-1)),
             ("Steps where the mean rises", f"{len(self.mean_rises)} of {len(self.sizes) - 1}"),
             ("Runs that ever rise", f"{100 * self.rising_share:.3g}%{interval}"),
             ("Largest rise", self.largest_rise),

@@ -16,12 +16,14 @@ from tqdm.auto import tqdm
 
 from ..arrays import Floats, Indices
 from ..errors import InputError
+from ..estimators import MonotoneClassifier, MonotoneRegressor
 from ..risks import Risk, as_risk
 from .baselines import HoldOutWrapper
 from .distributions import Distribution, LossTable
 from .learners import refit
 
-STREAMED = (HoldOutWrapper,)
+MONOTONE = (MonotoneClassifier, MonotoneRegressor)
+STREAMED = (*MONOTONE, HoldOutWrapper)
 
 
 class Trial(Protocol):
@@ -59,9 +61,9 @@ class _EstimatorTrial:
         score = self.distribution.scorer(self.risk, np.random.default_rng([seed, 1]))
 
         risks: list[float] = []
-        previous = None
+        (X, y), previous = sample, None
         try:
-            for model in (self._streamed if self.stream else self._refitted)(learner, *sample, sizes):
+            for model in (self._streamed if self.stream else self._refitted)(learner, X, y, sizes):
                 # Our streaming learners hold their served model frozen, so its risk is needed only once.
                 served = model.estimator_ if isinstance(model, STREAMED) else None
                 risks.append(risks[-1] if served is not None and served is previous else score(model))
@@ -113,7 +115,7 @@ def prepare(learner: Any, distribution: Any, sizes: ArrayLike, risk: Any, stream
         raise InputError(f"stream=True needs partial_fit, which {type(learner).__name__} lacks.")
     targets = distribution.targets()
     classes = np.unique(targets) if is_classifier(learner) else None
-    risk = _settle(risk, learner, distribution, targets)
+    risk = _settle(risk, learner, distribution, targets, classes)
     stream = isinstance(learner, STREAMED) if stream is None else stream
     return _EstimatorTrial(learner, distribution, risk, stream, classes), sizes
 
@@ -140,16 +142,16 @@ def _run_one(job: Callable[..., Floats], *arguments: Any) -> Floats:
 _thread_pools = cache(ThreadpoolController)
 
 
-def _settle(risk: Any, learner: Any, distribution: Distribution, targets: Any) -> Risk:
+def _settle(risk: Any, learner: Any, distribution: Distribution, targets: Any, classes: Any) -> Risk:
     task = "classifier" if is_classifier(learner) else "regressor"
     if risk == "auto":
-        risk = distribution.risk or getattr(learner, "risk", "auto")
+        risk = distribution.risk or (learner.risk if isinstance(learner, MONOTONE) else "auto")
     if risk == "auto":
         risk = "squared" if task == "regressor" else "log_loss" if hasattr(learner, "predict_proba") else "error"
     risk = as_risk(risk)
     if risk.task not in (None, task) or not hasattr(learner, risk.method):
         raise InputError(f"{type(risk).__name__} needs a {risk.task or task} with {risk.method}, unlike {learner!r}.")
-    if (settled := risk.settled(targets)) is None:
+    if (settled := risk.settled(targets, classes)) is None:
         raise InputError(f"The targets vary too little to set a cap. Pass risk={type(risk).__name__}(cap=...).")
     return settled
 
