@@ -10,10 +10,10 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import cvxmono as cm
-from cvxmono import curves
+from cvxmono import curves, risks
 
 SLOPE = LinearRegression(fit_intercept=False)
-POINTS = curves.Population([[0.0], [1.0], [2.0]], [0.0, 1.0, 3.0], [0.2, 0.5, 0.3], risk=cm.SquaredError(9.0))
+POINTS = curves.Population([[0.0], [1.0], [2.0]], [0.0, 1.0, 3.0], [0.2, 0.5, 0.3], risk=risks.SquaredError(9.0))
 
 
 class LastTarget(RegressorMixin, BaseEstimator):
@@ -38,9 +38,9 @@ def brute_force(predictions, sizes):
     mean, share, largest = 0, 0, 0
     for rows in map(list, product(range(3), repeat=sizes[-1])):
         chance = POINTS.probabilities[rows].prod()
-        risks = np.array([POINTS.probabilities @ (POINTS.y - each) ** 2 for each in predictions(POINTS.y[rows])])
-        rise = np.diff(risks).max(initial=0)
-        mean, share, largest = mean + chance * risks, share + chance * (rise > 1e-9), max(largest, rise)
+        curve = np.array([POINTS.probabilities @ (POINTS.y - each) ** 2 for each in predictions(POINTS.y[rows])])
+        rise = np.diff(curve).max(initial=0)
+        mean, share, largest = mean + chance * curve, share + chance * (rise > 1e-9), max(largest, rise)
     return mean, share, largest
 
 
@@ -131,7 +131,7 @@ class NeverFitted(LastTarget):
     ],
 )
 def test_large_jobs_are_refused_before_they_start(points, sizes, ordered):
-    population = curves.Population(np.ones((points, 1)), np.arange(points), risk=cm.SquaredError(1.0))
+    population = curves.Population(np.ones((points, 1)), np.arange(points), risk=risks.SquaredError(1.0))
     with pytest.raises(cm.InputError, match="limit=100,000"):
         curves.exact_risk_curve(NeverFitted(), population, sizes, ordered=ordered)
 
