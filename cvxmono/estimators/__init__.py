@@ -2,6 +2,15 @@
 
 from .encoder import TableEncoder
 from .monotone import MonotoneClassifier, MonotoneRegressor
+from .robust import RobustClassifier, RobustRegressor
 from .status import DuelStatus, Status
 
-__all__ = ["DuelStatus", "MonotoneClassifier", "MonotoneRegressor", "Status", "TableEncoder"]
+__all__ = [
+    "DuelStatus",
+    "MonotoneClassifier",
+    "MonotoneRegressor",
+    "RobustClassifier",
+    "RobustRegressor",
+    "Status",
+    "TableEncoder",
+]

@@ -1,0 +1,64 @@
+"""The penalty that `l2="auto"` stands for: a prior on the coefficients, put in the units of the loss."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..arrays import Floats
+from ..losses import Logistic, Loss, Multinomial, Squared
+from .columns import Columns
+from .evidence import Pilot, Prior, exact_prior, matrix_free_prior
+
+PLENTY = 150  # rows per coefficient from which a weak fixed prior does as well as a learnt one
+LARGEST_HESSIAN = 300  # coefficients up to which the pilot forms its Hessian
+LIKELIHOODS = {"binary": Logistic(), "multiclass": Multinomial(), "regression": Squared()}
+NORMAL_ERRORS = ndtri((np.arange(200) + 0.5) / 200)
+
+
+def default_penalty(columns: Columns, loss: Loss, repeats: float, *, per_column: bool) -> tuple[float, Floats]:
+    """Choose `l2` and `penalty_scale`.
+
+    Args:
+        repeats: The number of rows that the weights stand for.
+        per_column: Whether the scale may differ from the standard deviation.
+    """
+    rows = columns.rows
+    if loss.task != "regression":
+        prior, scale = _prior(columns, loss, rows.y, repeats, per_column)
+        # Margin losses reach about half the scores of a likelihood, so their coefficients have a quarter the variance.
+        temperature, unit = (1.0 if isinstance(loss, Logistic | Multinomial) else 4.0), 1.0
+    else:
+        centre = float(np.clip(rows.shares @ rows.y, rows.y.min(), rows.y.max())) * columns.fit_intercept
+        unit = math.sqrt(rows.shares @ (rows.y - centre) ** 2) or abs(centre) or 1.0
+        prior, scale = _prior(columns, loss, (rows.y - centre) / unit, repeats, per_column)
+        # A negative log likelihood grows by 1/2 on average over normal errors, so this puts any loss on its scale.
+        errors = unit * math.sqrt(prior.noise) * NORMAL_ERRORS
+        temperature = 2 * float(loss.value(centre + errors, np.full(len(errors), centre)).mean())
+    return temperature / (repeats * prior.variance * unit**2), scale * np.sqrt(prior.stiffness)
+
+
+def _prior(columns: Columns, loss: Loss, y: Floats, repeats: float, per_column: bool) -> tuple[Prior, Floats]:
+    """A prior for the coefficients of the scaled columns, and that scale."""
+    rows, width = columns.rows, len(columns.centre)
+    outputs = len(rows.classes) if loss.task == "multiclass" else 1
+    informative = repeats
+    if rows.classes is not None:
+        # Rows of a dominant class say little: this is n for two even classes, and four times the size of a rare one.
+        informative *= 2 * (1 - np.sum(np.bincount(np.maximum(y, 0).astype(int), rows.shares) ** 2))
+
+    scale = columns.effect_scale() if per_column else columns.standard_scale()
+    if informative >= PLENTY * width * outputs:
+        stiffness = np.where(columns.two_valued & per_column, 9.0, 1.0)
+        return Prior(25.0, stiffness, 0.1), scale
+
+    exact = width * outputs <= LARGEST_HESSIAN
+    if per_column and not exact:
+        scale = columns.entry_scale()
+    sizes = (columns.deviation / scale) ** 2
+    # The first guess is an effect of half a logit, or less where so many would add up to scores beyond 3 logits.
+    # A standard deviation of the target counts as 2 logits.
+    guess = 9 / max(sizes.sum(), 36) / (4 if rows.classes is None else 1)
+    design = columns.gram_design(scale) if exact else columns.design(scale)
+    pilot = Pilot(design, y, repeats * rows.shares, LIKELIHOODS[loss.task], width)
+    return exact_prior(pilot, guess, per_column=per_column) if exact else matrix_free_prior(pilot, guess, sizes), scale
