@@ -4,7 +4,22 @@ from .base import Ball, WorstCase
 from .chi_square import ChiSquare
 from .cvar import CVaR
 from .forms import Band, Divergence
+from .ipm import IPMCertificate, IPMWorstCase, LossIPM
 from .kl import KL
+from .spread import Spread
 from .tv import TV
 
-__all__ = ["KL", "TV", "Ball", "Band", "CVaR", "ChiSquare", "Divergence", "WorstCase"]
+__all__ = [
+    "KL",
+    "TV",
+    "Ball",
+    "Band",
+    "CVaR",
+    "ChiSquare",
+    "Divergence",
+    "IPMCertificate",
+    "IPMWorstCase",
+    "LossIPM",
+    "Spread",
+    "WorstCase",
+]

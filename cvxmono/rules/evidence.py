@@ -51,7 +51,7 @@ class Comparison:
         challenger_risk: The challenger's mean loss.
         incumbent_risk: The incumbent's mean loss.
         variance: The variance of g, over the rows and over the draws of random models.
-        spread: max g - min g on the rows.
+        spread: max g - min g on the rows, unless the learner cannot tell it from running sums.
         divergence: The sum of the two models' divergences from the prior, if there is one.
         random: Whether either model draws its hypothesis at random.
     """
@@ -59,7 +59,7 @@ class Comparison:
     challenger_risk: float
     incumbent_risk: float
     variance: float
-    spread: float
+    spread: float | None
     divergence: float | None = None
     random: bool = False
 
@@ -93,5 +93,7 @@ class Comparison:
         truth = Comparison.of(challenger, incumbent)
         for name in self.__slots__:
             claimed, found = getattr(self, name), getattr(truth, name)
-            if claimed != found and (claimed is None or found is None or not abs(claimed - found) <= 1e-9):
+            if claimed == found or (name == "spread" and claimed is None):
+                continue
+            if claimed is None or found is None or not abs(claimed - found) <= 1e-9:
                 raise CertificateError(f"The certificate gives {name} = {claimed}, but the losses give {found}.")
