@@ -9,7 +9,6 @@ from scipy import sparse
 from scipy.stats import binomtest
 from sklearn.linear_model import LinearRegression, LogisticRegression, QuantileRegressor
 
-from cvxmono import InputError
 from cvxmono.curves import MTHT, LeastAbsoluteSlope, LeastSquaresClassifier, MTSimple
 
 
@@ -62,7 +61,7 @@ def test_a_first_round_of_one_class_predicts_that_class():
 
 @pytest.mark.parametrize("setting", [{"round_rows": 1}, {"validation": 1}, {"growth": 0.5}, {"alpha": 0}])
 def test_bad_settings_are_named(setting):
-    with pytest.raises(InputError, match=next(iter(setting))):
+    with pytest.raises(ValueError, match=next(iter(setting))):
         MTHT(LogisticRegression(), **setting).fit(*stream())
 
 

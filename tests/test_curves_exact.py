@@ -10,10 +10,10 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import cvxmono as cm
-from cvxmono import curves, risks
+from cvxmono import curves
 
 SLOPE = LinearRegression(fit_intercept=False)
-POINTS = curves.Population([[0.0], [1.0], [2.0]], [0.0, 1.0, 3.0], [0.2, 0.5, 0.3], risk=risks.SquaredError(9.0))
+POINTS = curves.Population([[0.0], [1.0], [2.0]], [0.0, 1.0, 3.0], [0.2, 0.5, 0.3], risk=cm.SquaredError(9.0))
 
 
 class LastTarget(RegressorMixin, BaseEstimator):
@@ -131,7 +131,7 @@ class NeverFitted(LastTarget):
     ],
 )
 def test_large_jobs_are_refused_before_they_start(points, sizes, ordered):
-    population = curves.Population(np.ones((points, 1)), np.arange(points), risk=risks.SquaredError(1.0))
+    population = curves.Population(np.ones((points, 1)), np.arange(points), risk=cm.SquaredError(1.0))
     with pytest.raises(cm.InputError, match="limit=100,000"):
         curves.exact_risk_curve(NeverFitted(), population, sizes, ordered=ordered)
 

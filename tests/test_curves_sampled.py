@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import cvxmono as cm
-from cvxmono import curves, risks
+from cvxmono import curves
 
 X, y = load_diabetes(return_X_y=True)
 TABLE = curves.Population(X, y)
@@ -97,7 +97,7 @@ def test_neither_the_caller_nor_the_learner_can_change_a_population(container):
 
 
 def test_a_monotone_learner_is_streamed_and_measured_on_the_risk_it_guards():
-    risk = risks.AbsoluteError(cap=200.0)
+    risk = cm.AbsoluteError(cap=200.0)
     learner = cm.MonotoneRegressor(Ridge(), risk=risk, start=5)
     streams = []
 
@@ -119,12 +119,12 @@ def test_a_monotone_learner_is_streamed_and_measured_on_the_risk_it_guards():
 @pytest.mark.parametrize("case", [curves.peaking(6), curves.dipping()])
 def test_exact_errors_of_the_gaussian_cases_match_a_large_test_set(case):
     rng = np.random.default_rng(0)
-    score, test = case.scorer(risks.ErrorRate(), rng), case.draw(400_000, rng)
+    score, test = case.scorer(cm.ErrorRate(), rng), case.draw(400_000, rng)
     model = curves.LeastSquaresClassifier().fit(*case.draw(10, rng))
-    assert score(model) == pytest.approx(risks.ErrorRate()(model, *test), abs=2e-3)
-    assert score(model) == pytest.approx(case.scorer(risks.ErrorRate(), rng)(model), rel=1e-12)
+    assert score(model) == pytest.approx(cm.ErrorRate()(model, *test), abs=2e-3)
+    assert score(model) == pytest.approx(case.scorer(cm.ErrorRate(), rng)(model), rel=1e-12)
     curved = make_pipeline(PolynomialFeatures(), LogisticRegression(max_iter=1000)).fit(*case.draw(200, rng))
-    assert score(curved) == pytest.approx(risks.ErrorRate()(curved, *test), abs=0.01)
+    assert score(curved) == pytest.approx(cm.ErrorRate()(curved, *test), abs=0.01)
 
 
 def test_least_squares_peaks_and_dips():

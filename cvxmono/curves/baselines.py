@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 from scipy.stats import binom
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.utils import check_scalar
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..errors import InputError
+from ..arrays import as_number
 from ..estimators.rows import Block, Rows
 from .distributions import as_rows
 from .learners import refit
@@ -74,12 +75,9 @@ class HoldOutWrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return start + training, start + length
 
     def _check_settings(self) -> None:
-        if not isinstance(self.round_rows, Integral) or self.round_rows < 2:
-            raise InputError(f"round_rows must be an integer of at least 2, but is {self.round_rows!r}.")
-        if not 0 < self.validation < 1:
-            raise InputError(f"validation must lie strictly between 0 and 1, but is {self.validation!r}.")
-        if not 1 <= self.growth < math.inf:
-            raise InputError(f"growth must be finite and at least 1, but is {self.growth!r}.")
+        check_scalar(self.round_rows, "round_rows", Integral, min_val=2)
+        as_number(self.validation, "validation", high=1, strict=True)
+        as_number(self.growth, "growth", low=1)
 
 
 class MTSimple(HoldOutWrapper):
@@ -137,5 +135,4 @@ class MTHT(HoldOutWrapper):
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        if not 0 < self.alpha < 1:
-            raise InputError(f"alpha must lie strictly between 0 and 1, but is {self.alpha!r}.")
+        as_number(self.alpha, "alpha", high=1, strict=True)

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from ..arrays import Floats, Indices
-from ..errors import InputError
+from ..arrays import Floats, Indices, as_number
 from ..risks import AbsoluteError, ErrorRate, Risk, SquaredError
 from .distributions import Population, Sampler, Scorer
 
@@ -38,9 +37,7 @@ def peaking(features: int = 500) -> Sampler:
     The means are 0 and (3, 3, 0, ...), with standard deviation 2 in those two features and 1 elsewhere. The error
     of `LeastSquaresClassifier()` peaks when there are as many rows as features. A linear model's error is exact.
     """
-    if features < 2:
-        raise InputError(f"features must be at least 2, but is {features}.")
-    informative = np.arange(features) < 2
+    informative = np.arange(as_number(features, "features", low=2)) < 2
     return _Gaussians(
         np.outer([0.0, 3.0], informative), np.where(informative, 2.0, 1.0), np.array([0, 1]), np.array([0.5, 0.5])
     )
@@ -55,8 +52,7 @@ def dipping() -> Sampler:
 
 
 def _two_points(chance: float, risk: Risk) -> Population:
-    if not 0 < chance < 1:
-        raise InputError(f"chance must lie strictly between 0 and 1, but is {chance}.")
+    chance = as_number(chance, "chance", high=1, strict=True)
     return Population([[1.0], [0.1]], [1.0, 1.0], [chance, 1 - chance], risk=risk)
 
 

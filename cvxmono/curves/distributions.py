@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import _safe_indexing, check_array, check_scalar, column_or_1d, indexable
+from sklearn.utils import _safe_indexing, check_scalar, column_or_1d, indexable
 
-from ..arrays import Floats, Indices
+from ..arrays import Floats, Indices, as_floats, as_shares
 from ..errors import InputError
 from ..risks import Risk
 
@@ -42,10 +42,7 @@ class Discrete(ABC):
     """Finitely many points, each with its probability."""
 
     def __init__(self, points: int, weights: ArrayLike | None) -> None:
-        mass = np.ones(points) if weights is None else check_array(weights, ensure_2d=False, input_name="weights")
-        if mass.shape != (points,) or np.any(mass < 0) or not mass.any():
-            raise InputError(f"weights must be {points} numbers, one a point, none negative and not all zero.")
-        self.probabilities: Floats = mass / mass.sum(dtype=float)
+        self.probabilities = as_shares(weights, points, "weights")
 
     @abstractmethod
     def take(self, points: Indices) -> Any:
@@ -130,7 +127,7 @@ class LossTable(Discrete):
     """
 
     def __init__(self, table: ArrayLike, weights: ArrayLike | None = None) -> None:
-        self.table: Floats = check_array(table, dtype=np.float64, copy=True, input_name="table")
+        self.table: Floats = as_floats(table, "table", table=True, copy=True)
         super().__init__(self.table.shape[1], weights)
         self.risks = self.table @ self.probabilities
 
