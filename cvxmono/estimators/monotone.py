@@ -9,9 +9,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -20,12 +17,14 @@ from ..arrays import Floats
 from ..driver import Geometric
 from ..errors import CvxmonoWarning, InputError
 from ..history import History
-from ..risks import Risk, as_risk
+from ..losses import Quantile
+from ..risks import AbsoluteError, PinballError, Risk, as_risk
 from ..rules.base import Rule
 from ..rules.betting import Betting
 from ..rules.evidence import Losses
 from . import intake
 from .plan import Plan
+from .robust import RobustClassifier, RobustRegressor
 from .rows import Rows, batch_of
 from .status import Status, status_of
 from .stream import Stream
@@ -274,7 +273,7 @@ class MonotoneClassifier(ClassifierMixin, _Monotone):
         return self._fitted.classes
 
     def _base(self) -> Any:
-        return make_pipeline(MaxAbsScaler(), LogisticRegression(C=10)) if self.estimator is None else self.estimator
+        return RobustClassifier() if self.estimator is None else self.estimator
 
     def _automatic_risk(self, base: Any) -> str:
         return "log_loss" if hasattr(base, "predict_proba") else "error"
@@ -306,7 +305,12 @@ class MonotoneRegressor(RegressorMixin, _Monotone):
         return self._learn(X, y, None, reset=not self.__sklearn_is_fitted__())
 
     def _base(self) -> Any:
-        return Ridge() if self.estimator is None else self.estimator
+        if self.estimator is not None:
+            return self.estimator
+        if isinstance(self.risk, PinballError):
+            return RobustRegressor(Quantile(self.risk.quantile))
+        median = isinstance(self.risk, AbsoluteError) or self.risk in ("absolute", "pinball")
+        return RobustRegressor("absolute" if median else "squared")
 
     def _automatic_risk(self, base: Any) -> str:
         return "squared"
