@@ -1,0 +1,103 @@
+"""The convex-concave procedure for `Spread`, whose term `-radius * min loss` is not convex.
+
+Each step puts the losses' tangents in place of the losses under that minimum. Tangents lie below a convex loss, so
+the step's program lies above the objective and touches it at the present point: the objective never rises.
+"""
+
+import warnings
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from ..arrays import Floats
+from ..balls import Ball, Band
+from ..certificate import Certificate
+from ..errors import InputError, SolverError
+from ..judge import Answer, judge
+from ..program import Objective, Rows
+from . import conic
+from .scaling import Scaled, Scaling
+
+
+def descend(
+    relaxed: Certificate, objective: Objective, rows: Rows, solver: str, tol: float, max_iter: int | None
+) -> tuple[Certificate, str | None, int]:
+    """Go from the optimum over the TV ball to a point that no step improves by a relative `tol`.
+
+    Spread is never below TV, so the dual solution in `relaxed` stays a global lower bound.
+
+    Returns:
+        The certificate, the solver of the last step if any was needed, and the number of steps.
+
+    Raises:
+        SolverError: If a step fails, or `max_iter` steps are too few. It carries the best point.
+    """
+    weights, slopes = relaxed.weights[rows.present], relaxed.slopes[rows.present]
+
+    def certify(coef: Floats, intercept: Any) -> Certificate:
+        bounds = judge(objective, rows, Answer(coef, intercept, weights, slopes))
+        proved = {name: getattr(bounds, name) for name in ("lower", "upper", "slope", "residual")}
+        return replace(relaxed, coef=coef, intercept=intercept, objective=objective, **proved)
+
+    best = certify(relaxed.coef, relaxed.intercept)
+    if best.gap <= relaxed.gap + tol * best.upper:
+        return best, None, 0
+    if solver.lower() == "native":
+        raise InputError('This Spread program is not convex, and its steps need cvxpy. Use solver="auto" or TV.')
+
+    scaling, limit = Scaling(objective, rows), max_iter or 500
+    names = [name for name in ("CLARABEL", "ECOS", "SCS") if name in conic.installed()]
+    for steps in range(1, limit + 1):
+        step = _Step(scaling.program, scaling.theta(best.coef, best.intercept))
+        for name in names if solver.lower() == "auto" else [solver.upper()]:
+            if (theta := step.solve(name)) is not None:
+                point = scaling.restore(theta, weights, slopes, rows.y)
+                found = certify(point.coef, point.intercept)
+                if found.upper < (1 - tol) * best.upper:
+                    best = found
+                    break
+                # An inexact solve that gains nothing does not show that nothing can be gained.
+                if step.problem.status == "optimal":
+                    return (found if found.upper < best.upper else best), name, steps
+        else:
+            raise SolverError(f"Step {steps} of the convex-concave procedure failed. Try another solver.", best)
+    raise SolverError(f"The convex-concave procedure was still descending after {limit} steps. Raise max_iter.", best)
+
+
+class _Step:
+    """`mean + radius * (t - m) + penalty` with `m <= tangents` and `losses <= t`."""
+
+    def __init__(self, program: Scaled, theta: Floats) -> None:
+        import cvxpy as cp
+
+        X, radius = program.design.take(slice(None)).X[:, : program.width], program.ball.radius
+        convex_part = cast(Ball, Band(raised=radius))
+        self.stated = conic.state(
+            X, program.y, program.shares, program.loss, convex_part, program.penalty, len(theta) > program.width
+        )
+        convex, present = self.stated.problem, program.design.scores(theta)
+        pieces = program.loss.pieces(present, program.y)
+        moves = convex.var_dict["scores"] - present
+        if present.ndim == 1:
+            rises = cp.multiply(pieces.slopes[pieces.values.argmax(axis=0), np.arange(len(present))], moves)
+        else:
+            rises = cp.sum(cp.multiply(pieces.slopes, moves), axis=1)
+        floor = cp.Variable(name="m")
+        self.problem = cp.Problem(
+            cp.Minimize(convex.objective.expr - radius * floor),
+            [*convex.constraints, floor <= pieces.values.max(axis=0) + rises],
+        )
+
+    def solve(self, solver: str) -> Floats | None:
+        """The step's minimiser, or None if the solver gives none."""
+        import cvxpy as cp
+
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # about accuracy, which the caller judges
+                self.problem.solve(solver=solver)
+        except cp.SolverError:
+            return None
+        coef, intercept = self.stated.coef.value, self.stated.intercept
+        return coef if coef is None or intercept is None else np.concatenate([coef, [intercept.value]])
