@@ -6,13 +6,15 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..arrays import Floats
-from ..losses import Logistic, Loss, Multinomial, Squared
+from ..losses import Hinge, Logistic, Loss, Multinomial, Squared, SquaredHinge
 from .columns import Columns
-from .evidence import Pilot, Prior, exact_prior, matrix_free_prior
+from .evidence import Pilot, Prior, class_shares, exact_prior, matrix_free_prior
 
 PLENTY = 150  # rows per coefficient from which a weak fixed prior does as well as a learnt one
 LARGEST_HESSIAN = 300  # coefficients up to which the pilot forms its Hessian
 LIKELIHOODS = {"binary": Logistic(), "multiclass": Multinomial(), "regression": Squared()}
+# A margin loss reaches smaller scores than a likelihood, so it needs a firmer penalty. Other losses count as hinge.
+TEMPERATURES: dict[type[Loss], float] = {Logistic: 1.0, Multinomial: 1.0, Hinge: 4.0, SquaredHinge: 12.0}
 NORMAL_ERRORS = ndtri((np.arange(200) + 0.5) / 200)
 
 
@@ -26,8 +28,7 @@ def default_penalty(columns: Columns, loss: Loss, repeats: float, *, per_column:
     rows = columns.rows
     if loss.task != "regression":
         prior, scale = _prior(columns, loss, rows.y, repeats, per_column)
-        # Margin losses reach about half the scores of a likelihood, so their coefficients have a quarter the variance.
-        temperature, unit = (1.0 if isinstance(loss, Logistic | Multinomial) else 4.0), 1.0
+        temperature, unit = TEMPERATURES.get(type(loss), TEMPERATURES[Hinge]), 1.0
     else:
         centre = float(np.clip(rows.shares @ rows.y, rows.y.min(), rows.y.max())) * columns.fit_intercept
         unit = math.sqrt(rows.shares @ (rows.y - centre) ** 2) or abs(centre) or 1.0
@@ -45,7 +46,7 @@ def _prior(columns: Columns, loss: Loss, y: Floats, repeats: float, per_column: 
     informative = repeats
     if rows.classes is not None:
         # Rows of a dominant class say little: this is n for two even classes, and four times the size of a rare one.
-        informative *= 2 * (1 - np.sum(np.bincount(np.maximum(y, 0).astype(int), rows.shares) ** 2))
+        informative *= 2 * (1 - np.sum(class_shares(y, rows.shares) ** 2))
 
     scale = columns.effect_scale() if per_column else columns.standard_scale()
     if informative >= PLENTY * width * outputs:
@@ -57,8 +58,8 @@ def _prior(columns: Columns, loss: Loss, y: Floats, repeats: float, per_column: 
         scale = columns.entry_scale()
     sizes = (columns.deviation / scale) ** 2
     # The first guess is an effect of half a logit, or less where so many would add up to scores beyond 3 logits.
-    # A standard deviation of the target counts as 2 logits.
-    guess = 9 / max(sizes.sum(), 36) / (4 if rows.classes is None else 1)
+    # More classes need wider scores, and a standard deviation of a target counts as 2 logits.
+    guess = 9 / max(sizes.sum(), 36) * (1 / 4 if rows.classes is None else math.log2(len(rows.classes)))
     design = columns.gram_design(scale) if exact else columns.design(scale)
     pilot = Pilot(design, y, repeats * rows.shares, LIKELIHOODS[loss.task], width)
     return exact_prior(pilot, guess, per_column=per_column) if exact else matrix_free_prior(pilot, guess, sizes), scale

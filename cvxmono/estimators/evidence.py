@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
+from scipy.special import entr
 
 from ..arrays import Floats
 from ..losses import Loss, Pieces
@@ -112,8 +113,25 @@ class Pilot:
         if self.regression:
             self.noise = (self.counts @ self.pieces.values[0] + 0.01) / max(self.counts.sum() - 1 - freedom, 1)
 
+    def correction(self) -> float:
+        """A factor on the learnt variance, for what the marginal likelihood does not see.
+
+        It rates the average over the posterior, but the model is the posterior's peak, which is too timid where the
+        classes are nearly separable. Where the data are noisy, the adversary's stress on the worst rows adds variance.
+        """
+        if self.regression:
+            return 0.7
+        shares = class_shares(self.y, self.counts)
+        remaining = self.counts @ self.pieces.values[0] / self.counts.sum()
+        return float(np.clip(0.35 * entr(shares).sum() / (remaining + 1e-300), 0.5, 8) * np.log2(len(shares)))
+
     def _pieces(self, theta: Floats) -> Pieces:
         return self.loss.pieces(self.design.scores(theta.reshape(self.shape)), self.y)
+
+
+def class_shares(y: Floats, weights: Floats) -> Floats:
+    """Each class's share of the weight, for labels that are -1 and 1 or class numbers."""
+    return np.bincount(np.maximum(y, 0).astype(np.intp), weights) / weights.sum()
 
 
 def exact_prior(pilot: Pilot, guess: float, *, per_column: bool) -> Prior:
@@ -139,7 +157,7 @@ def exact_prior(pilot: Pilot, guess: float, *, per_column: bool) -> Prior:
             break
         if not pilot.regression:
             hessian = pilot.hessian()
-    return Prior(variance, precision * variance, pilot.noise)
+    return Prior(variance * pilot.correction(), precision * variance, pilot.noise)
 
 
 def matrix_free_prior(pilot: Pilot, guess: float, sizes: Floats) -> Prior:
@@ -160,9 +178,7 @@ def matrix_free_prior(pilot: Pilot, guess: float, sizes: Floats) -> Prior:
         before, variance = variance, (pilot.by_column(pilot.theta**2).sum() + guess) / (freedom + 1)
         if abs(np.log(variance / before)) < 0.02:
             break
-    # Wide classes are nearly separable, where Laplace's approximation asks for too much shrinkage.
-    variance *= 1 if pilot.regression else 2
-    return Prior(_rounded(variance), np.ones(pilot.width), _rounded(pilot.noise))
+    return Prior(_rounded(variance * pilot.correction()), np.ones(pilot.width), _rounded(pilot.noise))
 
 
 def _solve(pilot: Pilot, precision: Floats, sizes: Floats, right: Floats) -> Floats:

@@ -12,7 +12,6 @@ import warnings
 
 import numpy as np
 from sklearn import datasets
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -56,7 +55,7 @@ def main():
     parser.add_argument("--rows", type=int, nargs="+", default=[30, 100, 300, 1000, 4000])
     parser.add_argument("--seeds", type=int, default=15)
     options = parser.parse_args()
-    warnings.simplefilter("ignore", ConvergenceWarning)
+    warnings.filterwarnings("ignore", module="sklearn")
     print("| Table |", " | ".join(f"{rows:,} rows" for rows in options.rows), "|")
     print("|---" * (len(options.rows) + 1) + "|")
     for name, *table in populations(options.folder):
