@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Protocol, TypeVar
 
+from .arrays import as_number
 from .errors import InputError, SolverError
 from .history import Decision, History
 from .rules.base import NOBODY, Look, Rule, Ruling
@@ -44,8 +45,7 @@ class Geometric:
     growth: float = 1.25
 
     def __post_init__(self) -> None:
-        if not 1 <= self.growth < math.inf:
-            raise InputError(f"Checkpoints need a finite growth of at least 1, but got {self.growth}.")
+        as_number(self.growth, "The growth of the checkpoints", low=1)
 
     def __call__(self, rows: int) -> int:
         return max(rows + 1, math.ceil(rows * self.growth))

@@ -31,14 +31,19 @@ def as_table(table: Any) -> Floats:
     return checked
 
 
+def as_solver(solver: Any) -> str:
+    """Check the name of a cvxpy solver."""
+    if not isinstance(solver, str) or solver.upper() not in _installed():
+        raise InputError(f"solver must be one of {', '.join(_installed())}, not {solver!r}.")
+    return solver.upper()
+
+
 def solve_named(problem: Any, solver: str) -> None:
     """Run a named cvxpy solver on a program whose answer the caller will check."""
     import cvxpy as cp
 
-    if not isinstance(solver, str) or solver.upper() not in _installed():
-        raise InputError(f"solver must be one of {', '.join(_installed())}, not {solver!r}.")
     try:
-        problem.solve(solver=solver.upper())
+        problem.solve(solver=as_solver(solver))
     except cp.SolverError as error:
         raise SolverError(f'{solver} failed. Try solver="SCIPY" or "CLARABEL".') from error
     if any(variable.value is None for variable in problem.variables()):
@@ -182,7 +187,20 @@ class LossIPM:
         problem = cp.Problem(cp.Minimize(objective), constraints)
         solve_named(problem, self.solver)
         plus, minus = problem.var_dict["mu"].value.reshape(2, -1)
-        return np.maximum(constraints[0].dual_value, 0), unit * (plus - minus)
+        return self._polish(np.maximum(constraints[0].dual_value, 0), shares), unit * (plus - minus)
+
+    def _polish(self, weights: Floats, shares: Floats) -> Floats:
+        """Project a solver's near miss onto the ball's faces. Pulling it in would cost `miss / radius` of the value."""
+        for _ in range(5):
+            weights = weights / weights.sum()
+            moves = self.table @ (weights - shares)
+            misses, tight = moves - np.clip(moves, -self.radius, self.radius), np.abs(moves) > self.radius - TOLERANCE
+            if np.abs(misses).max() <= ROUNDING / 2:
+                break
+            # In this metric a point with no mass gains none.
+            faces = np.vstack([self.table[tight], np.ones(len(weights))]) * np.sqrt(weights)
+            weights = np.maximum(weights - np.sqrt(weights) * np.linalg.lstsq(faces, np.append(misses[tight], 0))[0], 0)
+        return weights
 
     def _certify(self, values: Floats, shares: Floats, weights: Floats, multipliers: Floats) -> IPMCertificate:
         weights = self.pull_in(weights / weights.sum(), shares)

@@ -2,18 +2,22 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..arrays import Floats, as_number
+from ..balls.ipm import as_solver
 from ..driver import Driver, Geometric, Proposal
 from ..errors import CvxmonoWarning, InputError
 from ..rules import BernsteinRule, Betting, IPMRule, Massart, PacBayesRule, PublishedTVRule, Rule, TableIPMRule, TVRule
+from ..rules.margin import MarginRule
 from ..rules.planner import futility
 from .empirical import EmpiricalRademacher
-from .learner import Base, FiniteLearner, Model, as_distribution, as_model
+from .learner import Base, FiniteLearner, as_distribution, as_model
 from .mixtures import Gibbs
 from .run import FiniteRun
 from .sample import Sample
@@ -78,6 +82,7 @@ def learn_finite(
         raise InputError(f"start must be a whole number of at least 1, not {start!r}.")
     if not (callable(propose) or propose in ("best", "mixture", "gibbs")):
         raise InputError(f'propose must be "best", "mixture", "gibbs" or a function, not {propose!r}.')
+    solver = solver and as_solver(solver)
     judge = _as_rule(rule, sample, settings, solver, screen=propose == "best")
 
     learner = FiniteLearner(sample, weights, Gibbs() if propose == "gibbs" else propose, solver)
@@ -85,7 +90,11 @@ def learn_finite(
     driver = Driver.begin(judge, Proposal(first, 0, None, first), int(start), checkpoints)
     history = driver.advance(learner, len(sample.rows)).history
 
-    note = "" if history.promotions else _futility(judge, learner, sample, first, history[-1].rows)
+    note = ""
+    if not history.promotions:
+        last = history[-1].rows if isinstance(judge, MarginRule) and len(history) > 1 else len(sample.rows)
+        plain = propose == "best" and prior is None and isinstance(first, int)
+        note = _futility(judge, sample, learner.losses(first, 0, 0).values, last, plain=plain)
     if note:
         warnings.warn(note, CvxmonoWarning, stacklevel=2)
     return FiniteRun(history, judge, note, _sample=sample, _prior=weights)
@@ -107,6 +116,7 @@ def _as_rule(rule: Any, sample: Sample, settings: dict[str, Any], solver: str | 
 
     count = len(sample.table)
     if rule == "betting":
+        as_number(settings.get("delta", 0.05), "delta", high=1, strict=True)
         return Betting(**settings)
     if rule == "pac-bayes":
         return PacBayesRule(count, **settings)
@@ -134,10 +144,14 @@ def _levels(sample: Sample, settings: dict[str, Any]) -> int | None:
     return levels
 
 
-def _futility(rule: Rule[Any], learner: FiniteLearner, sample: Sample, first: Model, rows: int) -> str:
+def _futility(rule: Rule[Any], sample: Sample, start_losses: Floats, rows: int, *, plain: bool) -> str:
+    """`plain` means that the challengers are single hypotheses under a uniform prior."""
+    if isinstance(rule, PacBayesRule) and not plain:
+        rule = replace(rule, hypotheses=1)  # The divergences could be as low as 0.
     if not sample.known:
         return futility(rule, rows)
-    differences = sample.table - learner.losses(first, 0, 0).values
+    differences = sample.table - start_losses
     gaining = differences[differences.min(axis=1) < 0]
-    # If nothing beats the start anywhere, the run lacked a better hypothesis and not rows.
-    return futility(rule, rows, -gaining.min(), gaining.max(axis=1).min()) if len(gaining) else ""
+    if not len(gaining):  # The run lacked a better hypothesis, not rows.
+        return ""
+    return futility(rule, rows, -gaining.min(), gaining.max(axis=1).min() if plain else None)

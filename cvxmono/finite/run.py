@@ -10,8 +10,9 @@ import numpy as np
 from ..arrays import Floats
 from ..display import Displayed, Table
 from ..errors import CertificateError
-from ..history import History
+from ..history import Decision, History
 from ..rules.base import Rule
+from ..rules.betting_certificate import BettingCertificate
 from ..rules.margin import MarginRule
 from .learner import FiniteLearner, Model
 from .mixtures import Mixture
@@ -53,17 +54,24 @@ class FiniteRun(Displayed):
         learner, incumbent = FiniteLearner(self._sample, self._prior), self.history[0].label
         for decision in self.history[1:]:
             if decision.certificate is not None:
-                start = 0 if isinstance(self.rule, MarginRule) else decision.trained_on
-                old = learner.losses(incumbent, start, decision.rows)
-                new = old if decision.label is None else learner.losses(decision.label, start, decision.rows)
-                if isinstance(self.rule, MarginRule):
-                    self.rule.verify(decision.rows, decision, new, old)
-                else:
-                    decision.certificate.verify(old.values - new.values)
+                self._verify(decision, learner, incumbent)
             elif decision.verdict == "promoted":
                 raise CertificateError(f"The promotion at {decision.rows} rows has no certificate.")
             if decision.verdict == "promoted":
                 incumbent = decision.label
+
+    def _verify(self, decision: Decision, learner: FiniteLearner, incumbent: Model) -> None:
+        start = 0 if isinstance(self.rule, MarginRule) else decision.trained_on
+        old = learner.losses(incumbent, start, decision.rows)
+        new = old if decision.label is None else learner.losses(decision.label, start, decision.rows)
+        if isinstance(self.rule, MarginRule):
+            self.rule.verify(decision.rows, decision, new, old)
+        elif isinstance(decision.certificate, BettingCertificate):
+            decision.certificate.verify(old.values - new.values)
+            if old.counts is not None and not np.array_equal(old.counts, np.asarray(decision.certificate.counts)):
+                raise CertificateError(f"The duel that ended at {decision.rows} rows was fought on other rows.")
+        else:
+            raise CertificateError(f"Only its own code can check a certificate of {type(self.rule).__name__}.")
 
     def _weights(self, model: Model) -> Floats:
         return model.weights if isinstance(model, Mixture) else 1.0 * (np.arange(len(self._prior)) == model)

@@ -10,7 +10,7 @@ from sklearn.base import is_classifier
 from ..arrays import Floats, Indices, as_floats
 from ..balls.ipm import as_table
 from ..errors import InputError
-from ..risks import ErrorRate, as_risk
+from ..risks import ErrorRate, LogLoss, as_risk
 from ..rules.evidence import check_losses
 
 _BLOCK = 2**18  # losses at a time
@@ -54,6 +54,8 @@ class Sample:
         X, y, guarded = *rows, as_risk("error" if risk is None else risk)
         if np.ndim(y) != 1 or np.shape(X)[0] != len(y):
             raise InputError(f"y must hold one target for each of the {np.shape(X)[0]} rows of X.")
+        if isinstance(guarded, LogLoss):  # Its floor follows from the classes. A cap would have to come from the rows.
+            guarded = guarded.settled(y, models[0].classes_)
         losses = np.transpose([guarded.losses(model, X, y) for model in models])
         return cls._scored(losses, len(models), 2 if isinstance(guarded, ErrorRate) else None)
 

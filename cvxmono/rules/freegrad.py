@@ -16,14 +16,14 @@ NORMALISER = 3.38773554
 
 
 def freegrad_wealth(total: ArrayLike, squares: ArrayLike, gamma: float = 1.0) -> Any:
-    """`gamma / sqrt(gamma^2 + Q) * exp(S^2 / (2 gamma^2 + 2 Q + 2 |S|))`, a supermartingale for gamma >= 1.
+    """`gamma / sqrt(gamma^2 + Q) * exp(S^2 / (2 gamma^2 + 2 Q + 2 |S|))`, a supermartingale from 1.
 
     Args:
         total: S, a sum of centred terms in [-1, 1].
         squares: Q, the sum of their squares.
         gamma: The scale.
     """
-    size, scale = np.abs(total), as_number(gamma, "gamma", low=1) ** 2 + np.asarray(squares)
+    size, scale = np.abs(total), as_number(gamma, "gamma", strict=True) ** 2 + np.asarray(squares)
     return gamma / np.sqrt(scale) * np.exp(size**2 / (2 * scale + 2 * size))
 
 

@@ -7,10 +7,11 @@ With `eps = 2 (rho + 1) (KL(new || P0) + KL(old || P0) + ln(phi / delta)) / k` a
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..arrays import as_number
 from ..errors import InputError
+from .base import Prospect
 from .evidence import Comparison
 from .freegrad import half_width
 from .margin import FormulaRule
@@ -56,3 +57,7 @@ class PacBayesRule(FormulaRule):
     def bound(self, rows: int, comparison: Comparison) -> tuple[float, float]:
         gap = self.gap(rows, comparison.variance, comparison.divergence, random=comparison.random)
         return gap, comparison.mean + gap
+
+    def could_accept(self, rows: int, prospect: Prospect) -> bool | None:
+        # Without a count of hypotheses, the best case is no divergence at all.
+        return FormulaRule.could_accept(replace(self, hypotheses=self.hypotheses or 1), rows, prospect)
