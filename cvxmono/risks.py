@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Floats, as_number
 from .errors import InputError
 
 __all__ = [
@@ -95,8 +95,8 @@ class LogLoss(_ProbabilityRisk):
     capped = True
 
     def __post_init__(self) -> None:
-        if self.floor is not None and not 0 < self.floor < 1:
-            raise InputError(f"floor must lie strictly between 0 and 1, but is {self.floor}.")
+        if self.floor is not None:
+            as_number(self.floor, "floor", high=1, strict=True)
 
     @property
     def scale(self) -> float:
@@ -130,8 +130,8 @@ class _CappedError(Risk):
     capped = True
 
     def __post_init__(self) -> None:
-        if self.cap is not None and not 0 < self.cap < math.inf:
-            raise InputError(f"cap must be positive and finite, but is {self.cap}.")
+        if self.cap is not None:
+            as_number(self.cap, "cap", strict=True)
 
     @abstractmethod
     def _error(self, residuals: Floats) -> Floats:
@@ -195,8 +195,7 @@ class PinballError(_CappedError):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not 0 < self.quantile < 1:
-            raise InputError(f"quantile must lie strictly between 0 and 1, but is {self.quantile}.")
+        as_number(self.quantile, "quantile", high=1, strict=True)
 
     def _error(self, residuals: Floats) -> Floats:
         return np.maximum(self.quantile * residuals, (self.quantile - 1) * residuals)

@@ -1,14 +1,15 @@
 """A transformer for tables with text columns and missing cells, made for models that start on few rows."""
 
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.compose import ColumnTransformer
-from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..arrays import Floats
 from ..errors import InputError
 from . import frames
 
@@ -16,50 +17,67 @@ from . import frames
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Turns a DataFrame into numbers: medians fill the gaps in numeric columns, and the others are one-hot encoded.
 
-    A gap in a text column is a category of its own, and a category that was not seen in `fit` encodes as zeros.
+    A gap in a text column is a category of its own, and a category that was not kept in `fit` encodes as zeros.
+    Duels score a few rows at a time, on which this is many times quicker than a `ColumnTransformer`.
 
     Args:
-        max_categories: The most columns that one text column may become; the rarest categories share the last.
+        max_categories: How many of each text column's commonest categories to keep.
+
+    Attributes:
+        medians_: The median of each numeric column, by its position.
+        categories_: The categories of each other column, by its position.
     """
 
-    def __init__(self, max_categories: int | None = 100) -> None:
+    def __init__(self, max_categories: int = 100) -> None:
         self.max_categories = max_categories
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the medians and the categories."""
-        X = self._frame(X, reset=True)
-        for name, dtype in X.dtypes.items():
-            if dtype.kind in "mM":
+        check_scalar(self.max_categories, "max_categories", Integral, min_val=1)
+        medians, categories = {}, {}
+        for position, (name, column) in enumerate(self._frame(X, reset=True).items()):
+            if column.dtype.kind in "mM":
                 raise InputError(f"Column {name!r} holds times. Turn it into numbers, such as the hour, or drop it.")
-        self.specimen_ = frames.specimen(X)
-        blank = self.specimen_.isna().to_numpy()[0]
-        self.numeric_ = np.array([dtype.kind in "iuf" for dtype in X.dtypes]) | blank
-        numbers = SimpleImputer(strategy="median", keep_empty_features=True)
-        text = OneHotEncoder(handle_unknown="ignore", max_categories=self.max_categories, sparse_output=False)
-        steps = [("number", numbers, self.numeric_), ("text", text, ~self.numeric_)]
-        self.columns_ = ColumnTransformer(steps, verbose_feature_names_out=False).fit(self._plain(X))
+            if column.isna().all():
+                medians[position] = 0.0
+            elif column.dtype.kind in "iuf":
+                medians[position] = float(column.median())
+            else:
+                values, counts = np.unique(_texts(column), return_counts=True)
+                categories[position] = sorted(values[np.argsort(-counts, kind="stable")[: self.max_categories]])
+        self.medians_, self.categories_, self.specimen_ = medians, categories, frames.specimen(X)
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Any) -> Floats:
         """The numeric columns, then the categories."""
         check_is_fitted(self)
-        return self.columns_.transform(self._plain(frames.conform(self._frame(X, reset=False), self.specimen_)))
+        columns = [column for _, column in frames.conform(self._frame(X, reset=False), self.specimen_).items()]
+        encoded = np.zeros((len(X), len(self.medians_) + sum(map(len, self.categories_.values()))))
+        for offset, (position, median) in enumerate(self.medians_.items()):
+            encoded[:, offset] = columns[position].to_numpy(float, na_value=median)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """A name for each column of the output."""
-        return self.columns_.get_feature_names_out(input_features)
+        offset = len(self.medians_)
+        for position, categories in self.categories_.items():
+            places = {category: place for place, category in enumerate(categories, offset)}
+            found = np.array([places.get(text, -1) for text in _texts(columns[position])], dtype=np.intp)
+            encoded[found >= 0, found[found >= 0]] = 1.0
+            offset += len(categories)
+        return encoded
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        """A name for each column of the output, such as "age" or "city=Oslo"."""
+        check_is_fitted(self)
+        names = self.specimen_.columns if input_features is None else input_features
+        numbers = [str(names[position]) for position in self.medians_]
+        texts = [f"{names[position]}={text}" for position, kept in self.categories_.items() for text in kept]
+        return np.array(numbers + texts, dtype=object)
 
     def _frame(self, X: Any, reset: bool) -> Any:
         if not frames.is_frame(X):
             raise InputError(f"TableEncoder takes a pandas DataFrame, but got {type(X).__name__}.")
         return validate_data(self, X, reset=reset, skip_check_array=True)
 
-    def _plain(self, X: Any) -> Any:
-        """Only floats and strings, whichever of pandas' types and markers for a gap the columns had."""
-        import pandas as pd
 
-        columns = [
-            column.to_numpy(float, na_value=np.nan) if numeric else column.to_numpy(object, na_value="").astype(str)
-            for (_, column), numeric in zip(X.items(), self.numeric_, strict=True)
-        ]
-        return pd.DataFrame(dict(enumerate(columns)), index=X.index).set_axis(X.columns, axis=1)
+def _texts(column: Any) -> NDArray[Any]:
+    cells = zip(column.tolist(), column.isna().tolist(), strict=True)
+    return np.array(["" if missing else frames.spell(cell) for cell, missing in cells], dtype=object)

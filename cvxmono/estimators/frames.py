@@ -54,7 +54,7 @@ def _cast(column: Any, like: Any) -> Any:
     if like.isna().all() or column.isna().all():
         return like.iloc[:0].reset_index(drop=True).reindex(range(len(column))).set_axis(column.index)
     if _is_text(like) and not _is_text(column):
-        column = column.astype(object).map(_spell, na_action="ignore")
+        column = column.astype(object).map(spell, na_action="ignore")
     if like.dtype == "category":
         return column.astype("category")
     if _is_text(like):
@@ -76,6 +76,6 @@ def _is_text(column: Any) -> bool:
     return bool(pd.api.types.infer_dtype(column.dropna().to_numpy(object)) == "string")
 
 
-def _spell(value: Any) -> str:
-    # A gap turns a chunk's whole numbers into floats, and "12" must not become "12.0".
+def spell(value: Any) -> str:
+    """A cell as text. A gap turns a chunk's whole numbers into floats, and "12" must not become "12.0"."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -54,8 +54,10 @@ def targets(y: Any, rows: int, numeric: bool) -> NDArray[Any]:
     """y as one finite target or label per row."""
     if y is None:
         raise InputError("A monotone estimator requires y to be passed, but the target y is None.")
-    if hasattr(y, "isna") and np.any(y.isna()):
-        raise InputError("Input y contains NaN or another missing value. Drop the rows that have no target.")
+    if hasattr(y, "isna"):
+        if np.any(y.isna()):
+            raise InputError("Input y contains NaN or another missing value. Drop the rows that have no target.")
+        y = np.asarray(y)  # scikit-learn would turn pandas' own boolean and integer types into floats.
     y = column_or_1d(y, warn=True)
     if len(y) != rows:
         raise InputError(f"X and y have inconsistent numbers of samples: {rows} and {len(y)}.")

@@ -23,6 +23,7 @@ from ..rules.base import Rule
 from ..rules.betting import Betting
 from ..rules.evidence import Losses
 from . import intake
+from .declared import declared_plan
 from .plan import Plan
 from .robust import RobustClassifier, RobustRegressor
 from .rows import Rows, batch_of
@@ -74,6 +75,8 @@ class _Monotone(BaseEstimator):
         if self._stream.refusal:
             message = f"The estimator refused these rows, so a constant model predicts: {self._stream.refusal}"
             warnings.warn(message, CvxmonoWarning, stacklevel=2)
+        if hopeless := self._stream.futility:
+            warnings.warn(hopeless, CvxmonoWarning, stacklevel=2)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -141,8 +144,9 @@ class _Monotone(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        inner = get_tags(self._base()).input_tags
-        tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
+        if isinstance(base := self._base(), BaseEstimator):
+            inner = get_tags(base).input_tags
+            tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
         return tags
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -159,7 +163,7 @@ class _Monotone(BaseEstimator):
         settings = {name: getattr(self, name) for name in _FIXED_SETTINGS}
         if reset:
             # Input checks write to their estimator, so a new run is set up on a copy.
-            owner, stream = copy.copy(self), Stream(None, self.estimator is not None, Rows())
+            owner, stream = copy.copy(self), Stream(None, self._is_opaque(), Rows())
             owner.__dict__.pop("n_features_in_", None)
             owner.__dict__.pop("feature_names_in_", None)
         elif settings != self._settings:
@@ -185,6 +189,9 @@ class _Monotone(BaseEstimator):
         self.__dict__ = {**vars(owner), "_stream": extended, "_settings": settings}
         return self
 
+    def _is_opaque(self) -> bool:
+        return not (self.estimator is None or type(self.estimator) in (RobustClassifier, RobustRegressor))
+
     def _features(self, X: Any) -> Any:
         return self._intake(X, self._fitted)
 
@@ -195,15 +202,24 @@ class _Monotone(BaseEstimator):
     def _plan(self, classes: NDArray[Any] | None, features: int) -> Plan:
         if not (isinstance(self.start, Integral) and self.start >= 1):
             raise InputError(f"start must be a whole number of rows, at least 1, but is {self.start!r}.")
+        rule, start = self.rule, int(self.start)
+        if rule == "betting":
+            rule = Betting(self.delta, self.refund)  # type: ignore[arg-type]
+        if self.bounds is not None or not isinstance(rule, Rule):
+            settings = {name: getattr(self, name) for name in ("delta", "estimator", "risk", "bounds", "growth")}
+            return declared_plan(rule=rule, start=start, classes=classes, features=features, **settings)
+
         base = self._base()
+        if isinstance(base, type) or not hasattr(base, "fit"):
+            raise InputError(f"estimator must be an instance of a scikit-learn {self._task}, not {base!r}.")
+        if self.estimator is not None and get_tags(base).estimator_type not in (None, self._task):
+            raise InputError(f"{type(self).__name__} needs a {self._task}, which {base} is not.")
         risk = as_risk(self._automatic_risk(base) if self.risk == "auto" else self.risk)
         if risk.task not in (None, self._task):
             raise InputError(f"{risk} is a risk for a {risk.task}, not for a {self._task}.")
         if not hasattr(base, risk.method):
             raise InputError(f"{risk} needs an estimator with {risk.method}, which {base} lacks.")
-        rule = self.rule if isinstance(self.rule, Rule) else Betting(self.delta, self.refund)
-        growth = GROWTH if self.growth is None else self.growth
-        return Plan(rule, Geometric(growth), risk, int(self.start), partial(_train, base))
+        return Plan(rule, Geometric(GROWTH if self.growth is None else self.growth), risk, start, partial(_train, base))
 
     def _base(self) -> Any:
         raise NotImplementedError

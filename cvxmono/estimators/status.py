@@ -79,7 +79,7 @@ def status_of(stream: Stream, start: int) -> Status:
     live = driver.state.duels if isinstance(driver.state, Ledger) else ()
     duels = tuple(_duel_status(duel, risk.scale) for duel in live)
     needed = min((duel.rows_needed for duel in duels if duel.rows_needed is not None), default=None)
-    reason, capped = _reason(stream, live, needed), None
+    reason, capped = stream.futility or _reason(stream, live, needed), None
     if risk.capped and rows > trained_on:
         losses = stream.losses(stream.served.model, max(trained_on, rows - _RECENT_ROWS), rows)
         capped = float(np.mean(losses.values == 1))

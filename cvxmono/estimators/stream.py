@@ -16,7 +16,9 @@ from ..errors import SolverError
 from ..history import Decision, History
 from ..risks import Risk
 from ..rules.base import NOBODY
+from ..rules.betting import Betting
 from ..rules.evidence import Losses
+from ..rules.planner import futility
 from . import frames
 from .model import Model
 from .plan import Plan
@@ -58,6 +60,13 @@ class Stream:
     def history(self) -> History:
         """Every decision so far."""
         return History() if self.driver is None else self.driver.history
+
+    @property
+    def futility(self) -> str:
+        """Why a rule that judges on training rows could not have promoted anything so far, or ""."""
+        if self.driver is None or isinstance(self.driver.rule, Betting) or self.history.promotions:
+            return ""
+        return futility(self.driver.rule, self.history[-1].rows)
 
     def extend(self, batch: Block, classes: NDArray[Any] | None, plan: Plan, progress: bool) -> "Stream":
         """Add a batch and take every decision that falls due."""

@@ -14,8 +14,7 @@ from functools import cache
 
 import numpy as np
 
-from ..arrays import Floats
-from ..errors import InputError
+from ..arrays import Floats, as_number
 from .base import Look, Prospect, Rule, Ruling
 from .betting_certificate import BettingCertificate
 from .evidence import Losses
@@ -114,8 +113,7 @@ class Betting(Rule[Ledger]):
     refund: bool = True
 
     def __post_init__(self) -> None:
-        if not 0 < self.delta < 1:
-            raise InputError(f"delta must lie strictly between 0 and 1, but is {self.delta}.")
+        as_number(self.delta, "delta", high=1, strict=True)
 
     def start(self) -> Ledger:
         reserve = self.delta * (RESERVE_SHARE if self.refund else 1.0)
