@@ -1,0 +1,28 @@
+"""Small seeded problems for the tests of the estimators, certificates and pitfalls."""
+
+import numpy as np
+
+import cvxmono as cm
+
+CLASSIFICATION = ("logistic", "hinge", "squared_hinge", "multinomial")
+REGRESSION = ("squared", "absolute", "quantile", "huber")
+LOSSES = CLASSIFICATION + REGRESSION
+BALLS = (cm.TV(0.03), cm.CVaR(0.2), cm.ChiSquare(0.1), cm.KL(0.05))
+
+
+def sample(loss, rows=80, columns=4, seed=0):
+    """Gaussian columns and a noisy linear target of the kind that the loss takes."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, columns))
+    score = X @ np.linspace(1.5, -1, columns) * np.sqrt(4 / columns) + random.normal(size=rows)
+    if loss == "multinomial":
+        return X, np.digitize(score, [-1, 1])
+    return X, np.sign(score) if loss in CLASSIFICATION else score
+
+
+def estimator(loss, **settings):
+    return (cm.RobustClassifier if loss in CLASSIFICATION else cm.RobustRegressor)(loss, **settings)
+
+
+def scores(model, X):
+    return getattr(model, "decision_function", model.predict)(X)
