@@ -70,8 +70,8 @@ def _read_fields(content: dict[str, Any]) -> dict[str, Any]:
     shape = (len(found["coef"]), *found["coef"].shape[1:])
     penalty = Penalty.checked(shape, l2, l1, norm_bound, scale.reshape(shape[0], -1)[:, 0], (lower, upper))
     classes, names, weights = content["classes"], content["feature_names"], content["sample_weight"]
-    if names is not None and len(names) != shape[0]:
-        raise ValueError(f"it names {len(names)} columns but has {shape[0]}.")
+    if names is not None and [type(name) for name in names] != [str] * shape[0]:
+        raise ValueError(f"feature_names must be {shape[0]} pieces of text.")
     objective = Objective(
         _read_part(Loss, content["loss"]),
         _read_part(Ball, content["ball"]),
@@ -82,7 +82,7 @@ def _read_fields(content: dict[str, Any]) -> dict[str, Any]:
     return found | {
         "objective": objective,
         "sample_weight": None if weights is None else _read_numbers(weights),
-        "feature_names": None if names is None else tuple(map(str, names)),
+        "feature_names": None if names is None else tuple(names),
     }
 
 

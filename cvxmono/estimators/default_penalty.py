@@ -30,13 +30,23 @@ def default_penalty(columns: Columns, loss: Loss, repeats: float, *, per_column:
         prior, scale = _prior(columns, loss, rows.y, repeats, per_column)
         temperature, unit = TEMPERATURES.get(type(loss), TEMPERATURES[Hinge]), 1.0
     else:
-        centre = float(np.clip(rows.shares @ rows.y, rows.y.min(), rows.y.max())) * columns.fit_intercept
-        unit = math.sqrt(rows.shares @ (rows.y - centre) ** 2) or abs(centre) or 1.0
-        prior, scale = _prior(columns, loss, (rows.y - centre) / unit, repeats, per_column)
+        y = rows.y
+        if all(np.isfinite(end).all() for end in loss.domain(y)):
+            # A loss of bounded slope shrugs off outliers, so the least-squares pilot must not see them either.
+            low, _, high = quartiles(y, rows.shares)
+            y = np.clip(y, low - 3 * (high - low), high + 3 * (high - low)) if high > low else y
+        centre = float(np.clip(rows.shares @ y, y.min(), y.max())) * columns.fit_intercept
+        unit = math.sqrt(rows.shares @ (y - centre) ** 2) or abs(centre) or 1.0
+        prior, scale = _prior(columns, loss, (y - centre) / unit, repeats, per_column)
         # A negative log likelihood grows by 1/2 on average over normal errors, so this puts any loss on its scale.
         errors = unit * math.sqrt(prior.noise) * NORMAL_ERRORS
         temperature = 2 * float(loss.value(centre + errors, np.full(len(errors), centre)).mean())
     return temperature / (repeats * prior.variance * unit**2), scale * np.sqrt(prior.stiffness)
+
+
+def quartiles(values: Floats, shares: Floats) -> Floats:
+    """The weighted quartiles. Their levels are nudged, so that rounding never picks between two rows."""
+    return np.quantile(values, np.array([0.25, 0.5, 0.75]) + 1e-9, weights=shares, method="inverted_cdf")
 
 
 def _prior(columns: Columns, loss: Loss, y: Floats, repeats: float, per_column: bool) -> tuple[Prior, Floats]:

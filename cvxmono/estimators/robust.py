@@ -18,7 +18,7 @@ from ..losses import Absolute, Huber, Logistic, Loss, Multinomial
 from ..problem import Problem
 from ..program import Rows
 from .columns import Columns
-from .default_penalty import default_penalty
+from .default_penalty import default_penalty, quartiles
 
 
 class _RobustModel(BaseEstimator):
@@ -290,10 +290,10 @@ class RobustRegressor(RegressorMixin, _RobustModel):
             "sample_weight": rows.shares,
         }
         median = Problem(rows.X, rows.y, Absolute(), l2=l2, copy=False, **settings).solve()
-        errors = np.abs(rows.X @ median.coef + median.intercept - rows.y)
-        typical = np.quantile(errors, 0.5 + 1e-9, weights=rows.shares, method="inverted_cdf")
+        typical = quartiles(np.abs(rows.X @ median.coef + median.intercept - rows.y), rows.shares)[1]
         # More than half of the errors can be zero, as when there are more columns than rows.
-        spread = max(typical / ndtri(0.75), 1e-3 * median.value) or 1.0
+        least = 0.01 * (np.ptp(quartiles(rows.y, rows.shares)) or median.value)
+        spread = max(typical / ndtri(0.75), least) or 1.0
         return Huber(Huber.threshold * spread)
 
 
