@@ -1,0 +1,94 @@
+"""What the displays share: their axes, their colours, and text that shows as typed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+from ..errors import InputError
+
+# From Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, GREEN, RED, GREY = "#0072b2", "#009e73", "#d55e00", "#8c8c8c"
+
+# Without these, matplotlib reads the text between two dollar signs as a formula.
+AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+# More markers than this are too many for a vector image.
+MANY = 1000
+
+# These legend entries are shared by all the curves on one set of axes, so they stand once and last.
+RUN_RISES, MEAN_RISES = "A single run rises", "The mean rises"
+
+Entry = tuple[Any, str]
+
+
+class Display(ABC):
+    """A picture that holds its data, so that it can be drawn again on other axes.
+
+    Attributes:
+        ax_: The axes of the latest drawing.
+        figure_: Their figure.
+    """
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on `ax`, or on a new figure."""
+        if ax is None:
+            try:
+                import matplotlib.pyplot as plt
+            except ImportError as error:
+                raise ImportError("cvxmono's plots need matplotlib: pip install matplotlib") from error
+            _, ax = plt.subplots(layout="constrained")
+        if entries := self._draw(ax):
+            _extend_legend(ax, entries, self._legend_options())
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    @abstractmethod
+    def _draw(self, ax: Any) -> Sequence[Entry]:
+        """Draw, and return the artists and names that belong in the legend."""
+
+    def _legend_options(self) -> dict[str, Any]:
+        return {}
+
+
+def as_names(names: Iterable[Any] | None, count: int, stem: str = "") -> list[str]:
+    """The caller's names as text, or numbered ones."""
+    texts = [f"{stem}{index}" for index in range(count)] if names is None else list(map(str, names))
+    if len(texts) != count:
+        raise InputError(f"There are {len(texts)} names for {count} items.")
+    return texts
+
+
+def label_rows(ax: Any, sizes: Any) -> None:
+    """Make the x axis one of row counts, logarithmic if they span orders of magnitude."""
+    from matplotlib.ticker import MaxNLocator
+
+    if min(sizes) > 0 and max(sizes) >= 50 * min(sizes):
+        ax.set_xscale("log")
+    elif ax.get_xscale() == "linear":
+        ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    ax.set_xlabel("Rows seen")
+
+
+def label_bars(ax: Any, names: Sequence[str]) -> None:
+    """Name horizontal bars from the top down, and leave room above them for the legend."""
+    ax.set_yticks(range(len(names)), names, **AS_TYPED)
+    ax.set_ylim(len(names) - 0.4, -0.6 - 0.22 * len(names))
+
+
+def _extend_legend(ax: Any, entries: Sequence[Entry], options: dict[str, Any]) -> None:
+    """Add to what the legend holds and to the caller's labelled artists."""
+    legend = ax.get_legend()
+    shown = zip(legend.legend_handles, legend.texts, strict=True) if legend else ()
+    lines = [(handle, text.get_text(), text.get_parse_math()) for handle, text in shown]
+    taken = {name for _, name, _ in lines} | {name for _, name in entries}
+    labelled = zip(*ax.get_legend_handles_labels(), strict=True)
+    lines += [(handle, name, True) for handle, name in labelled if name not in taken]
+    lines += [(handle, name, False) for handle, name in entries]
+    keys = {line[1]: line for line in lines if line[1] in (RUN_RISES, MEAN_RISES)}
+    lines = [line for line in lines if line[1] not in keys] + list(keys.values())
+
+    # The names go in afterwards, since a legend drops those that start with an underscore.
+    legend = ax.legend([handle for handle, _, _ in lines], [" "] * len(lines), fontsize="small", **options)
+    for text, (_, name, formulas) in zip(legend.texts, lines, strict=True):
+        text.set(text=name, **({} if formulas else AS_TYPED))

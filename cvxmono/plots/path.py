@@ -1,0 +1,77 @@
+"""The optimum and its coefficients against the radius."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from ..arrays import Floats, as_number
+from ..errors import InputError
+from .base import Display, Entry, as_names
+
+
+@dataclass(eq=False, repr=False)
+class PathDisplay(Display):
+    """What more robustness does to the optimal value or to the coefficients.
+
+    Attributes:
+        path: The result of `Problem.path`.
+        kind: "value" or "coef".
+        name: The value's name in the legend, for comparing paths on one set of axes.
+        feature_names: The columns' names; by default those of the path.
+        top: How many coefficients to colour and name. Those that grow largest are chosen, and the others are grey.
+    """
+
+    path: Any
+    kind: Literal["value", "coef"] = "value"
+    name: str = ""
+    feature_names: Sequence[Any] | None = None
+    top: int = 8
+
+    @classmethod
+    def from_path(
+        cls,
+        path: Any,
+        kind: Literal["value", "coef"] = "value",
+        *,
+        ax: Any = None,
+        name: str = "",
+        feature_names: Sequence[Any] | None = None,
+        top: int = 8,
+    ) -> Self:
+        """Draw the result of `Problem.path`."""
+        return cls(path, kind, name, feature_names, top).plot(ax)
+
+    def _draw(self, ax: Any) -> list[Entry]:
+        if self.kind not in ("value", "coef"):
+            raise InputError(f'kind must be "value" or "coef", not {self.kind!r}.')
+        order = np.argsort(self.path.radii)
+        radii = np.asarray(self.path.radii)[order]
+        if radii[0] > 0 and radii[-1] >= 50 * radii[0]:
+            ax.set_xscale("log")
+        ax.set(xlabel="Radius", ylabel="Optimal value" if self.kind == "value" else "Coefficient")
+        if self.kind == "coef":
+            return self._draw_coefs(ax, radii, np.asarray(self.path.coefs)[order])
+        (line,) = ax.plot(radii, np.asarray(self.path.values)[order], marker=".")
+        return [(line, str(self.name))] if self.name else []
+
+    def _draw_coefs(self, ax: Any, radii: Floats, coefs: Floats) -> list[Entry]:
+        from matplotlib.collections import LineCollection
+
+        given = self.path.feature_names if self.feature_names is None else self.feature_names
+        names = as_names(given, coefs.shape[1], "x")
+        if coefs.ndim == 3:
+            classes = self.path.solutions[0].certificate.objective.classes
+            names = [f"{name} (class {label})" for name in names for label in classes]
+        coefs = coefs.reshape(len(radii), -1)
+        ranking = np.argsort(-np.abs(coefs).max(axis=0), kind="stable")
+        named, others = np.split(ranking, [int(as_number(self.top, "top"))])
+
+        segments = np.stack(np.broadcast_arrays(radii, coefs[:, others].T), axis=-1)
+        ax.add_collection(LineCollection(list(segments), colors="0.8", linewidths=0.7))
+        ax.autoscale_view()
+        return [(ax.plot(radii, coefs[:, column])[0], names[column]) for column in named]
+
+    def _legend_options(self) -> dict[str, Any]:
+        return {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False} if self.kind == "coef" else {}
