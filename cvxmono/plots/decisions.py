@@ -12,7 +12,6 @@ from ..history import Decision
 from .base import BLUE, GREEN, GREY, MANY, RED, Display, Entry, label_rows
 
 
-
 @dataclass(eq=False, repr=False)
 class DecisionDisplay(Display):
     """Each challenger's evidence against its threshold, at the row count of its verdict.

@@ -38,7 +38,13 @@ class WeightsDisplay(Display):
 
     @classmethod
     def from_certificate(
-        cls, certificate: Certificate, X: Any = None, y: Any = None, *, ax: Any = None, names: Sequence[Any] | None = None
+        cls,
+        certificate: Certificate,
+        X: Any = None,
+        y: Any = None,
+        *,
+        ax: Any = None,
+        names: Sequence[Any] | None = None,
     ) -> Self:
         """Draw a certificate's weights. Given the data, it is verified and the rows are placed by their loss."""
         table = certificate.table(X, y)
@@ -102,4 +108,3 @@ class WeightsDisplay(Display):
         if heaviest:
             entries[-1] = (entries[-1][0], f"{entries[-1][1]}, led by {', '.join(heaviest)}")
         return entries[::-1]
-
