@@ -219,6 +219,11 @@ def test_bad_settings_are_named(model, message):
         model.fit(*sample("logistic"))
 
 
+def test_a_text_column_names_the_remedy():
+    with pytest.raises(cm.InputError, match="TableEncoder"):
+        cm.RobustRegressor().fit(pd.DataFrame({"town": ["a", "b"]}), [1, 2])
+
+
 def test_a_failed_fit_leaves_the_estimator_as_it_was():
     X, y = sample("logistic")
     model = cm.RobustClassifier(max_iter=1, solver="native")

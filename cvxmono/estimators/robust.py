@@ -111,7 +111,13 @@ class _RobustModel(BaseEstimator):
         # scikit-learn's checks cost as much as a small solve. `Rows` repeats those that plain arrays still need.
         if _is_plain(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "fiub":
             return X, y
-        return check_X_y(X, y, accept_sparse="csr", dtype=np.float64, estimator=self)
+        if hasattr(y, "isna") and not np.any(y.isna()):
+            y = np.asarray(y)  # scikit-learn would turn pandas' nullable integers and booleans into floats
+        try:
+            return check_X_y(X, y, accept_sparse="csr", dtype=np.float64, estimator=self)
+        except ValueError as error:
+            remedy = " For text columns, put cvxmono.TableEncoder() first in a pipeline." * ("to float" in str(error))
+            raise InputError(f"{error}{remedy}") from error
 
     def _named_loss(self) -> Loss:
         if not isinstance(self.loss, Loss | str):
