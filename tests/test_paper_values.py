@@ -158,6 +158,10 @@ def test_the_excess_risks_are_within_theorems_3_and_6(k):
     printed = 4 * rate + 4 * math.sqrt(2 * rate) + 2 / k
     proved_in_print = 4 * rule.radius(k) + 2 / rule.rounded_levels(k) + rule.margin(k)
     assert cm.TVRule(bound).excess_risk(k) < rule.excess_risk(k) <= printed < proved_in_print
+    if k == 10**9:
+        assert (printed, proved_in_print, cm.TVRule(bound).excess_risk(k)) == pytest.approx(
+            (0.262, 0.376, 0.19), abs=5e-4
+        )
 
 
 def test_a_random_bound_takes_half_of_a_whole_run_delta():

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from ..arrays import Floats, as_floats
-from ..balls import Ball, LossIPM, Spread
+from ..balls import TV, Ball, LossIPM, Spread
 from ..driver import Learner, Proposal
 from ..errors import InputError
 from ..rules.brackets import Brackets
@@ -112,8 +112,10 @@ class FiniteLearner(Learner[Model]):
         if isinstance(ball, LossIPM):
             return self._line_four(ball, risks, self.losses(0, 0, rows).weights)
         table, counts, objectives = self._seen(rows), self._count(0, rows), np.full(len(risks), np.inf)
-        for h in np.argsort(risks):
-            if risks[h] > objectives.min() + TIE:  # No worst case is below the mean.
+        # No worst case is below the mean, and TV's adversary can always put its radius on the largest loss.
+        floors = risks + (ball.radius * (self._own.highest - risks) if isinstance(ball, TV) else 0)
+        for h in np.argsort(floors):
+            if floors[h] > objectives.min() + TIE:
                 break
             objectives[h] = ball.worst_case(table[h], counts).value
         return objectives
