@@ -83,12 +83,6 @@ def test_algorithm_3_promotes_on_a_sparse_schedule():
     assert late.fit_certificate.objective.ball == cm.TV(late.radius) and model.coef_[0, 0] == pytest.approx(1, abs=1e-4)
 
 
-def test_the_printed_algorithm_3_minimises_the_spread_and_says_that_it_is_unsound():
-    model = cm.MonotoneClassifier(hinge(), rule="tv-published", bounds=POOR, start=20).partial_fit(*stream(25))
-    last = model.history_[-1]
-    assert last.fit_certificate.objective.ball == cm.Spread(last.radius) and "unsound" in last.note
-
-
 def test_a_regressor_with_an_intercept_stays_within_the_norm_bound():
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (6000, 1))

@@ -77,12 +77,31 @@ def test_functions_on_any_rows_decide_as_their_table_does(rule):
     assert np.array_equal(scored.hypotheses, known.hypotheses)
 
 
+@pytest.mark.parametrize("known", [True, False])
+@pytest.mark.parametrize("settings", [{}, {"rademacher": "empirical"}, {"rule": "betting"}, {"rule": "pac-bayes"}])
+def test_rows_that_come_in_batches_give_the_same_run(known, settings):
+    table = TABLE if known else [losses.item for losses in TABLE]
+    whole, first = cm.learn_finite(table, ROWS[:700], **settings), cm.learn_finite(table, [], **settings)
+    run = first
+    for batch in np.split(ROWS[:700], [1, 2, 2, 30, 400]):
+        run = pickle.loads(pickle.dumps(run.extend(batch)))
+    run.verify()
+    assert len(first.history) == 1 and first.note and not run.note
+    assert np.array_equal(run.hypotheses, whole.hypotheses) and run.hypotheses[-1] == 2
+    assert [d.evidence for d in run.history[1:]] == pytest.approx([d.evidence for d in whole.history[1:]], abs=1e-9)
+
+
 def test_fitted_models_are_scored_on_new_rows():
     X = pd.DataFrame({"x": np.random.default_rng(0).normal(size=1000)})
     y = np.where(X["x"] > 0, "up", "down")
     models = [model.fit(X[:100], y[:100]) for model in (DummyClassifier(), LogisticRegression())]
     for settings in {"rule": "tv"}, {"risk": "brier", "rule": "pac-bayes"}, {"risk": "log_loss", "rule": "betting"}:
         assert cm.learn_finite(models, (X[100:], y[100:]), **settings).hypotheses[-1] == 1
+    with pytest.raises(cm.InputError, match="none of the models knows"):
+        cm.learn_finite(models, (X, X["x"] > 0))
+    run = cm.learn_finite(models, (X[100:110], y[100:110]))
+    models[1].fit(-X, y)
+    assert run.extend((X[110:], y[110:])).hypotheses[-1] == 1
     regressors = [DummyRegressor(strategy="constant", constant=value).fit(X, X["x"]) for value in (5, 0)]
     assert cm.learn_finite(regressors, (X, X["x"]), risk=cm.SquaredError(cap=9)).hypotheses[-1] == 1
     with pytest.raises(cm.InputError, match="bounded risk"):

@@ -35,7 +35,7 @@ class EmpiricalRademacher(Rademacher):
         self._sample = table if isinstance(table, Sample) else Sample.checked(table, rows, risk)
         # A child stream, so that the signs are independent of rows that were drawn with the same seed.
         (generator,) = np.random.default_rng(random_state).spawn(1)
-        self.signs = generator.choice([-1.0, 1.0], len(self._sample.rows))
+        self.signs = np.where(generator.random(len(self._sample.rows)) < 0.5, -1.0, 1.0)
         self._summed, self._sums = 0, np.empty(0)
 
     def of_losses(self, rows: int, level: float) -> float:
@@ -56,7 +56,7 @@ class EmpiricalRademacher(Rademacher):
 
     @cached_property
     def _best_sums(self) -> Floats:
-        best, carried, start = np.empty(len(self.signs)), 0.0, 0
+        best, carried, start = np.empty(len(self.signs)), np.zeros((1, 1)), 0
         for block in self._sample.blocks(0, len(best)):
             stretch = slice(start, start + block.shape[1])
             sums = carried + np.cumsum(block * self.signs[stretch], axis=1)

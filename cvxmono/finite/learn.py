@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -13,11 +14,12 @@ from ..arrays import Floats, as_number
 from ..balls.ipm import as_solver
 from ..driver import Driver, Geometric, Proposal
 from ..errors import CvxmonoWarning, InputError
+from ..history import History
 from ..rules import BernsteinRule, Betting, IPMRule, Massart, PacBayesRule, PublishedTVRule, Rule, TableIPMRule, TVRule
 from ..rules.margin import MarginRule
 from ..rules.planner import futility
 from .empirical import EmpiricalRademacher
-from .learner import Base, FiniteLearner, as_distribution, as_model
+from .learner import Base, FiniteLearner, Model, as_distribution, as_model
 from .mixtures import Gibbs
 from .run import FiniteRun
 from .sample import Sample
@@ -83,21 +85,49 @@ def learn_finite(
     if not (callable(propose) or propose in ("best", "mixture", "gibbs")):
         raise InputError(f'propose must be "best", "mixture", "gibbs" or a function, not {propose!r}.')
     solver = solver and as_solver(solver)
-    judge = _as_rule(rule, sample, settings, solver, screen=propose == "best")
-
-    learner = FiniteLearner(sample, weights, Gibbs() if propose == "gibbs" else propose, solver)
     checkpoints = schedule if callable(schedule) else Geometric(schedule)
-    driver = Driver.begin(judge, Proposal(first, 0, None, first), int(start), checkpoints)
-    history = driver.advance(learner, len(sample.rows)).history
+    base = Gibbs() if propose == "gibbs" else propose
 
-    note = ""
-    if not history.promotions:
-        last = history[-1].rows if isinstance(judge, MarginRule) and len(history) > 1 else len(sample.rows)
-        plain = propose == "best" and prior is None and isinstance(first, int)
-        note = _futility(judge, sample, learner.losses(first, 0, 0).values, last, plain=plain)
-    if note:
-        warnings.warn(note, CvxmonoWarning, stacklevel=2)
-    return FiniteRun(history, judge, note, _sample=sample, _prior=weights)
+    run = _Setup(rule, settings, first, int(start), checkpoints, base, weights, solver).run(sample, None)
+    if run.note:
+        warnings.warn(run.note, CvxmonoWarning, stacklevel=2)
+    return run
+
+
+@dataclass(frozen=True, eq=False)
+class _Setup:
+    rule: Any
+    settings: dict[str, Any]
+    first: Model
+    start: int
+    schedule: Callable[[int], int]
+    propose: str | Base
+    prior: Floats
+    solver: str | None
+
+    def run(self, sample: Sample, driver: Driver[Model] | None) -> FiniteRun:
+        """Take the decisions that `driver` has not taken yet."""
+        # A data-driven bound belongs to its sample, so the rule is made afresh.
+        rule = _as_rule(self.rule, sample, dict(self.settings), self.solver, screen=self.propose == "best")
+        driver = driver or Driver.begin(rule, Proposal(self.first, 0, None, self.first), self.start, self.schedule)
+        learner = FiniteLearner(sample, self.prior, self.propose, self.solver)
+        driver = replace(driver, rule=rule).advance(learner, len(sample.rows))
+        note = "" if driver.incumbent else self._futility(rule, sample, learner, driver.history)
+        resume = partial(self.run, driver=driver)
+        return FiniteRun(driver.history, rule, note, _sample=sample, _prior=self.prior, _resume=resume)
+
+    def _futility(self, rule: Rule[Any], sample: Sample, learner: FiniteLearner, history: History) -> str:
+        rows = history[-1].rows if isinstance(rule, MarginRule) and len(history) > 1 else len(sample.rows)
+        points = self.propose == "best" and isinstance(self.first, int)
+        if isinstance(rule, PacBayesRule) and (not points or np.ptp(self.prior)):
+            rule = replace(rule, hypotheses=1)  # The divergences could be as low as 0.
+        if not sample.known:
+            return futility(rule, rows)
+        differences = sample.table - learner.losses(self.first, 0, 0).values
+        gaining = differences[differences.min(axis=1) < 0]
+        if not len(gaining):  # The run lacked a better hypothesis, not rows.
+            return ""
+        return futility(rule, rows, -gaining.min(), gaining.max(axis=1).min() if points else None)
 
 
 def _as_rule(rule: Any, sample: Sample, settings: dict[str, Any], solver: str | None, *, screen: bool) -> Rule[Any]:
@@ -142,16 +172,3 @@ def _levels(sample: Sample, settings: dict[str, Any]) -> int | None:
     if isinstance(levels, Integral) and levels < (found := len(np.unique(sample.table))):
         raise InputError(f"levels is {levels}, but the losses take {found} values.")
     return levels
-
-
-def _futility(rule: Rule[Any], sample: Sample, start_losses: Floats, rows: int, *, plain: bool) -> str:
-    """`plain` means that the challengers are single hypotheses under a uniform prior."""
-    if isinstance(rule, PacBayesRule) and not plain:
-        rule = replace(rule, hypotheses=1)  # The divergences could be as low as 0.
-    if not sample.known:
-        return futility(rule, rows)
-    differences = sample.table - start_losses
-    gaining = differences[differences.min(axis=1) < 0]
-    if not len(gaining):  # The run lacked a better hypothesis, not rows.
-        return ""
-    return futility(rule, rows, -gaining.min(), gaining.max(axis=1).min() if plain else None)

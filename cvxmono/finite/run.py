@@ -1,6 +1,6 @@
 """The result of a run on a finite class."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -34,6 +34,14 @@ class FiniteRun(Displayed):
     note: str
     _sample: Sample = field(kw_only=True)
     _prior: Floats = field(kw_only=True)
+    _resume: Callable[[Sample], "FiniteRun"] = field(kw_only=True)
+
+    def extend(self, rows: Any) -> "FiniteRun":
+        """Go on with more rows, given as to `learn_finite`. The result is that of one run on all of them.
+
+        This run stays as it is. Each call reads the earlier losses again, so pass rows in batches.
+        """
+        return self._resume(self._sample.plus(rows))
 
     @cached_property
     def hypotheses(self) -> Any:
