@@ -204,7 +204,7 @@ class _Monotone(BaseEstimator):
             raise InputError(f"start must be a whole number of rows, at least 1, but is {self.start!r}.")
         rule, start = self.rule, int(self.start)
         if rule == "betting":
-            rule = Betting(self.delta, self.refund)  # type: ignore[arg-type]
+            rule = Betting(self.delta, self.refund)
         if self.bounds is not None or not isinstance(rule, Rule):
             settings = {name: getattr(self, name) for name in ("delta", "estimator", "risk", "bounds", "growth")}
             return declared_plan(rule=rule, start=start, classes=classes, features=features, **settings)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils import _safe_indexing
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from ..driver import Driver, Learner, Proposal
 from ..errors import SolverError
