@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..arrays import Floats, as_number
 from .base import Loss, Pieces
 
@@ -19,9 +21,12 @@ class Huber(Loss):
         object.__setattr__(self, "threshold", as_number(self.threshold, "The Huber threshold", strict=True))
 
     def pieces(self, scores: Floats, y: Floats) -> Pieces:
-        errors = (scores - y)[None]
-        slopes = self.clip(errors, y)
-        return Pieces(slopes * (errors - slopes / 2), slopes, 1.0 * (slopes == errors))
+        # The two asymptotes add nothing to the maximum, but show Newton's method the far side of a narrow valley.
+        errors = scores - y
+        slopes, curvatures = np.zeros((2, 3, len(y)))
+        slopes[0], slopes[1], slopes[2] = self.clip(errors, y), -self.threshold, self.threshold
+        curvatures[0] = slopes[0] == errors
+        return Pieces(slopes * (errors - slopes / 2), slopes, curvatures)
 
     def domain(self, y: Floats) -> tuple[float, float]:
         return -self.threshold, self.threshold

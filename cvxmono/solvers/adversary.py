@@ -15,7 +15,7 @@ from ..balls.forms import Band, Divergence
 from .pairs import Pairs
 
 total = np.add.reduce
-KNOBS = {"band": 1.0, "div": 1.0}
+KNOBS = {"far": 1, "inv": 1, "band": 0.25, "div": 1.0}
 
 
 class BandAdversary:
@@ -31,10 +31,15 @@ class BandAdversary:
     def begin(self, pairs: Pairs, levels: Floats, room: float) -> Floats:
         """Start with `room` to spare, and return the first q."""
         self.pairs = pairs
-        self.shared = np.where(self.signs > 0, levels.min() - room, levels.max() + room)
-        multipliers = np.outer(self.masses, self.shares / self.shares.sum())
-        weights = multipliers * (self.masses[:, None] / self.shares.sum()) ** (KNOBS["band"] - 1)
-        pairs.begin(self.column_signs * (levels - self.shared[:, None]), multipliers, weights)
+        total_share = self.shares.sum()
+        parts = self.masses / total_share
+        reach = room * np.maximum(parts, 1e-300) ** (KNOBS["band"] - 1) * KNOBS["far"]
+        self.shared = np.where(self.signs > 0, levels.min() - reach, levels.max() + reach)
+        slack = self.column_signs * (levels - self.shared[:, None])
+        multipliers = self.shares / slack ** KNOBS["inv"]
+        multipliers[self.signs > 0] = self.shares
+        multipliers *= (self.masses / multipliers.sum(axis=1))[:, None]
+        pairs.begin(slack, multipliers, np.outer(parts ** KNOBS["band"], self.shares))
         return self.prices - self.signs @ multipliers
 
     def measure(self, levels: Floats, weights: Floats) -> None:

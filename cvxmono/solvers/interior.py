@@ -6,7 +6,7 @@ import numpy as np
 
 from .point import Point
 
-KNOBS = dict(frac=0.99, split=0, second=1, reset=0, power=3, twist=0, scale=1, guard=1, log=0, gondzio=0, minsig=0.0)
+KNOBS = dict(frac=0.99, split=1, second=1, reset=0.5, power=3, twist=0, scale=0.5, maxsig=1, guard=1, log=0, gondzio=0, minsig=1e-3)
 
 
 def iterate(point: Point) -> Iterator[float]:
@@ -33,7 +33,7 @@ def iterate(point: Point) -> Iterator[float]:
         direction, dslack, dmult, a, b = solve(0.0)
         a, b = min(a, 1), min(b, 1)
         sigma = max(((slack + a * dslack) @ (multiplier + b * dmult) / gap), 0) ** K["power"]
-        sigma = min(max(sigma, K["minsig"]), 1)
+        sigma = min(max(sigma, K["minsig"]), K["maxsig"])
         reach = min(a, b) ** K["scale"]
         twist = 0.0
         if K["second"]:

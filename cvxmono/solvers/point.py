@@ -15,7 +15,7 @@ from .pairs import Pairs
 from .scaling import Scaled
 
 total = np.add.reduce
-KNOBS = {"room": 1.0}
+KNOBS = {"even": 0, "centred": 2, "mix": 1, "room": 1.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +59,20 @@ class Point:
 
         losses = pieces.values.max(axis=0)
         room = room or KNOBS["room"] * float(program.shares @ losses) or 1.0
-        self.levels = losses + room
+        self.levels = losses + room * (1 + KNOBS["even"] * (program.shares.mean() / program.shares - 1))
         multipliers = self.adversary.begin(ball_pairs, self.levels, room) / len(pieces.values)
-        row_pairs.begin(self.levels - pieces.values, multipliers, multipliers)
+        slack = self.levels - pieces.values
+        multipliers = multipliers * len(slack) / slack / total(1 / slack)
+        row_pairs.begin(slack, multipliers, multipliers)
         for limit, pairs in zip(self.limits, limit_pairs, strict=True):
             limit.begin(pairs, self.coef, room)
+        if KNOBS["centred"] == 1:
+            self.pairs.weight[:] = self.pairs.slack * self.pairs.multiplier
+        if KNOBS["centred"] == 2:
+            for pairs in (row_pairs, ball_pairs, *limit_pairs):
+                if pairs.weight.size:
+                    product = pairs.slack * pairs.multiplier
+                    pairs.weight[:] = product + KNOBS["mix"] * product.mean(axis=-1, keepdims=True)
         self.pairs.weight /= self.pairs.weight.sum()
         self.duals = np.zeros_like(self.scores)
         self.measure(pieces)

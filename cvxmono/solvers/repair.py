@@ -109,6 +109,8 @@ def _project(program: Scaled, theta: Floats, weights: Floats, slopes: Floats) ->
     miss = force.copy()
     miss[:width] = excess - np.clip(excess, low, high)
     softness[:width] = ridge + 1e6 * np.minimum(excess - low, high - excess).clip(0, 1)
+    # Columns that are collinear up to rounding leave a miss, which belongs with the column that was rounded most.
+    softness[:width].T[...] += 1e-13 * np.abs(slopes).max() * program.blur
 
     matrix = metric.gram(program.design) + np.diag(softness.ravel())
     inverse, change = factorise(matrix.copy()), np.zeros(theta.size)

@@ -25,7 +25,11 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scaled:
-    """A program whose scores are `design.scores(theta)`, with columns and targets of size about 1."""
+    """A program whose scores are `design.scores(theta)`, with columns and targets of size about 1.
+
+    Attributes:
+        blur: Each column's size before centring, to which its rounding errors are proportional.
+    """
 
     design: Design
     y: Floats
@@ -33,6 +37,7 @@ class Scaled:
     loss: Loss
     ball: Ball
     penalty: Penalty
+    blur: Floats
 
     @property
     def width(self) -> int:
@@ -74,7 +79,8 @@ class Scaling:
 
         lower, upper = penalty.lower * self.stretch, penalty.upper * self.stretch
         penalty = replace(penalty, l2=l2, l1=l1, scale=penalty.scale / self.stretch, lower=lower, upper=upper)
-        self.program = Scaled(self._design(rows.X), y, rows.shares, loss, objective.ball, penalty)
+        blur = rows.norms / (len(y) ** 0.5 * self.scale)
+        self.program = Scaled(self._design(rows.X), y, rows.shares, loss, objective.ball, penalty, blur)
 
     def theta(self, coef: Floats, intercept: Any) -> Floats:
         """A point in scaled units."""
