@@ -44,6 +44,10 @@ class Bounds:
     residual: float
     noise: float
 
+    @property
+    def gap(self) -> float:
+        return self.upper - self.lower
+
 
 def judge(objective: Objective, rows: Rows, answer: Answer) -> Bounds:
     """Bound the optimum on both sides. A dual that misses an equality by more than rounding proves only -inf."""

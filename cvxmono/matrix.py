@@ -1,6 +1,7 @@
 """The products that the solvers need from a design matrix, dense or sparse."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,10 @@ class Design:
     def shape(self) -> tuple[int, int]:
         return self.X.shape
 
+    @cached_property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.X)
+
     def scores(self, theta: Floats) -> Floats:
         """`A theta`."""
         return self.X @ theta
@@ -39,7 +44,7 @@ class Design:
 
     def gram(self, weights: Floats) -> Floats:
         """`A' diag(weights) A`, for weights that are not negative."""
-        if sparse.issparse(self.X):
+        if self.is_sparse:
             return (self.X.T @ self.X.multiply(weights[:, None]).tocsr()).toarray()
         roots, step = np.sqrt(weights)[:, None], max(BLOCK // self.shape[1], 512)
         total = self._block_gram(slice(step), roots)
@@ -47,9 +52,21 @@ class Design:
             total += self._block_gram(slice(start, start + step), roots)
         return total
 
+    def row_squares(self, weights: Floats) -> Floats:
+        """The diagonal of `A diag(weights) A'`."""
+        return self._squares @ weights
+
+    def column_squares(self, weights: Floats) -> Floats:
+        """The diagonal of `A' diag(weights) A`."""
+        return self._squares.T @ weights
+
     def take(self, rows: Any) -> "Design":
         """Some of the rows, held explicitly."""
         return Design(self.X[rows])
+
+    @cached_property
+    def _squares(self) -> Matrix:
+        return self.take(slice(None)).X ** 2
 
     def _block_gram(self, rows: slice, roots: Floats) -> Floats:
         block = self.X[rows] * roots[rows]

@@ -1,52 +1,29 @@
-"""The front door: check a program, pick a backend, and return only what the judge has certified."""
+"""The front door: state a robust program, and solve it."""
 
-import warnings
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from tqdm import tqdm
 
 from .arrays import Floats, as_floats, as_number
-from .balls.base import Ball
-from .balls.tv import TV
+from .balls import TV, Ball, Spread
 from .certificate import Certificate, checksum
-from .errors import CvxmonoWarning, InputError, NoMinimiserError, SolverError
-from .judge import Answer, Bounds, judge
-from .losses.base import Loss
+from .errors import InputError
+from .judge import Answer, Bounds
+from .losses import Loss
 from .penalty import Penalty
 from .program import Objective, Rows
-from .solvers import conic, native
-from .solvers.repair import repair
-from .solvers.scaling import Candidate, Scaling
-from .solvers.separation import refuse_if_separable
+from .search import Search
+from .solution import Path, Solution
+from .solvers import concave, conic
+from .solvers.scaling import Scaling
 
 NO_BALL = TV(0.0)
-
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """A certified optimum.
-
-    Attributes:
-        coef: One coefficient per column of X; for the multinomial loss, of shape (columns, classes).
-        intercept: A number; for the multinomial loss, one per class.
-        value: The objective, recomputed from `coef` and `intercept` on the caller's data.
-        certificate: The proof.
-        solver: "native", or the name of the cvxpy solver that found it.
-        iterations: The native solver's Newton steps, or the number of calls to cvxpy.
-        local: Whether the program is not convex, so that the point is only known to be within the certificate's gap.
-    """
-
-    coef: Floats
-    intercept: Any
-    value: float
-    certificate: Certificate
-    solver: str
-    iterations: int
-    local: bool = False
 
 
 class Problem:
@@ -96,6 +73,8 @@ class Problem:
     def to_cvxpy(self) -> conic.ConvexProgram:
         """The DCP program in the caller's units, and its variables. Rows of weight zero are left out."""
         rows, objective = self.rows, self.objective
+        if isinstance(objective.ball, Spread) and not objective.ball.is_convex(rows.shares):
+            raise InputError("Spread is not convex at a radius above the smallest row weight, so it has no DCP form.")
         parts = objective.loss, objective.ball, objective.penalty, objective.fit_intercept
         return conic.state(rows.X, rows.y, rows.shares, *parts)
 
@@ -121,107 +100,62 @@ class Problem:
             SolverError: If no answer could be certified. It carries the best one.
             NoMinimiserError: If the classes are separable and nothing keeps the coefficients finite.
         """
-        tol = as_number(tol, "tol", high=1, strict=True)
-        if max_iter is not None:
-            max_iter = int(as_number(max_iter, "max_iter", low=1))
-        search = _Search(self, tol)
-        bar = tqdm(desc="cvxmono", unit=" steps") if progress else None
-        try:
-            for name in self._backends(str(solver)):
-                search.begin(name, bar)
-                program = self._scaling.program
-                if name == "native":
-                    theta = start and self._scaling.theta(start.coef, start.intercept)
-                    found = native.candidates(program, tol, max_iter or 200, theta, search.tick)
-                else:
-                    found = conic.candidates(program, name, tol, max_iter, search.tick)
-                if solution := search.settle(found):
-                    return solution
-        finally:
-            if bar is not None:
-                bar.close()
-        raise search.failure(solver, max_iter)
+        if start is not None and np.shape(start.coef) != self.objective.penalty.scale.shape:
+            raise InputError(f"start has coefficients of shape {np.shape(start.coef)}, which do not fit this problem.")
+        theta = None if start is None else self._scaling.theta(start.coef, start.intercept)
+        with _counter(progress) as tick:
+            return self._solve(self.objective.ball, solver, tol, max_iter, theta, tick)
+
+    def path(self, radii: ArrayLike, solver: str = "auto", tol: float = 1e-6, *, progress: bool = False) -> Path:
+        """Solve and certify at each radius of this problem's kind of ball, starting each solve from the ones before."""
+        radii = as_floats(radii, "radii", copy=True)
+        balls = {radius: replace(self.objective.ball, radius=radius) for radius in sorted(radii.tolist())}
+        solutions: dict[float, Solution] = {}
+        theta = None
+        with _counter(progress) as tick:
+            for radius, ball in balls.items():
+                solutions[radius] = solution = self._solve(ball, solver, tol, None, theta, tick)
+                theta = self._scaling.theta(solution.coef, solution.intercept)
+        return Path(radii, tuple(solutions[radius] for radius in radii.tolist()))
 
     @cached_property
     def _scaling(self) -> Scaling:
-        return Scaling(self.objective, self.rows)
+        return Scaling.of(self.objective, self.rows)
 
-    def _backends(self, solver: str) -> Iterator[str]:
-        if solver.lower() != "auto":
-            yield "native" if solver.lower() == "native" else solver.upper()
-            return
-        yield "native"
-        yield from (name for name in ("CLARABEL", "ECOS") if name in conic.installed())
+    @cached_property
+    def _checksum(self) -> Floats:
+        return checksum(self.rows)
+
+    def _solve(
+        self,
+        ball: Ball,
+        solver: str,
+        tol: float,
+        max_iter: int | None,
+        start: Floats | None,
+        tick: Callable[[], object],
+    ) -> Solution:
+        solver = str(solver).lower() if str(solver).lower() in ("auto", "native") else str(solver).upper()
+        tol = as_number(tol, "tol", high=1, strict=True)
+        max_iter = None if max_iter is None else int(as_number(max_iter, "max_iter", low=1))
+        if not isinstance(ball, Spread):
+            scaling = self._scaling.around(ball)
+            return Search(scaling, tol, max_iter, partial(self._certify, scaling.objective), tick).run(solver, start)
+        first = self._solve(ball.relaxation, solver, tol, max_iter, start, tick)
+        best, last, steps = concave.descend(first.certificate, self._scaling.around(ball), solver, tol, max_iter)
+        return Solution(best, last or first.solver, first.iterations + steps, not ball.is_convex(self.rows.shares))
+
+    def _certify(self, objective: Objective, answer: Answer, bounds: Bounds) -> Certificate:
+        point = answer.coef, answer.intercept, self.rows.expand(answer.weights), self.rows.expand(answer.slopes)
+        proved = bounds.lower, bounds.upper, bounds.slope, bounds.residual
+        return Certificate(*point, *proved, objective, self.sample_weight, self._checksum, self.feature_names)
 
 
-class _Search:
-    def __init__(self, problem: Problem, tol: float) -> None:
-        self.problem, self.tol, self.scaling = problem, tol, problem._scaling
-        self.best: tuple[Answer, Bounds] | None = None
-        self.notes: list[str] = []
-
-    def begin(self, name: str, bar: Any) -> None:
-        self.name, self.bar, self.steps = name, bar, 0
-
-    def tick(self) -> None:
-        self.steps += 1
-        if self.bar is not None:
-            self.bar.update()
-
-    def settle(self, found: Iterable[Candidate]) -> Solution | None:
-        problem, program, rows = self.problem, self.scaling.program, self.problem.rows
-        try:
-            with np.errstate(all="ignore"):
-                for candidate in found:
-                    if not all(np.isfinite(part).all() for part in candidate):
-                        break
-                    refuse_if_separable(
-                        program,
-                        candidate.theta,
-                        candidate.weights,
-                        (candidate.duals.T / np.maximum(candidate.weights, 1e-300)).T,
-                    )
-                    for repaired in repair(program, candidate, self.tol):
-                        answer = self.scaling.restore(*repaired, rows.y)
-                        bounds = judge(problem.objective, rows, answer)
-                        gap = bounds.upper - bounds.lower
-                        if gap <= max(self.tol * bounds.upper, 1e-12 * self.scaling.factor + 4 * bounds.noise):
-                            certificate = self.certificate(answer, bounds)
-                            return Solution(
-                                answer.coef, answer.intercept, bounds.upper, certificate, self.name, self.steps
-                            )
-                        if self.best is None or gap < self.best[1].upper - self.best[1].lower:
-                            self.best = answer, bounds
-            self.notes.append(f"{self.name}: stopped after {self.steps} steps")
-        except NoMinimiserError:
-            raise
-        except (SolverError, np.linalg.LinAlgError) as error:
-            self.notes.append(f"{self.name}: {error}")
-        return None
-
-    def certificate(self, answer: Answer, bounds: Bounds) -> Certificate:
-        problem, rows = self.problem, self.problem.rows
-        return Certificate(
-            answer.coef,
-            answer.intercept,
-            rows.expand(answer.weights),
-            rows.expand(answer.slopes),
-            bounds.lower,
-            bounds.upper,
-            bounds.slope,
-            bounds.residual,
-            problem.objective,
-            problem.sample_weight,
-            checksum(rows),
-            problem.feature_names,
-        )
-
-    def failure(self, solver: str, max_iter: int | None) -> SolverError:
-        best = self.best and self.certificate(*self.best)
-        reached = f"The best gap was {best.gap:.3g} at a value of {best.upper:.6g}. " if best else ""
-        advice = (
-            "Raise max_iter." if max_iter else 'Try solver="auto".' if solver != "auto" else "Try a larger l2 or tol."
-        )
-        return SolverError(
-            f"No answer was certified to tol={self.tol:g} ({'; '.join(self.notes)}). {reached}{advice}", best
-        )
+@contextmanager
+def _counter(shown: bool) -> Iterator[Callable[[], object]]:
+    """Something to call at each step. Even a hidden bar would cost a small solve a tenth of its time."""
+    if shown:
+        with tqdm(desc="Solving", unit=" steps") as bar:
+            yield bar.update
+    else:
+        yield lambda: None

@@ -15,7 +15,6 @@ from ..balls.forms import Band, Divergence
 from .pairs import Pairs
 
 total = np.add.reduce
-KNOBS = {"far": 1, "inv": 1, "band": 0.25, "div": 1.0}
 
 
 class BandAdversary:
@@ -25,28 +24,26 @@ class BandAdversary:
         sides = [(sign, mass) for sign, mass in ((1.0, band.dropped), (-1.0, band.raised)) if mass]
         self.signs, self.masses = np.array(sides).reshape(-1, 2).T
         self.column_signs, self.shares, self.prices = self.signs[:, None], shares, band.mass * shares
+        self.credits = self.signs * self.masses
         self.shape = (len(sides), len(shares))
         self.opposite = 1 - np.eye(len(sides))
 
     def begin(self, pairs: Pairs, levels: Floats, room: float) -> Floats:
         """Start with `room` to spare, and return the first q."""
         self.pairs = pairs
-        total_share = self.shares.sum()
-        parts = self.masses / total_share
-        reach = room * np.maximum(parts, 1e-300) ** (KNOBS["band"] - 1) * KNOBS["far"]
+        # A side with little mass starts far out. This power, found by trial, keeps it from blocking the early steps.
+        reach = room * (self.masses / self.shares.sum()) ** -0.75
         self.shared = np.where(self.signs > 0, levels.min() - reach, levels.max() + reach)
         slack = self.column_signs * (levels - self.shared[:, None])
-        multipliers = self.shares / slack ** KNOBS["inv"]
-        multipliers[self.signs > 0] = self.shares
-        multipliers *= (self.masses / multipliers.sum(axis=1))[:, None]
-        pairs.begin(slack, multipliers, np.outer(parts ** KNOBS["band"], self.shares))
+        multipliers = np.where(self.column_signs > 0, self.shares, self.shares / slack)
+        multipliers *= (self.masses / total(multipliers, 1))[:, None]
+        pairs.begin(slack, multipliers)
         return self.prices - self.signs @ multipliers
 
-    def measure(self, levels: Floats, weights: Floats) -> None:
+    def measure(self, levels: Floats, weights: Floats) -> float:
+        """Fill in the room, and return the ball's part of the objective."""
         np.multiply(self.column_signs, levels - self.shared[:, None], out=self.pairs.room)
-
-    def value(self, levels: Floats, weights: Floats) -> float:
-        return self.prices @ levels - (self.signs * self.masses) @ self.shared
+        return self.prices @ levels - self.credits @ self.shared
 
     def eliminate(self) -> None:
         ratio = self.pairs.ratio
@@ -66,7 +63,7 @@ class BandAdversary:
     def advance(self, change: Floats) -> None:
         self.shared += change
 
-    def anticipate(self, reach: float) -> None:
+    def anticipate(self, trust: float) -> None:
         """The constraints are linear, so there is no second-order term."""
 
 
@@ -83,16 +80,13 @@ class DivergenceAdversary:
         self.pairs, radius = pairs, self.form.radius
         self.centre = self.shares @ levels
         spread = math.sqrt(self.shares @ (levels - self.centre) ** 2) + room
-        weight = KNOBS["div"] * min(math.sqrt(radius), 1)
-        pairs.begin(radius, spread * min(math.sqrt(radius), 1) / radius, weight)
+        pairs.begin(radius, spread * min(math.sqrt(radius), 1) / radius)
         return self.shares
 
-    def measure(self, levels: Floats, weights: Floats) -> None:
+    def measure(self, levels: Floats, weights: Floats) -> float:
         terms, self.basis[1], bends = self.form.generator(weights / self.shares)
         self.levels, self.weights, self.bends = levels, weights, bends / self.shares
         self.pairs.room[0] = self.form.radius - self.shares @ terms
-
-    def value(self, levels: Floats, weights: Floats) -> float:
         return weights @ levels
 
     def eliminate(self) -> None:
@@ -114,11 +108,11 @@ class DivergenceAdversary:
     def advance(self, change: Floats) -> None:
         self.centre += change[0]
 
-    def anticipate(self, reach: float) -> None:
+    def anticipate(self, trust: float) -> None:
         """Allow for the second-order terms of the last direction."""
         turn = self.bends * self.change
-        self.pairs.room[0] -= reach * (turn @ self.change) / 2
-        self.miss = self.miss - reach * self.drift[1] * turn
+        self.pairs.room[0] -= trust * (turn @ self.change) / 2
+        self.miss = self.miss - trust * self.drift[1] * turn
 
 
 def adversary_for(form: Band | Divergence, shares: Floats) -> BandAdversary | DivergenceAdversary:

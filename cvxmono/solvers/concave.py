@@ -15,13 +15,12 @@ from ..balls import Ball, Band
 from ..certificate import Certificate
 from ..errors import InputError, SolverError
 from ..judge import Answer, judge
-from ..program import Objective, Rows
 from . import conic
 from .scaling import Scaled, Scaling
 
 
 def descend(
-    relaxed: Certificate, objective: Objective, rows: Rows, solver: str, tol: float, max_iter: int | None
+    relaxed: Certificate, scaling: Scaling, solver: str, tol: float, max_iter: int | None
 ) -> tuple[Certificate, str | None, int]:
     """Go from the optimum over the TV ball to a point that no step improves by a relative `tol`.
 
@@ -33,6 +32,7 @@ def descend(
     Raises:
         SolverError: If a step fails, or `max_iter` steps are too few. It carries the best point.
     """
+    objective, rows = scaling.objective, scaling.rows
     weights, slopes = relaxed.weights[rows.present], relaxed.slopes[rows.present]
 
     def certify(coef: Floats, intercept: Any) -> Certificate:
@@ -46,13 +46,13 @@ def descend(
     if solver.lower() == "native":
         raise InputError('This Spread program is not convex, and its steps need cvxpy. Use solver="auto" or TV.')
 
-    scaling, limit = Scaling(objective, rows), max_iter or 500
+    limit = max_iter or 500
     names = [name for name in ("CLARABEL", "ECOS", "SCS") if name in conic.installed()]
     for steps in range(1, limit + 1):
         step = _Step(scaling.program, scaling.theta(best.coef, best.intercept))
         for name in names if solver.lower() == "auto" else [solver.upper()]:
             if (theta := step.solve(name)) is not None:
-                point = scaling.restore(theta, weights, slopes, rows.y)
+                point = scaling.restore(theta, weights, slopes)
                 found = certify(point.coef, point.intercept)
                 if found.upper < (1 - tol) * best.upper:
                     best = found

@@ -1,5 +1,6 @@
 """The program in cvxpy, for any of its solvers."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ OPTIONS = {
     "OSQP": ("max_iter", "eps_abs", "eps_rel"),
     "SCS": ("max_iters", "eps_abs", "eps_rel"),
 }
+LARGEST = 10_000_000, 20_000  # past these, cvxpy or the factorisation runs out of memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +83,9 @@ def candidates(
 
     if solver not in installed():
         raise InputError(f'The solver {solver!r} is not installed. Choose "auto", "native" or one of {installed()}.')
+    if program.design.X.size > LARGEST[0] or min(len(program.y), math.prod(program.shape)) > LARGEST[1]:
+        limits = f"{LARGEST[0]:,} stored entries, and {LARGEST[1]:,} for the lesser of rows and coefficients"
+        raise SolverError(f"the program is past the limits for cvxpy, which are {limits}")
     X = program.design.take(slice(None)).X[:, : program.width]
     has_intercept = program.shape[0] > program.width
     stated = state(X, program.y, program.shares, program.loss, program.ball, program.penalty, has_intercept)

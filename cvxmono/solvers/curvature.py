@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from ..arrays import Floats
 from ..matrix import BLOCK, Design
@@ -33,7 +32,10 @@ class Coupled:
 
     @property
     def diagonal(self) -> Floats:
-        return self.weight[:, None] * self.chances * (1 - self.chances) + self.give[:, None] * self.slope**2
+        # For a chance near 1, adding up the others keeps digits that subtracting from 1 would lose.
+        likely = self.chances > 0.9
+        rest = np.where(likely, (self.chances * ~likely).sum(axis=1, keepdims=True), 1 - self.chances)
+        return self.weight[:, None] * self.chances * rest + self.give[:, None] * self.slope**2
 
     def times(self, shift: Floats) -> Floats:
         spread = self.chances * (shift - np.einsum("ik,ik->i", self.chances, shift)[:, None])
@@ -59,7 +61,7 @@ def _outer_gram(design: Design, vectors: Floats) -> Floats:
     gram, step = np.zeros((size, size)), max(4 * BLOCK // size, 512)
     for start in range(0, len(vectors), step):
         rows, part = design.take(slice(start, start + step)).X, vectors[start : start + step]
-        block = (rows.toarray() if sparse.issparse(rows) else rows)[:, :, None] * part[:, None, :]
+        block = (rows.toarray() if design.is_sparse else rows)[:, :, None] * part[:, None, :]
         block = block.reshape(len(part), size)
         gram += block.T @ block
     return gram

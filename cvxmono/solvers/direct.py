@@ -1,67 +1,73 @@
-"""Solve the reduced Newton system by one Cholesky factorisation."""
+"""Solve the Newton system by one Cholesky factorisation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy import sparse
+from scipy.linalg import lapack, solve_triangular
 
 from ..arrays import Floats
 from ..matrix import Design
-from .curvature import Coupled, Separate
-
-
-@dataclass(frozen=True, eq=False)
-class System:
-    """The Hessian in (flattened theta, shared variables), once the rows' own unknowns are eliminated:
-
-    [ A'WA + diag(diagonal) + outer outer' + dense     -A' coupling ]
-    [ -coupling' A                                      corner      ]
-    """
-
-    design: Design
-    rows: Separate | Coupled
-    coupling: Floats
-    corner: Floats
-    diagonal: Floats
-    outer: Floats | None
-    dense: Floats | None
+from .system import Step, System
 
 
 class Direct:
     """For up to a few thousand coefficients."""
 
-    def __init__(self, system: System, shape: tuple[int, ...]) -> None:
-        self.design, self.shape, size = system.design, shape, len(system.diagonal)
-        matrix = np.zeros((size + len(system.corner),) * 2, order="F")
-        matrix[:size, :size] = system.rows.gram(system.design)
-        if system.dense is not None:
-            matrix[:size, :size] += system.dense
-        if system.outer is not None:
-            matrix[:size, :size] += np.outer(system.outer, system.outer)
-        matrix.T.reshape(-1)[: size * (len(matrix) + 1) : len(matrix) + 1] += system.diagonal
+    def __init__(self, system: System) -> None:
+        self.design, self.shape, size = system.design, system.shape, len(system.diagonal)
+        matrix = np.zeros((size + len(system.corner),) * 2)
+        matrix[:size, :size] = system.rows.gram(self.design) + system.own_matrix()
         for index, coupling in enumerate(system.coupling, size):
-            matrix[index, :size] = -system.design.gradient(coupling).ravel()
+            matrix[:size, index] = -self.design.gradient(coupling).ravel()
         matrix[size:, size:] = system.corner
         self.inverse = factorise(matrix)
 
-    def solve(self, gradient: Floats, duals: Floats, force: Floats) -> tuple[Floats, Floats, Floats]:
-        """The changes in theta, the shared variables and the scores that cancel `(gradient + A' duals, force)`."""
+    def solve(self, gradient: Floats, duals: Floats, force: Floats, guess: Floats) -> Step:
         change = -self.inverse(np.concatenate([gradient + self.design.gradient(duals).ravel(), force]))
         theta = change[: len(gradient)].reshape(self.shape)
-        return theta, change[len(gradient) :], self.design.scores(theta)
+        scores = self.design.scores(theta)
+        return Step(theta, change[len(gradient) :], scores, scores)
+
+
+class Whitened:
+    """`Direct` in a basis where the weighted columns are orthonormal, for when a Gram matrix would lose all digits."""
+
+    def __init__(self, system: System) -> None:
+        columns, (count, width) = system.design.take(slice(None)).X, system.design.shape
+        columns = columns.toarray() if sparse.issparse(columns) else columns
+        weighted = np.sqrt(system.rows.diagonal.reshape(count, -1).mean(axis=1))[:, None] * columns
+        damping = 1e-23 * (weighted**2).sum(axis=0) + 1e-100
+        own = system.own_matrix()
+        penalties = np.diag(np.sqrt(own.diagonal().reshape(width, -1).mean(axis=1) + damping))
+        basis = solve_triangular(
+            np.linalg.qr(np.vstack([weighted, penalties]), mode="r"), np.eye(width), check_finite=False
+        )
+
+        classes = len(own) // width
+        self.basis = np.kron(basis, np.eye(classes))
+        dense = self.basis.T @ (own + np.diag(np.repeat(damping, classes))) @ self.basis
+        self.direct = Direct(
+            system._replace(design=Design(columns @ basis), diagonal=np.zeros(len(own)), outer=None, dense=dense)
+        )
+
+    def solve(self, gradient: Floats, duals: Floats, force: Floats, guess: Floats) -> Step:
+        step = self.direct.solve(gradient @ self.basis, duals, force, guess)
+        return step._replace(theta=(self.basis @ step.theta.ravel()).reshape(step.theta.shape))
 
 
 def factorise(matrix: Floats) -> Callable[[Floats], Floats]:
-    """The inverse of a positive semidefinite matrix, given by its lower triangle.
+    """The inverse of a positive semidefinite matrix, given by its upper triangle. The matrix's diagonal is changed.
 
     Collinear columns make it singular, so the diagonal is raised by as few digits as let the factorisation through.
     """
-    diagonal = matrix.diagonal().copy()
-    diagonal[diagonal == 0] = 1
+    diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
+    diagonal += diagonal == 0
     for jitter in 1e-14, 1e-12, 1e-10, 1e-7, 1e-3:
-        np.fill_diagonal(matrix, diagonal * (1 + jitter))
-        factor, failed = lapack.dpotrf(matrix, lower=True, clean=False)
+        diagonal *= 1 + jitter
+        factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
         if not failed:
-            return lambda vector: lapack.dpotrs(factor, vector, lower=True)[0]  # noqa: B023
-    raise np.linalg.LinAlgError("the Newton system is not positive semidefinite")
+            break
+    else:
+        raise np.linalg.LinAlgError("rounding made the Newton system indefinite")
+    return lambda vector: lapack.dpotrs(factor, vector, lower=True)[0]

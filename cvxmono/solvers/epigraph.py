@@ -35,6 +35,10 @@ class Epigraph:
             return Multiclass(pairs)
         return Epigraph(pairs) if len(pieces.values) == 1 and pieces.curvatures is not None else Kinked(pairs)
 
+    def begin(self, slack: Floats, weights: Floats) -> None:
+        """Share each row's weight among its pieces, so that their products with the slacks are equal."""
+        self.pairs.begin(slack, weights / (slack * total(1 / slack)))
+
     def measure(self, pieces: Pieces, levels: Floats) -> None:
         """Linearise at new scores."""
         self.pieces = pieces
@@ -60,6 +64,10 @@ class Epigraph:
     def rise(self, shift: Floats) -> Floats:
         """`slope . d score`."""
         return self.slope * shift
+
+    def tangents(self, shift: Floats) -> Floats:
+        """The pieces' linear models after a shift of the scores."""
+        return self.pieces.values + self.pieces.slopes * shift
 
     def bend(self, shift: Floats) -> Floats:
         """`d score . piece'' d score`, for each piece."""
@@ -100,10 +108,13 @@ class Multiclass(Epigraph):
         return Coupled(self.pairs.multiplier[0], self.pieces.curvatures, give, self.slope)
 
     def along(self, factors: Floats) -> Floats:
-        return self.slope * factors[:, None]
+        return self.slope * factors[..., None]
 
     def rise(self, shift: Floats) -> Floats:
         return np.einsum("ik,ik->i", self.slope, shift)
+
+    def tangents(self, shift: Floats) -> Floats:
+        return self.pieces.values + self.rise(shift)
 
     def bend(self, shift: Floats) -> Floats:
         weighted = self.pieces.curvatures * shift

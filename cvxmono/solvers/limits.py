@@ -20,7 +20,9 @@ class Limit(Protocol):
     shape: tuple[int, ...]
 
     def begin(self, pairs: Pairs, coef: Floats, room: float) -> None: ...
-    def measure(self, coef: Floats) -> None: ...
+    def measure(self, coef: Floats) -> float:
+        """Fill in the room, and return the block's part of the objective."""
+
     def eliminate(self) -> tuple[Floats, Floats | None]:
         """The Hessian as a diagonal, and a vector whose outer product is added to it."""
 
@@ -39,10 +41,11 @@ class Lasso:
     def begin(self, pairs: Pairs, coef: Floats, room: float) -> None:
         weights = np.minimum(self.prices, 1 / len(coef))
         self.epigraph, self.levels = Kinked(pairs), np.abs(coef) + room * weights / self.prices
-        pairs.begin(self.levels - SIGNS * coef, self.prices / 2, weights / 2)
+        self.epigraph.begin(self.levels - SIGNS * coef, self.prices)
 
-    def measure(self, coef: Floats) -> None:
+    def measure(self, coef: Floats) -> float:
         self.epigraph.measure(Pieces(SIGNS * coef, SIGNS), self.levels)
+        return self.prices @ self.levels
 
     def eliminate(self) -> tuple[Floats, None]:
         self.epigraph.eliminate()
@@ -74,10 +77,11 @@ class Box:
         self.pairs = pairs
         self.measure(coef)
         slack = np.maximum(pairs.room, min(room, 1))
-        pairs.begin(slack, room / (self.size * slack), 1 / self.size)
+        pairs.begin(slack, room / (self.size * slack))
 
-    def measure(self, coef: Floats) -> None:
+    def measure(self, coef: Floats) -> float:
         self.pairs.room[:] = self.signs * (coef[self.index] - self.bounds)
+        return 0.0
 
     def eliminate(self) -> tuple[Floats, None]:
         return np.bincount(self.index, self.pairs.ratio, self.size), None
@@ -102,11 +106,12 @@ class Sphere:
 
     def begin(self, pairs: Pairs, coef: Floats, room: float) -> None:
         self.pairs = pairs
-        pairs.begin(0.5, 2 * room, 1.0)
+        pairs.begin(0.5, 2 * room)
 
-    def measure(self, coef: Floats) -> None:
+    def measure(self, coef: Floats) -> float:
         self.normal = self.metric * coef
         self.pairs.room[0] = (1 - self.normal @ coef) / 2
+        return 0.0
 
     def eliminate(self) -> tuple[Floats, Floats]:
         return self.pairs.multiplier * self.metric, np.sqrt(self.pairs.ratio) * self.normal

@@ -1,24 +1,75 @@
-"""The native backend."""
+"""The native backend: which of its methods to try on a program, and in what order."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 
 from ..arrays import Floats
-from .interior import iterate
+from ..balls.forms import Band, Divergence
+from ..errors import SolverError
+from . import screening
+from .direct import Direct, Whitened
+from .interior import BOLD, CAREFUL, Pace, iterate
+from .iterative import LARGEST_KERNEL, OverColumns, OverRows
 from .point import Point
 from .scaling import Candidate, Scaled
+from .system import Linear, System
+
+STEPS = 150  # in one attempt; most take under 30
+LARGEST_DIRECT = 8000  # coefficients, whose Newton matrix takes 0.5 GB
 
 
 def candidates(
-    program: Scaled, tol: float, max_iter: int, start: Floats | None, tick: Callable[[], object]
+    program: Scaled, tol: float, max_iter: int | None, start: Floats | None, tick: Callable[[], object]
 ) -> Iterator[Candidate]:
-    """Yield ever better answers, from the first that is likely to be within `tol`."""
+    """Yield each answer that is likely to be within `tol`. With `max_iter` there is one attempt of that length."""
     form = program.ball.form(program.shares)
-    point = Point(program, form, np.zeros(program.shape), None, None)
-    for count, gap in enumerate(iterate(point), 1):
+    if form is None:
+        raise SolverError(f"{type(program.ball).__name__} has no native form")
+    first, second = _linear_solvers(program)
+    if max_iter:
+        yield from _attempt(program, form, first, BOLD, tol, max_iter, tick)
+        return
+    with suppress(np.linalg.LinAlgError):
+        if first is Direct and isinstance(form, Band):
+            yield from screening.rounds(program, form, tol, start, tick)
+    with suppress(np.linalg.LinAlgError):
+        yield from _attempt(program, form, first, BOLD, tol, STEPS, tick)
+    yield from _attempt(program, form, second, CAREFUL, tol, 2 * STEPS, tick)
+
+
+def _linear_solvers(program: Scaled) -> tuple[Callable[[System], Linear], Callable[[System], Linear]]:
+    """The quickest way to solve the Newton system, and the surest one that fits in memory."""
+    count, size, penalty = len(program.y), int(np.prod(program.shape)), program.penalty
+    by_rows = len(program.shape) == 1 and penalty.norm_bound == np.inf
+    first: Callable[[System], Linear]
+    if by_rows and size > 500 and count <= min(size / 2, LARGEST_KERNEL):
+        first = OverRows
+    elif size <= 2000 or (size <= LARGEST_DIRECT and not program.design.is_sparse):
+        first = Direct
+    else:
+        first = OverRows if by_rows and (penalty.l2 or count <= LARGEST_KERNEL) else OverColumns
+    if size <= 1000 and count * size <= 2_000_000:
+        return first, Whitened
+    return first, Direct if size <= LARGEST_DIRECT else first
+
+
+def _attempt(
+    program: Scaled,
+    form: Band | Divergence,
+    linear: Callable[[System], Linear],
+    pace: Pace,
+    tol: float,
+    steps: int,
+    tick: Callable[[], object],
+) -> Iterator[Candidate]:
+    point, offers = Point(program, form, np.zeros(program.shape), linear), 0
+    for count, gap in enumerate(islice(iterate(point, pace), steps), 1):
         tick()
-        if gap <= 0.5 * tol * abs(point.value) + 1e-13 or count == max_iter:
-            yield Candidate(point.theta.copy(), point.weights, point.duals)
-        if count == max_iter or not gap > 1e-17:
+        if gap <= tol / 2 * abs(point.value) + 1e-13 or count == steps:
+            offers += 1
+            yield point.candidate
+        if offers == 8 or not gap > 1e-18:
             return

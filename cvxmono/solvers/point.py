@@ -1,25 +1,22 @@
 """One iterate of the interior-point method, and Newton's equations at it."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats
 from ..balls.forms import Band, Divergence
+from ..losses.base import Pieces
 from .adversary import adversary_for
-from .direct import Direct, System
-from .epigraph import Epigraph
+from .epigraph import Epigraph, total
 from .limits import limits_of
-from .pairs import Pairs
-from .scaling import Scaled
-
-total = np.add.reduce
-KNOBS = {"even": 0, "centred": 2, "mix": 1, "room": 1.0}
+from .pairs import AllPairs
+from .scaling import Candidate, Scaled
+from .system import Linear, System
 
 
-@dataclass(frozen=True, eq=False)
-class Quadratic:
+class Quadratic(NamedTuple):
     """One more term of the objective, in the flattened theta: a Taylor expansion at `origin`."""
 
     origin: Floats
@@ -29,74 +26,62 @@ class Quadratic:
 
 
 class Direction(NamedTuple):
-    """Changes in theta, the scores, the levels and the ball's shared variables; and the duals a after a full step."""
+    """A `Step`, the change in the levels that goes with it, and the duals that it started from."""
 
     theta: Floats
-    scores: Floats
-    levels: Floats
     shared: Floats
+    scores: Floats
+    true_scores: Floats
+    levels: Floats
     duals: Floats
 
 
 class Point:
-    """`minimise ball(levels) + penalty(theta)` subject to `loss(A theta) <= levels`, with all slacks and multipliers."""
+    """`minimise ball(levels) + penalty(theta)` subject to `loss(A theta) <= levels`, with slacks and multipliers.
+
+    Args:
+        linear: How to solve the Newton system.
+        room: The slack to start with; by default the mean loss, which suits a start far from the optimum.
+    """
 
     def __init__(
-        self, program: Scaled, form: Band | Divergence, theta: Floats, room: float | None, extra: Quadratic | None
+        self,
+        program: Scaled,
+        form: Band | Divergence,
+        theta: Floats,
+        linear: Callable[[System], Linear],
+        room: float | None = None,
+        extra: Quadratic | None = None,
     ) -> None:
-        self.program, self.extra, self.theta = program, extra, theta.copy()
+        self.program, self.linear, self.extra, self.theta = program, linear, extra, theta.copy()
         self.flat = self.theta.reshape(-1)
         self.coef = self.flat[: program.penalty.scale.size]
-        self.ridge = np.zeros(theta.size)
-        self.ridge[: len(self.coef)] = program.penalty.l2 * program.penalty.scale.ravel() ** 2
+        self.ridge = self._padded(program.penalty.l2 * program.penalty.scale.ravel() ** 2)
         self.scores = program.design.scores(theta)
         pieces = program.loss.pieces(self.scores, program.y)
 
         self.adversary, self.limits = adversary_for(form, program.shares), limits_of(program.penalty)
-        shapes = [pieces.values.shape, self.adversary.shape, *(limit.shape for limit in self.limits)]
-        self.pairs, (row_pairs, ball_pairs, *limit_pairs) = Pairs.allocate(shapes)
+        self.pairs = AllPairs([pieces.values.shape, self.adversary.shape, *(limit.shape for limit in self.limits)])
+        row_pairs, ball_pairs, *limit_pairs = self.pairs.blocks
         self.rows = Epigraph.of(pieces, self.scores, row_pairs)
 
         losses = pieces.values.max(axis=0)
-        room = room or KNOBS["room"] * float(program.shares @ losses) or 1.0
-        self.levels = losses + room * (1 + KNOBS["even"] * (program.shares.mean() / program.shares - 1))
-        multipliers = self.adversary.begin(ball_pairs, self.levels, room) / len(pieces.values)
-        slack = self.levels - pieces.values
-        multipliers = multipliers * len(slack) / slack / total(1 / slack)
-        row_pairs.begin(slack, multipliers, multipliers)
+        room = room or float(program.shares @ losses) or 1.0
+        self.levels = losses + room
+        self.rows.begin(self.levels - pieces.values, self.adversary.begin(ball_pairs, self.levels, room))
         for limit, pairs in zip(self.limits, limit_pairs, strict=True):
             limit.begin(pairs, self.coef, room)
-        if KNOBS["centred"] == 1:
-            self.pairs.weight[:] = self.pairs.slack * self.pairs.multiplier
-        if KNOBS["centred"] == 2:
-            for pairs in (row_pairs, ball_pairs, *limit_pairs):
-                if pairs.weight.size:
-                    product = pairs.slack * pairs.multiplier
-                    pairs.weight[:] = product + KNOBS["mix"] * product.mean(axis=-1, keepdims=True)
         self.pairs.weight /= self.pairs.weight.sum()
         self.duals = np.zeros_like(self.scores)
-        self.measure(pieces)
+        self._measure(pieces)
 
-    def measure(self, pieces: Any) -> None:
-        """Fill in how much room each constraint has."""
-        self.weights = total(self.rows.pairs.multiplier)
-        self.rows.measure(pieces, self.levels)
-        self.adversary.measure(self.levels, self.weights)
-        self.gradient = self.ridge * self.flat
-        self.value = self.adversary.value(self.levels, self.weights) + self.gradient @ self.flat / 2
-        if self.program.penalty.l1:
-            self.value += self.program.penalty.l1 * np.abs(self.program.penalty.scale.ravel() * self.coef).sum()
-        if self.extra:
-            offset = self.flat - self.extra.origin
-            turn = self.extra.hessian @ offset
-            self.gradient += self.extra.gradient + turn
-            self.value += self.extra.value + (self.extra.gradient + turn / 2) @ offset
-        for limit in self.limits:
-            limit.measure(self.coef)
+    @property
+    def candidate(self) -> Candidate:
+        return Candidate(self.theta.copy(), self.weights, self.duals)
 
     def factorise(self) -> None:
-        """Eliminate every row's unknowns, and factorise what is left."""
-        rows, adversary = self.rows, self.adversary
+        """Eliminate every row's unknowns, and prepare to solve what is left."""
+        rows, adversary, program = self.rows, self.adversary, self.program
         np.divide(self.pairs.multiplier, self.pairs.slack, out=self.pairs.ratio)
         rows.eliminate()
         adversary.eliminate()
@@ -106,55 +91,83 @@ class Point:
         self.give = self.follows * adversary.stiffness
         self.spread = adversary.basis * self.give
 
-        diagonal, outer = self.ridge.copy(), None
+        diagonal, outer = self.ridge, None
         for limit in self.limits:
             entries, vector = limit.eliminate()
-            diagonal[: len(entries)] += entries
-            if vector is not None:
-                outer = np.append(vector, np.zeros(len(diagonal) - len(vector)))
-        self.system = System(
-            self.program.design,
-            rows.hessian(self.give),
-            [rows.along(spread) for spread in self.spread],
-            adversary.hessian + self.spread @ adversary.basis.T,
-            diagonal,
-            outer,
-            self.extra and self.extra.hessian,
-        )
-        self.solver = Direct(self.system, self.theta.shape)
+            diagonal = diagonal + self._padded(entries)
+            outer = outer if vector is None else self._padded(vector)
+        corner = adversary.hessian + self.spread @ adversary.basis.T
+        hessians = rows.hessian(self.give), rows.along(self.spread), corner, diagonal, outer
+        dense = None if self.extra is None else self.extra.hessian
+        self.system = System(program.design, self.theta.shape, program.width, *hessians, dense)
+        self.solver, self.guess = self.linear(self.system), self.duals
 
-    def direction(self, twist: Any = 0.0) -> Direction:
-        """Solve Newton's equations for the current `pairs.pull`, and fill in `pairs.move`."""
+    def direction(self, aim: Floats | float) -> Direction:
+        """Solve Newton's equations for an aim, and leave the pairs' changes in `pairs`."""
         rows, adversary = self.rows, self.adversary
+        self.pairs.set_aim(aim)
         pull, tilt = rows.pulls()
         base, force = adversary.pulls()
         slip = (pull - base) * self.softness
         weights = base + adversary.stiffness * slip
-        duals = rows.along(weights) + tilt + twist
-        gradient = self.gradient.copy()
+        duals = rows.along(weights) + tilt
+        gradient = self.gradient
         for limit in self.limits:
-            gradient[: len(self.coef)] += limit.gradient()
+            gradient = gradient + self._padded(limit.gradient())
 
-        theta, shared, scores = self.solver.solve(gradient, duals, force - adversary.basis @ weights)
+        step = self.solver.solve(gradient, duals, force - adversary.basis @ weights, self.guess)
 
-        rise, drift = rows.rise(scores), shared @ adversary.basis
+        rise, drift = rows.rise(step.scores), step.shared @ adversary.basis
         strain = rise - drift
         levels = drift + slip + self.follows * strain
-        rows.follow(scores, rise, levels)
-        adversary.follow(levels, shared, weights + self.give * strain)
+        rows.follow(step.scores, rise, levels)
+        adversary.follow(levels, step.shared, weights + self.give * strain)
         for limit in self.limits:
-            limit.follow(theta.reshape(-1)[: len(self.coef)])
-        return Direction(theta, scores, levels, shared, duals)
+            limit.follow(step.theta.reshape(-1)[: len(self.coef)])
+        self.pairs.follow()
+        return Direction(*step, levels, duals)
 
-    def advance(self, direction: Direction, step: float, dual_step: float, scores: Floats, pieces: Any) -> None:
+    def anticipate(self, direction: Direction, trust: float) -> None:
+        """Take from each curved constraint's room what its curvature will use up along a direction."""
+        self.adversary.anticipate(trust)
+        if self.rows.pieces.curvatures is not None:
+            self.rows.pairs.room -= trust / 2 * self.rows.bend(direction.scores)
+
+    def curvature(self, direction: Direction) -> float:
+        """The second derivative of the losses and penalties along a direction."""
+        own = self.system.diagonal @ direction.theta.reshape(-1) ** 2
+        return float(np.vdot(self.rows.pairs.multiplier, self.rows.bend(direction.true_scores)) + own)
+
+    def advance(self, direction: Direction, step: float, dual_step: float, scores: Floats, pieces: Pieces) -> None:
+        """Move along the last direction, to where the scores and the pieces of the loss are as given."""
+        # Newton's model of the duals meets the dual equalities exactly, which weights times slopes do not.
         duals = (
             direction.duals + self.system.rows.times(direction.scores) - self.rows.along(direction.shared @ self.spread)
         )
         self.duals = self.duals + dual_step * (duals - self.duals)
         self.theta += step * direction.theta
-        self.scores = scores
-        self.levels = self.levels + step * direction.levels
+        self.scores, self.levels = scores, self.levels + step * direction.levels
+        self.pairs.advance(step, dual_step)
         self.adversary.advance(step * direction.shared)
         for limit in self.limits:
             limit.advance(step)
-        self.measure(pieces)
+        self._measure(pieces)
+        self.pairs.reset()
+
+    def _measure(self, pieces: Pieces) -> None:
+        """Fill in each constraint's room, the gradient of the smooth terms in theta, and the objective."""
+        self.weights = total(self.rows.pairs.multiplier)
+        self.rows.measure(pieces, self.levels)
+        self.gradient = self.ridge * self.flat
+        self.value = self.adversary.measure(self.levels, self.weights) + self.gradient @ self.flat / 2
+        for limit in self.limits:
+            self.value += limit.measure(self.coef)
+        if self.extra is not None:
+            offset = self.flat - self.extra.origin
+            turn = self.extra.hessian @ offset
+            self.gradient += self.extra.gradient + turn
+            self.value += self.extra.value + (self.extra.gradient + turn / 2) @ offset
+
+    def _padded(self, values: Floats) -> Floats:
+        """From one value per coefficient to one per entry of theta."""
+        return np.concatenate([values, np.zeros(len(self.flat) - len(values))])

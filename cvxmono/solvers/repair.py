@@ -1,6 +1,7 @@
 """Turn a backend's answer, which misses its constraints by its own tolerance, into answers that meet them."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +15,18 @@ LARGEST_PROJECTION = 4000  # coefficients; the projection factorises a square ma
 
 def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[tuple[Floats, Floats, Floats]]:
     """Yield `(theta, weights, slopes)`, cheapest repair first, for the judge to choose from."""
-    theta, weights, duals = candidate
+    theta, weights, _ = candidate
     theta = np.concatenate([program.penalty.pull_in(theta[: program.width]), theta[program.width :]])
     weights = np.maximum(weights, 0)
-    slopes = program.loss.clip((duals.T / np.maximum(weights, 1e-300)).T, program.y)
+    slopes = program.loss.clip(candidate.slopes, program.y)
     weights = program.ball.pull_in(weights / weights.sum(), program.shares)
+    sizes = np.abs(theta[: program.width])
+    if sizes.max() < 1e-2:
+        theta = _snap(program, theta, sizes < np.inf, 0.0)
     if program.penalty.l1:
-        theta = _snap(program, theta, _force(program, weights, slopes), tol)
+        # On the central path a coefficient's size times the slack in its dual constraint is tiny: the smaller is zero.
+        force = np.abs(program.force(weights, slopes)[: program.width])
+        theta = _snap(program, theta, sizes < 1 - force / (program.penalty.l1 * program.penalty.scale), tol / 2)
 
     if program.penalty.coercive or program.penalty.boxed:
         yield theta, weights, _shrink(program, weights, _balance(program, weights, slopes))
@@ -32,17 +38,11 @@ def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[tuple[
     yield theta, weights, np.zeros_like(slopes)
 
 
-def _force(program: Scaled, weights: Floats, slopes: Floats) -> Floats:
-    return -program.design.gradient((weights * slopes.T).T)
-
-
-def _snap(program: Scaled, theta: Floats, force: Floats, tol: float) -> Floats:
-    """Set to exactly zero the coefficients that the l1 penalty holds there, unless that costs accuracy."""
-    coef, prices = theta[: program.width], program.penalty.l1 * program.penalty.scale
+def _snap(program: Scaled, theta: Floats, held: Any, cost: float) -> Floats:
+    """Set the `held` coefficients to exactly zero, unless that raises the objective by more than a relative `cost`."""
     snapped = theta.copy()
-    held = np.abs(coef) < 1 - np.abs(force[: program.width]) / prices
-    snapped[: program.width] = program.penalty.pull_in(np.where(held, 0, coef))
-    return snapped if program.value(snapped) <= program.value(theta) * (1 + tol / 2) else theta
+    snapped[: program.width] = program.penalty.pull_in(np.where(held, 0, theta[: program.width]))
+    return snapped if program.value(snapped) <= program.value(theta) * (1 + cost) else theta
 
 
 def _balance(program: Scaled, weights: Floats, slopes: Floats) -> Floats:
@@ -78,7 +78,7 @@ def _shrink(program: Scaled, weights: Floats, slopes: Floats) -> Floats:
     penalty = program.penalty
     if not penalty.l1 or penalty.l2 or penalty.norm_bound < np.inf:
         return slopes
-    ratios = _force(program, weights, slopes)[: program.width] / (penalty.l1 * penalty.scale)
+    ratios = program.force(weights, slopes)[: program.width] / (penalty.l1 * penalty.scale)
     unbounded = np.isinf(np.where(ratios > 0, penalty.upper, penalty.lower))
     # A larger miss comes from a column whose price is below rounding, and the judge lets that through.
     return slopes / max(np.abs(ratios[unbounded & (np.abs(ratios) < 1.01)]).max(initial=0) * (1 + 1e-14), 1)
@@ -98,7 +98,7 @@ def _project(program: Scaled, theta: Floats, weights: Floats, slopes: Floats) ->
         metric = Coupled(weights, slopes + (y[:, None] == np.arange(slopes.shape[1])), 0 * weights, slopes)
 
     # The force that each coefficient can hold in place, and how much it may miss that at no first-order cost.
-    force, coef, softness = _force(program, weights, slopes), theta[:width], np.zeros(theta.shape)
+    force, coef, softness = program.force(weights, slopes), theta[:width], np.zeros(theta.shape)
     ridge, prices = penalty.l2 * penalty.scale**2, penalty.l1 * penalty.scale
     if penalty.norm_bound < np.inf:
         pull = np.vdot(force[:width], coef) - np.vdot(prices, np.abs(coef))

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Floats, Matrix
+from ..arrays import Floats, Indices, Matrix
 from ..balls.base import Ball
+from ..balls.forms import drop_smallest
 from ..judge import Answer
 from ..losses.base import Loss
 from ..matrix import Design, Standardised
@@ -21,6 +22,11 @@ class Candidate(NamedTuple):
     theta: Floats
     weights: Floats
     duals: Floats
+
+    @property
+    def slopes(self) -> Floats:
+        """`a / q`."""
+        return (self.duals.T / np.maximum(self.weights, 1e-300)).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,38 +55,67 @@ class Scaled:
         """The shape of theta."""
         return (self.design.shape[1], *self.penalty.scale.shape[1:])
 
+    def take(self, rows: Indices) -> "Scaled":
+        """Some of the rows, whose shares then sum to less than 1."""
+        return replace(self, design=self.design.take(rows), y=self.y[rows], shares=self.shares[rows])
+
+    def force(self, weights: Floats, slopes: Floats) -> Floats:
+        """`-A'a`: how the rows pull on theta."""
+        return -self.design.gradient((weights * slopes.T).T)
+
     def value(self, theta: Floats) -> float:
         """The objective."""
         losses = self.loss.value(self.design.scores(theta), self.y)
         return self.ball.reply(losses, self.shares).value + self.penalty.value(theta[: self.width])
 
 
+@dataclass(frozen=True, eq=False)
 class Scaling:
-    """`score = offset + unit * scaled score`, `x = centre + scale * scaled x`, `objective = factor * scaled objective`."""
+    """A program and its scaled twin.
 
-    def __init__(self, objective: Objective, rows: Rows) -> None:
-        self.objective = objective
+    `score = offset + unit * scaled score`, `scaled coef = stretch * coef` for columns with `centre` taken off, and
+    `objective = factor * scaled objective`.
+    """
+
+    objective: Objective
+    rows: Rows
+    program: Scaled
+    offset: float
+    unit: float
+    factor: float
+    centre: Floats
+    stretch: Floats
+
+    @classmethod
+    def of(cls, objective: Objective, rows: Rows) -> "Scaling":
         loss, penalty, y = objective.loss, objective.penalty, rows.y
-        self.offset, self.unit, self.factor = 0.0, 1.0, 1.0
+        offset, unit, factor = 0.0, 1.0, 1.0
         if loss.in_units(1.0):
-            middle = len(y) // 2
-            self.offset = float(np.partition(y, middle)[middle]) if objective.fit_intercept else 0.0
-            self.unit = float(rows.shares @ np.abs(y - self.offset)) or 1.0
-            loss, self.factor = loss.in_units(self.unit) or (loss, 1.0)
-            y = (y - self.offset) / self.unit
+            # Just off a half, so that rounding cannot give weighted and repeated rows different medians.
+            offset = drop_smallest(y, rows.shares, 0.5 - 1e-9)[1] if objective.fit_intercept else 0.0
+            unit = float(rows.shares @ np.abs(y - offset)) or 1.0
+            loss, factor = loss.in_units(unit) or (loss, 1.0)
+            y = (y - offset) / unit
 
         # A column counts as large if either the data or the penalty reacts strongly to its coefficient.
-        self.centre, variances = _centre(rows, objective.fit_intercept)
-        l2, l1 = penalty.l2 / self.factor, penalty.l1 / self.factor
-        reach = self.unit * penalty.scale.reshape(len(variances), -1)[:, 0]
-        self.scale = np.sqrt(variances + reach**2 * (l2 + l1**2 + penalty.norm_bound**-2))
-        self.scale[self.scale == 0] = 1
-        self.stretch = (self.scale / self.unit).reshape(-1, *[1] * (penalty.scale.ndim - 1))
+        centre, variances = _centre(rows, objective.fit_intercept)
+        l2, l1 = penalty.l2 / factor, penalty.l1 / factor
+        reach = unit * penalty.scale.reshape(len(variances), -1)[:, 0]
+        scale = np.sqrt(variances + reach**2 * (l2 + l1**2 + penalty.norm_bound**-2))
+        scale += scale == 0
+        stretch = (scale / unit).reshape(-1, *[1] * (penalty.scale.ndim - 1))
 
-        lower, upper = penalty.lower * self.stretch, penalty.upper * self.stretch
-        penalty = replace(penalty, l2=l2, l1=l1, scale=penalty.scale / self.stretch, lower=lower, upper=upper)
-        blur = rows.norms / (len(y) ** 0.5 * self.scale)
-        self.program = Scaled(self._design(rows.X), y, rows.shares, loss, objective.ball, penalty, blur)
+        limits = penalty.lower * stretch, penalty.upper * stretch
+        penalty = Penalty(l2, l1, penalty.norm_bound, penalty.scale / stretch, *limits)
+        design = _design(rows.X, centre, scale, objective.fit_intercept)
+        program = Scaled(design, y, rows.shares, loss, objective.ball, penalty, rows.norms / (len(y) ** 0.5 * scale))
+        return cls(objective, rows, program, offset, unit, factor, centre, stretch)
+
+    def around(self, ball: Ball) -> "Scaling":
+        """The same with another ball."""
+        if ball is self.objective.ball:
+            return self
+        return replace(self, objective=replace(self.objective, ball=ball), program=replace(self.program, ball=ball))
 
     def theta(self, coef: Floats, intercept: Any) -> Floats:
         """A point in scaled units."""
@@ -88,22 +123,23 @@ class Scaling:
             return coef * self.stretch
         return np.concatenate([coef * self.stretch, [(intercept + self.centre @ coef - self.offset) / self.unit]])
 
-    def restore(self, theta: Floats, weights: Floats, slopes: Floats, y: Floats) -> Answer:
+    def restore(self, theta: Floats, weights: Floats, slopes: Floats) -> Answer:
         """An answer in the caller's units."""
-        coef = self.objective.penalty.pull_in(theta[: len(self.scale)] / self.stretch)
+        coef = self.objective.penalty.pull_in(theta[: len(self.stretch)] / self.stretch)
         intercept = np.zeros(coef.shape[1:])
         if self.objective.fit_intercept:
             intercept += self.offset + self.unit * theta[-1] - self.centre @ coef
-        slopes = self.objective.loss.clip(slopes * (self.factor / self.unit), y)
-        return Answer(coef, intercept if intercept.ndim else float(intercept), weights, slopes)
+        slopes = self.objective.loss.clip(slopes * (self.factor / self.unit), self.rows.y)
+        # Adding one number to every class's score changes nothing, so their intercepts are made to sum to zero.
+        return Answer(coef, intercept - intercept.mean() if intercept.ndim else float(intercept), weights, slopes)
 
-    def _design(self, X: Matrix) -> Design:
-        ones = self.objective.fit_intercept
-        if not sparse.issparse(X):
-            design = Standardised(X, self.centre, self.scale, ones)
-            return design.take(slice(None)) if X.size < 100_000 else design
-        X = sparse.csr_array(((X.data - self.centre[X.indices]) / self.scale[X.indices], X.indices, X.indptr), X.shape)
-        return Design(sparse.hstack([X, sparse.csr_array(np.ones((X.shape[0], 1)))], format="csr") if ones else X)
+
+def _design(X: Matrix, centre: Floats, scale: Floats, ones: bool) -> Design:
+    if not sparse.issparse(X):
+        design = Standardised(X, centre, scale, ones)
+        return design.take(slice(None)) if X.size < 100_000 else design
+    X = sparse.csr_array(((X.data - centre[X.indices]) / scale[X.indices], X.indices, X.indptr), X.shape)
+    return Design(sparse.hstack([X, sparse.csr_array(np.ones((X.shape[0], 1)))], format="csr") if ones else X)
 
 
 def _centre(rows: Rows, fit_intercept: bool) -> tuple[Floats, Floats]:

@@ -6,12 +6,12 @@ from scipy.optimize import linprog
 
 from ..arrays import Floats
 from ..errors import NoMinimiserError
-from .scaling import Scaled
+from .scaling import Candidate, Scaled
 
 LARGEST = 2000  # coefficients for which a direction that separates only some rows is sought
 
 
-def refuse_if_separable(program: Scaled, theta: Floats, weights: Floats, slopes: Floats) -> None:
+def refuse_if_separable(program: Scaled, candidate: Candidate) -> None:
     """Raise if some direction raises the margin of a row that counts, and lowers none."""
     if not program.loss.vanishes:
         return
@@ -19,6 +19,7 @@ def refuse_if_separable(program: Scaled, theta: Floats, weights: Floats, slopes:
         raise NoMinimiserError(f"The {program.loss.name} loss has no minimiser when y has only one class.")
     if program.penalty.coercive:
         return
+    theta, weights, slopes = candidate.theta, candidate.weights, candidate.slopes
     # A row's pull against each rival class. Only margins that no longer pull can be running away.
     pulls = np.abs(slopes) if slopes.ndim == 1 else slopes[_rivals(program)]
     if pulls.min() > 1e-3:

@@ -1,0 +1,101 @@
+"""Put each backend's answers before the judge until one is certified."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Floats
+from .certificate import Certificate
+from .errors import CvxmonoWarning, NoMinimiserError, SolverError
+from .judge import Answer, Bounds, judge
+from .solution import Solution
+from .solvers import conic, native
+from .solvers.repair import repair
+from .solvers.scaling import Candidate, Scaling
+from .solvers.separation import refuse_if_separable
+
+FLOOR = 1e-12  # times the typical loss of a constant model: a gap that is small enough even when the optimum is zero
+
+
+@dataclass
+class Search:
+    """One solve.
+
+    Attributes:
+        certify: Makes the certificate for a judged answer.
+        tick: Called after each step of a backend.
+    """
+
+    scaling: Scaling
+    tol: float
+    max_iter: int | None
+    certify: Callable[[Answer, Bounds], Certificate]
+    tick: Callable[[], object]
+    steps: int = 0
+    best: tuple[Answer, Bounds] | None = None
+
+    def run(self, solver: str, start: Floats | None) -> Solution:
+        """Solve with a named backend, or with each in turn for "auto"."""
+        failures = []
+        for name in self._backends(solver):
+            try:
+                return self._settle(name, start)
+            except NoMinimiserError:
+                raise
+            except (SolverError, np.linalg.LinAlgError) as error:
+                failures.append(f"{name}: {error}")
+
+        best = self.certify(*self.best) if self.best else None
+        reached = f"The smallest gap reached was {best.gap:.3g}, at a value of {best.upper:.6g}. " if best else ""
+        advice = "Try a larger l2 or tol." if solver == "auto" else 'Try solver="auto", or a larger l2 or tol.'
+        advice = f"Raise max_iter from {self.max_iter}." if self.max_iter else advice
+        raise SolverError(
+            f"No answer was certified to tol={self.tol:g} ({'; '.join(failures)}). {reached}{advice}", best
+        )
+
+    def _backends(self, solver: str) -> Iterator[str]:
+        if solver != "auto":
+            yield solver
+            return
+        yield "native"
+        yield from (name for name in ("CLARABEL", "ECOS") if name in conic.installed())
+
+    def _settle(self, name: str, start: Floats | None) -> Solution:
+        program, self.steps = self.scaling.program, 0
+        if name == "native":
+            found = native.candidates(program, self.tol, self.max_iter, start, self._count)
+        else:
+            found = conic.candidates(program, name, self.tol, self.max_iter, self._count)
+        with np.errstate(all="ignore"):  # an iterate that overflows is simply not certified
+            for candidate in found:
+                if all(np.isfinite(part).all() for part in candidate) and (certificate := self._judge(candidate)):
+                    return Solution(certificate, name, self.steps)
+        raise SolverError(f"stopped after {self.steps} {'steps' if name == 'native' else 'calls'}")
+
+    def _judge(self, candidate: Candidate) -> Certificate | None:
+        scaling = self.scaling
+        refuse_if_separable(scaling.program, candidate)
+        for theta, weights, slopes in repair(scaling.program, candidate, self.tol):
+            answer = scaling.restore(theta, weights, slopes)
+            bounds = judge(scaling.objective, scaling.rows, answer)
+            if bounds.gap <= max(self.tol * bounds.upper, FLOOR * scaling.factor + 4 * bounds.noise):
+                if not answer.coef.any():
+                    self._warn_if_collapsed(weights, slopes)
+                return self.certify(answer, bounds)
+            if self.best is None or bounds.gap < self.best[1].gap:
+                self.best = answer, bounds
+        return None
+
+    def _warn_if_collapsed(self, weights: Floats, slopes: Floats) -> None:
+        """Warn if it is the adversary, not the penalty, that cancels the rows' pull on the coefficients."""
+        program = self.scaling.program
+        plain, robust = (np.abs(program.force(each, slopes)[: program.width]) for each in (program.shares, weights))
+        if np.max(plain - program.penalty.l1 * program.penalty.scale) > 1e-6 and robust.sum() < 0.9 * plain.sum():
+            message = f"{program.ball} leaves only a constant model: every coefficient is 0. Use a smaller radius."
+            warnings.warn(message, CvxmonoWarning, stacklevel=7)
+
+    def _count(self) -> None:
+        self.steps += 1
+        self.tick()

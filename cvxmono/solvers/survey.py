@@ -1,0 +1,80 @@
+"""What every row is doing at one point: its loss, its weight, and how far it is from changing its ways."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Floats
+from ..balls.forms import Band, drop_smallest
+from ..losses.base import Pieces
+from .curvature import Coupled, Separate
+from .scaling import Scaled
+
+
+class Survey:
+    """The rows at theta.
+
+    Attributes:
+        slopes: The slope of each row's highest piece.
+        kept: The adversary's weights, apart from the mass that it puts on the largest loss.
+        value: The objective.
+    """
+
+    def __init__(self, program: Scaled, band: Band, theta: Floats, scores: Floats) -> None:
+        self.program, self.theta, self.scores = program, theta, scores
+        pieces = program.loss.pieces(scores, program.y)
+        self.losses, self.slopes, self.curvatures = _highest(pieces, scores)
+        self.steepness = np.abs(self.slopes) if scores.ndim == 1 else np.linalg.norm(self.slopes, axis=1)
+        self.kinks = np.full(len(scores), np.inf)
+        if len(pieces.values) > 1:
+            for values, slopes in zip(pieces.values, pieces.slopes, strict=True):
+                np.fmin(self.kinks, (self.losses - values) / np.abs(self.slopes - slopes), out=self.kinks)
+
+        self.kept, self.floor = band.mass * program.shares, -np.inf
+        if band.dropped:
+            # Among equal losses, drop the rows that are least likely to change.
+            self.kept, floor = drop_smallest(self.losses - 1e-16 * np.minimum(self.kinks, 100), self.kept, band.dropped)
+            self.floor = floor if floor > self.losses.min() else -np.inf
+        penalty = program.penalty.value(program.penalty.pull_in(theta[: program.width]))
+        self.value = float(self.kept @ self.losses + band.raised * self.losses.max()) + penalty
+
+    @cached_property
+    def distances(self) -> Floats:
+        """How far each score must move to meet a kink of the loss, or to cross the floor."""
+        return np.fmin(self.kinks, np.abs(self.losses - self.floor) / self.steepness)
+
+    def hessian(self, weights: Floats) -> Separate | Coupled | None:
+        """The weighted curvature of the highest pieces."""
+        if self.curvatures is None:
+            return None
+        if self.scores.ndim == 2:
+            return Coupled(weights, self.curvatures, np.zeros(len(weights)), self.slopes)
+        return Separate(weights * self.curvatures)
+
+    def blurred_hessian(self, rows: slice, windows: Floats) -> Separate | Coupled:
+        """The mean curvature of some rows within a window of their scores, kinks and floor included."""
+        shares = self.program.shares[rows] / self.program.shares[rows].sum()
+        if self.scores.ndim == 2:
+            assert self.curvatures is not None
+            return Coupled(shares, self.curvatures[rows], np.zeros(len(shares)), self.slopes[rows])
+        ends = []
+        for scores in self.scores[rows] - windows, self.scores[rows] + windows:
+            losses, slopes, _ = _highest(self.program.loss.pieces(scores, self.program.y[rows]), scores)
+            ends.append(slopes * (losses > self.floor))
+        return Separate(shares * np.maximum(ends[1] - ends[0], 0) / (2 * windows))
+
+
+def _highest(pieces: Pieces, scores: Floats) -> tuple[Floats, Floats, Floats | None]:
+    """The value, slope and curvature of each row's highest piece."""
+    values, slopes, curvatures = pieces
+    if scores.ndim == 2:
+        return values[0], slopes, curvatures
+    value, slope, curvature = values[0], slopes[0], None if curvatures is None else curvatures[0]
+    for piece in range(1, len(values)):
+        # Arithmetic is quicker than np.where, whose branches are mispredicted on shuffled rows.
+        higher = 1.0 * (values[piece] > value)
+        lower = 1 - higher
+        value, slope = np.maximum(value, values[piece]), lower * slope + higher * slopes[piece]
+        if curvatures is not None:
+            curvature = lower * curvature + higher * curvatures[piece]
+    return value, slope, curvature

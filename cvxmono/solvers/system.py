@@ -1,0 +1,60 @@
+"""The Newton system that is left once every row's own unknowns are eliminated."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ..arrays import Floats
+from ..matrix import Design
+from .curvature import Coupled, Separate
+
+
+class System(NamedTuple):
+    """The Hessian in (flattened theta, the ball's shared variables):
+
+        [ A'WA + diag(diagonal) + outer outer' + dense     -A' coupling' ]
+        [ -coupling A                                       corner       ]
+
+    Attributes:
+        shape: The shape of theta.
+        width: How many rows of theta are coefficients; one more is the intercept.
+        rows: W.
+    """
+
+    design: Design
+    shape: tuple[int, ...]
+    width: int
+    rows: Separate | Coupled
+    coupling: Floats
+    corner: Floats
+    diagonal: Floats
+    outer: Floats | None
+    dense: Floats | None
+
+    def own_matrix(self) -> Floats:
+        """The part of the first block that does not come from the rows."""
+        matrix = np.diag(self.diagonal)
+        if self.outer is not None:
+            matrix += np.outer(self.outer, self.outer)
+        return matrix if self.dense is None else matrix + self.dense
+
+
+class Step(NamedTuple):
+    """A solution of the system.
+
+    Attributes:
+        scores: The change in the scores that the rows' multipliers should follow.
+        true_scores: `A theta`, which differs from that when the solution is inexact.
+    """
+
+    theta: Floats
+    shared: Floats
+    scores: Floats
+    true_scores: Floats
+
+
+class Linear(Protocol):
+    """A way to solve the system."""
+
+    def solve(self, gradient: Floats, duals: Floats, force: Floats, guess: Floats) -> Step:
+        """The step that cancels `(gradient + A' duals, force)`. `guess` is near what the duals will be after it."""
