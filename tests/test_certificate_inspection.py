@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import cvxmono as cm
 from tests.samples import BALLS, LOSSES, sample
@@ -65,6 +66,15 @@ def test_the_display_of_a_large_certificate_stays_short():
     assert len(text.splitlines()) < 45
     assert "8 more" in text
     assert "5 of 7 classes" in text
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_layout_of_the_data_does_not_matter(seed):
+    X, y = sample("hinge", rows=8, columns=5, seed=seed)
+    X, y[:2] = (X > 1) + 1e5, (-1, 1)
+    certificate = cm.Problem(sparse.csr_array(X), y, "hinge", cm.TV(0.01), l2=1e-3).solve().certificate
+    certificate.verify(X, y)
+    certificate.verify(np.asfortranarray(X), y)
 
 
 @pytest.mark.parametrize("field", ["lower", "upper", "slope", "coef", "intercept", "weights", "slopes", "checksum"])
