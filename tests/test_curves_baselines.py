@@ -81,3 +81,11 @@ def test_least_absolute_slope_solves_the_linear_program(seed):
     x[0] = 0
     truth = QuantileRegressor(alpha=0, fit_intercept=False).fit(x[:, None], y)
     np.testing.assert_allclose(LeastAbsoluteSlope().fit(x[:, None], y).coef_, truth.coef_)
+
+
+def test_a_batch_of_the_wrong_width_is_refused_and_learning_goes_on():
+    X, y = stream()
+    model = MTSimple(LogisticRegression()).fit(X[:100], y[:100])
+    with pytest.raises(ValueError, match="features"):
+        model.partial_fit(X[100:103, :5], y[100:103])
+    assert model.partial_fit(X[100:], y[100:]).n_swaps_ == MTSimple(LogisticRegression()).fit(X, y).n_swaps_

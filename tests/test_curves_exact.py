@@ -11,6 +11,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import cvxmono as cm
 from cvxmono import curves
+from tests.credulous import Credulous
 
 SLOPE = LinearRegression(fit_intercept=False)
 POINTS = curves.Population([[0.0], [1.0], [2.0]], [0.0, 1.0, 3.0], [0.2, 0.5, 0.3], risk=cm.SquaredError(9.0))
@@ -82,6 +83,15 @@ def test_order_dependent_learners_match_brute_force():
 def test_a_false_claim_that_order_does_not_matter_is_caught():
     with pytest.raises(cm.InputError, match="ordered=True"):
         curves.exact_risk_curve(LastTarget(), POINTS, [1, 2, 4], ordered=False)
+    with pytest.raises(cm.InputError, match="ordered=True"):
+        curves.exact_risk_curve(cm.MonotoneRegressor(), POINTS, [50], ordered=False)
+
+
+def test_a_monotone_estimator_is_enumerated_over_every_order():
+    learner = cm.MonotoneRegressor(LastTarget(), POINTS.risk, Credulous(), start=1, growth=2.0)
+
+    curve = curves.exact_risk_curve(learner, POINTS, [1, 2, 3, 4])
+    assert_matches(curve, brute_force(lambda y: y[[0, 1, 1, 3]], [1, 2, 3, 4]))
 
 
 def test_a_function_of_the_rows_is_a_learner_on_a_loss_table():

@@ -173,3 +173,15 @@ def test_a_learners_own_error_says_where_it_fell():
     with pytest.raises(ValueError, match="alpha") as caught:
         curves.risk_curve(Ridge(alpha=-1), TABLE, [10, 20], runs=2)
     assert caught.value.__notes__ == ["The risk curve had reached 10 rows."]
+
+
+@pytest.mark.parametrize(
+    ("learner", "cause"),
+    [
+        (make_pipeline(StandardScaler(), cm.MonotoneRegressor(Ridge(), start=10)), "afresh"),
+        (cm.MonotoneRegressor(Ridge()), "starts at 50 rows"),
+    ],
+)
+def test_a_curve_that_the_guarantee_does_not_cover_says_so(learner, cause):
+    with pytest.warns(cm.CvxmonoWarning, match=cause):
+        curves.risk_curve(learner, TABLE, [30, 60], runs=2)

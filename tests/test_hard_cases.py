@@ -8,6 +8,7 @@ from sklearn.linear_model import LinearRegression
 import cvxmono as cm
 from cvxmono import curves
 from tests.benchmarks.hard_cases import Case, WatchedRegressor, boosting, promotions
+from tests.credulous import Credulous
 
 
 def messy_table(rows=600):
@@ -34,14 +35,6 @@ def test_refitting_rises_where_the_monotone_learner_only_improves(case):
     assert monotone.rising_share <= 0.05 < case.refitted(case.runs).rising_share
     assert promotions(monotone) > 0
     assert monotone.mean[-1] < monotone.mean[0]
-
-
-class Credulous(cm.Rule):
-    def start(self):
-        return None
-
-    def step(self, state, look):
-        return state, [cm.Ruling(entrant, "promoted") for entrant in look.entrants]
 
 
 def test_a_rule_that_promotes_everything_is_exposed():

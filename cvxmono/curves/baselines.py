@@ -9,7 +9,7 @@ from scipy.stats import binom
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.utils import check_scalar
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..arrays import as_number
 from ..estimators.rows import Block, Rows
@@ -31,13 +31,13 @@ class HoldOutWrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Start afresh and take the rows in the order given."""
-        return self._learn(Rows().plus(Block(*as_rows(X, y))), 0, None, 0)
+        return self._learn(Rows().plus(self._batch(X, y, reset=True)), 0, None, 0)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Take more rows. Any chunking of a stream gives the same model. `classes` is not needed."""
         if not hasattr(self, "estimator_"):
             return self.fit(X, y)
-        return self._learn(self._rows.plus(Block(*as_rows(X, y))), self._judged, self.estimator_, self.n_swaps_)
+        return self._learn(self._rows.plus(self._batch(X, y, reset=False)), self._judged, self.estimator_, self.n_swaps_)
 
     def predict(self, X: Any) -> Any:
         """The served model's labels."""
@@ -49,6 +49,10 @@ class HoldOutWrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         """The served model's probabilities."""
         check_is_fitted(self)
         return self.estimator_.predict_proba(X)
+
+    def _batch(self, X: Any, y: Any, reset: bool) -> Block:
+        X, y = as_rows(X, y)
+        return Block(validate_data(self, X, reset=reset, skip_check_array=True), y)
 
     def _learn(self, rows: Rows, judged: int, served: Any, swaps: int) -> Self:
         self._check_settings()

@@ -18,7 +18,7 @@ from ..arrays import Floats, Indices
 from ..errors import InputError
 from .distributions import Discrete
 from .result import RiskCurve, rises
-from .trials import Trial, prepare, run_all
+from .trials import STREAMED, Trial, prepare, run_all
 
 # What else one unit of `limit` pays for. Either costs about as much time as one small fit.
 EDGE_CELLS_PER_FIT = 100
@@ -70,6 +70,8 @@ def exact_risk_curve(
     """
     if not isinstance(distribution, Discrete):
         raise InputError("Only a Population or a LossTable can be enumerated. Use risk_curve for a sampler.")
+    if not ordered and isinstance(learner, STREAMED):
+        raise InputError(f"{type(learner).__name__} depends on the order of its rows, so it needs ordered=True.")
     trial, sizes = prepare(learner, distribution, sizes, risk, stream)
     check_scalar(runs, "runs", (int, np.integer), min_val=0)
     support = np.flatnonzero(distribution.probabilities)

@@ -1,6 +1,7 @@
 """One run of a learner on one sample, and many such runs in parallel."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -15,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from ..arrays import Floats, Indices
-from ..errors import InputError
+from ..errors import CvxmonoWarning, InputError
 from ..estimators import MonotoneClassifier, MonotoneRegressor
 from ..risks import Risk, as_risk
 from .baselines import HoldOutWrapper
@@ -117,6 +118,8 @@ def prepare(learner: Any, distribution: Any, sizes: ArrayLike, risk: Any, stream
     classes = np.unique(targets) if is_classifier(learner) else None
     risk = _settle(risk, learner, distribution, targets, classes)
     stream = isinstance(learner, STREAMED) if stream is None else stream
+    if doubt := _outside_guarantee(learner, sizes, stream):
+        warnings.warn(f"Rises in this curve need not break the guarantee: {doubt}", CvxmonoWarning, stacklevel=3)
     return _EstimatorTrial(learner, distribution, risk, stream, classes), sizes
 
 
@@ -154,6 +157,14 @@ def _settle(risk: Any, learner: Any, distribution: Distribution, targets: Any, c
     if (settled := risk.settled(targets, classes)) is None:
         raise InputError(f"The targets vary too little to set a cap. Pass risk={type(risk).__name__}(cap=...).")
     return settled
+
+
+def _outside_guarantee(learner: Any, sizes: Indices, stream: bool) -> str:
+    if not stream and any(isinstance(part, MONOTONE) for part in [learner, *learner.get_params().values()]):
+        return "the monotone estimator is fitted afresh at each size. Put any pipeline inside it, and let it stream."
+    if isinstance(learner, MONOTONE) and sizes[0] < learner.start:
+        return f"it starts at {learner.start} rows, but the first size is {sizes[0]}."
+    return ""
 
 
 def _check_sizes(sizes: ArrayLike, least: int) -> Indices:

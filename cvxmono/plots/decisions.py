@@ -16,8 +16,8 @@ from .base import BLUE, GREEN, GREY, MANY, RED, Display, Entry, label_rows
 class DecisionDisplay(Display):
     """Each challenger's evidence against its threshold, at the row count of its verdict.
 
-    A duel's line starts where it opened, and its threshold spans its life. Under the papers' rules the evidence is minus the robust value, and the
-    threshold is delta_k. Infinite evidence is left out.
+    A duel's line starts where it opened, and its threshold spans its life. Evidence beyond 1e-12 or 1e12 is drawn
+    there. Under the papers' rules the evidence is minus the robust value, and the threshold is delta_k.
 
     Attributes:
         history: The decisions.
@@ -57,6 +57,7 @@ class DecisionDisplay(Display):
         ):
             if points.size:
                 start, end, evidence, _ = points
+                evidence = np.clip(evidence, 1e-12, 1e12) if duelling else evidence
                 entries.append((ax.plot(end, evidence, linestyle="", rasterized=len(end) > MANY, **style)[0], name))
                 if duelling:
                     ax.plot([start, end], [np.ones(len(end)), evidence], color=style["color"], linewidth=0.7, alpha=0.6)
