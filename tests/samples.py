@@ -1,5 +1,7 @@
 """Small seeded problems for the tests of the estimators, certificates and pitfalls."""
 
+import tracemalloc
+
 import numpy as np
 
 import cvxmono as cm
@@ -26,3 +28,12 @@ def estimator(loss, **settings):
 
 def scores(model, X):
     return getattr(model, "decision_function", model.predict)(X)
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

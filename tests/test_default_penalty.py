@@ -16,7 +16,7 @@ from cvxmono.estimators.evidence import Pilot, exact_prior, matrix_free_prior
 from cvxmono.matrix import Design
 from cvxmono.program import Rows
 from tests.benchmarks.default_penalty import excess
-from tests.samples import LOSSES, sample
+from tests.samples import LOSSES, peak_bytes, sample
 
 SHAPES = {"exact": (60, 5), "matrix-free": (40, 320), "fixed": (2000, 3)}
 
@@ -102,6 +102,12 @@ def test_outliers_do_not_remove_the_penalty_of_a_robust_loss():
     clean = penalty(X, y, "absolute")
     y[0] = 1e8
     assert_allclose(np.log(penalty(X, y, "absolute") / clean), 0, atol=1)
+
+
+@pytest.mark.parametrize("shape", [(10_000, 150), (4000, 400)], ids=["exact", "matrix-free"])
+def test_the_pilot_does_not_copy_a_large_table(shape):
+    X, y = sample("logistic", *shape)
+    assert peak_bytes(lambda: penalty(X, y, "logistic")) < 0.3 * X.nbytes
 
 
 def test_noise_is_penalised_more_than_signal():

@@ -1,5 +1,4 @@
 import pickle
-import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 import cvxmono as cm
-from tests.samples import BALLS, LOSSES, estimator, sample, scores
+from tests.samples import BALLS, LOSSES, estimator, peak_bytes, sample, scores
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -88,6 +87,7 @@ def test_no_intercept(loss):
     assert not np.any(model.intercept_)
 
 
+@pytest.mark.filterwarnings("ignore::cvxmono.CvxmonoWarning")
 def test_several_classes():
     X, y = sample("multinomial")
     labels = np.array(["low", "middle", "high"])[y]
@@ -155,24 +155,14 @@ def test_sparse_gives_the_dense_model(loss, layout):
     held.certificate_.verify(X, y)
 
 
-def peak_bytes(work):
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
 def test_sparse_is_never_made_dense():
     X = sparse.random_array((10_000, 250), density=0.01, format="csr", random_state=0)
     y = X @ np.linspace(-1, 1, 250) + np.random.default_rng(0).normal(size=10_000)
     assert peak_bytes(lambda: cm.RobustRegressor().fit(X, y).predict(X)) < 0.6 * 8 * 10_000 * 250
 
 
-@pytest.mark.parametrize("rows", [15_000, 30_000], ids=["learnt prior", "fixed prior"])
-def test_a_large_table_is_not_copied(rows):
-    X, y = sample("squared", rows=rows, columns=150)
+def test_a_large_table_is_not_copied():
+    X, y = sample("squared", rows=100_000, columns=50)
     assert peak_bytes(lambda: cm.RobustRegressor().fit(X, y)) < 0.9 * X.nbytes
 
 

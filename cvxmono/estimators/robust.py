@@ -98,8 +98,6 @@ class _RobustModel(BaseEstimator):
         if columns.rows.classes is not None:
             self.classes_ = columns.rows.classes
             self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.array(self.intercept_, ndmin=1)
-        if isinstance(loss, Multinomial):
-            self.intercept_ -= self.intercept_.mean()  # a softmax leaves their sum open
         return self
 
     def __sklearn_tags__(self) -> Tags:
