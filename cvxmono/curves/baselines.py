@@ -37,7 +37,9 @@ class HoldOutWrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         """Take more rows. Any chunking of a stream gives the same model. `classes` is not needed."""
         if not hasattr(self, "estimator_"):
             return self.fit(X, y)
-        return self._learn(self._rows.plus(self._batch(X, y, reset=False)), self._judged, self.estimator_, self.n_swaps_)
+        return self._learn(
+            self._rows.plus(self._batch(X, y, reset=False)), self._judged, self.estimator_, self.n_swaps_
+        )
 
     def predict(self, X: Any) -> Any:
         """The served model's labels."""

@@ -73,7 +73,15 @@ def label_rows(ax: Any, sizes: Any) -> None:
 def label_bars(ax: Any, names: Sequence[str]) -> None:
     """Name horizontal bars from the top down, and leave room above them for the legend."""
     ax.set_yticks(range(len(names)), names, **AS_TYPED)
-    ax.set_ylim(len(names) - 0.4, -0.6 - 0.22 * len(names))
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    make_room(ax)
+
+
+def make_room(ax: Any) -> None:
+    """Extend the y axis upwards, so that a legend of two lines covers nothing."""
+    scale = ax.yaxis.get_transform()
+    bottom, top = scale.transform(ax.get_ylim())
+    ax.set_ylim(scale.inverted().transform([bottom, top + 0.2 * (top - bottom)]))
 
 
 def _extend_legend(ax: Any, entries: Sequence[Entry], options: dict[str, Any]) -> None:

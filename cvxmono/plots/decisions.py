@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import InputError
 from ..estimators import DuelStatus
 from ..history import Decision
-from .base import BLUE, GREEN, GREY, MANY, RED, Display, Entry, label_rows
+from .base import BLUE, GREEN, GREY, MANY, RED, Display, Entry, label_rows, make_room
 
 
 @dataclass(eq=False, repr=False)
@@ -17,7 +17,8 @@ class DecisionDisplay(Display):
     """Each challenger's evidence against its threshold, at the row count of its verdict.
 
     A duel's line starts where it opened, and its threshold spans its life. Evidence beyond 1e-12 or 1e12 is drawn
-    there. Under the papers' rules the evidence is minus the robust value, and the threshold is delta_k.
+    there. Under the papers' rules the evidence is minus the robust value, and the threshold is delta_k. A robust
+    value above 1 says nothing about losses in [0, 1], and is drawn as 1.
 
     Attributes:
         history: The decisions.
@@ -57,7 +58,7 @@ class DecisionDisplay(Display):
         ):
             if points.size:
                 start, end, evidence, _ = points
-                evidence = np.clip(evidence, 1e-12, 1e12) if duelling else evidence
+                evidence = np.clip(evidence, 1e-12, 1e12) if duelling else np.maximum(evidence, -1)
                 entries.append((ax.plot(end, evidence, linestyle="", rasterized=len(end) > MANY, **style)[0], name))
                 if duelling:
                     ax.plot([start, end], [np.ones(len(end)), evidence], color=style["color"], linewidth=0.7, alpha=0.6)
@@ -67,13 +68,14 @@ class DecisionDisplay(Display):
 
         label_rows(ax, [*opened, *closed, *failed] or [self.history[0].rows])
         if duelling:
-            ax.set(yscale="log", ylabel="Evidence (wealth of the bets)", ymargin=0.2)
+            ax.set(yscale="log", ylabel="Evidence (wealth of the bets)")
         else:
             ax.set_ylabel("Evidence (minus the robust value)")
+        make_room(ax)
         return entries
 
     def _legend_options(self) -> dict[str, Any]:
-        return {"ncols": 2, "columnspacing": 1}
+        return {"loc": "upper left", "ncols": 3, "columnspacing": 1}
 
     def _points(self, verdict: str) -> Any:
         judged = (each for each in self.history if each.verdict == verdict)

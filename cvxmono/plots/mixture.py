@@ -41,6 +41,6 @@ class MixtureDisplay(Display):
             (ax.barh(places, minus, left=plus, color=BLUE)[0], "Sign -1: its risk may fall no further"),
         ]
         label_bars(ax, [names[index] for index in kept])
-        ax.set(xlabel="Share of the mixture π", xlim=(0, 1))
+        ax.set(xlabel="Share of the mixture π", xlim=(0, 1.05 * (plus + minus).max()))
         ax.set_ylabel("Hypothesis" if len(kept) == len(mixture) else f"Hypothesis ({len(kept)} of {len(mixture):,})")
         return entries

@@ -20,7 +20,7 @@ NAMED = 3
 class WeightsDisplay(Display):
     """The worst-case distribution beside the observed one.
 
-    Up to 20 points show as pairs of bars. More show as dots of their ratio, and the three heaviest are named.
+    Up to 20 points show as pairs of bars. More show as dots of their ratio, and up to three that stand out are named.
 
     Attributes:
         weights: The adversary's distribution q.
@@ -103,8 +103,9 @@ class WeightsDisplay(Display):
             ax.yaxis.set_major_formatter("{x:,.0f}")
         ax.set(xlabel="Row" if self.losses is None else "Loss of the row", ylabel="Worst-case weight / share")
 
-        top = np.argsort(-ratios, kind="stable")[:NAMED]
-        heaviest = [names[row] for row in rows[top[status[top] == "raised"]]]
+        top = np.argsort(-ratios, kind="stable")[: NAMED + 1]
+        # Under CVaR many rows tie, and naming three of them would mislead.
+        heaviest = [names[rows[at]] for at in top if status[at] == "raised" and ratios[at] > 1.001 * ratios[top[-1]]]
         if heaviest:
-            entries[-1] = (entries[-1][0], f"{entries[-1][1]}, led by {', '.join(heaviest)}")
+            entries[-1] = (entries[-1][0], f"{entries[-1][1]}; top rows: {', '.join(heaviest)}")
         return entries[::-1]
