@@ -31,7 +31,7 @@ from .status import Status, status_of
 from .stream import Stream
 
 PICKLE_FORMAT = 1
-GROWTH = 1.25
+GROWTH = 1.6
 
 # The guarantee is about one risk under one rule, so these cannot change in mid-stream.
 _FIXED_SETTINGS = ("risk", "rule", "delta", "start", "growth", "refund", "bounds")
@@ -248,7 +248,7 @@ class MonotoneClassifier(ClassifierMixin, _Monotone):
         rule: "betting" or a `Rule`; with `bounds`, also "tv" or "ipm".
         delta: The chance of any wrong promotion in the whole run. A `Rule` instance brings its own.
         start: The rows behind the first model, with which the guarantee starts. It waits for a second class.
-        growth: The factor between checkpoints; None leaves it to the rule.
+        growth: The factor between checkpoints. None means 1.6, or 1.25 with `bounds`.
         refund: False makes the betting rule slower, but keeps a weaker guarantee on streams that drift.
         bounds: Declared `Bounds` on the data and the coefficients, which the papers' rules need.
         shuffle: Whether `fit` shuffles the rows. `partial_fit` never does.

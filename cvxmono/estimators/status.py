@@ -116,5 +116,5 @@ def _reason(stream: Stream, duels: Sequence[Duel], needed: int | None) -> str:
     if scored:
         return "No challenger has a lead over the served model that could grow into a proof."
     if last.verdict == "rejected" and not duels:
-        return f"The rule rejected the latest challenger. {last.note}".strip()
+        return f"The rule rejected the latest challenger{': ' * bool(last.note)}{last.note}."
     return "The served model is new, and no challenger has been scored against it yet."

@@ -15,15 +15,18 @@ from functools import cache
 import numpy as np
 
 from ..arrays import Floats, as_number
-from .base import Look, Prospect, Rule, Ruling
+from .base import NOBODY, Look, Prospect, Rule, Ruling
 from .betting_certificate import BettingCertificate
-from .evidence import Losses
+from .evidence import Comparison, Losses
 
-LIVE_DUELS = 3
-DUEL_SPACING = 1.2
-LOOK_SPACING = 1.05
+# These set only how fast the rule learns: the guarantee holds for any values.
+STAKE_SHARES = (2 / 3, 1.0)  # of the free budget, by the number of duels already live
+DUEL_SPACING = 1.5  # rows must grow by this factor between duels
+FRESHNESS = 3  # the power of its training rows that counts for a duel when one must go
 RESERVE_SHARE = 0.05
-RESERVE_PATIENCE = 10
+RESERVE_PATIENCE = 10  # duel j = 0, 1, ... gets 1 / (j + patience) of what is left in reserve
+LARGEST_BET = 0.995
+TOP_PRIOR = 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,28 +122,38 @@ class Betting(Rule[Ledger]):
         reserve = self.delta * (RESERVE_SHARE if self.refund else 1.0)
         return Ledger(free=self.delta - reserve, reserve=reserve)
 
+    def screen(self, state: Ledger, look: Look) -> tuple[Ledger, Ruling | None]:
+        if look.rows >= DUEL_SPACING * state.latest:
+            return state, None
+        return state, Ruling(NOBODY, "rejected", note="too soon after the last duel opened")
+
     def step(self, state: Ledger, look: Look) -> tuple[Ledger, Sequence[Ruling]]:
-        ledger = replace(state, duels=_settle(state.duels, look))
-        rulings = []
+        ledger, incumbent, rulings = replace(state, duels=_settle(state.duels, look)), look.incumbent, []
         if winners := [duel for duel in ledger.duels if duel.evidence >= duel.threshold]:
-            winner = max(winners, key=lambda duel: duel.opened)
+            winner, incumbent = winners[-1], winners[-1].challenger
+            rulings += [_rejection(duel, "another challenger won") for duel in ledger.duels if duel is not winner]
+            rulings.append(_promotion(winner, look))
             for duel in ledger.duels:
                 ledger = self._close(ledger, duel)
-                if duel is not winner:
-                    rulings.append(_rejection(duel, "another challenger won"))
-            rulings.append(_promotion(winner, look))
 
-        if look.rows >= DUEL_SPACING * ledger.latest:
-            for entrant in look.entrants[:LIVE_DUELS]:
-                if len(ledger.duels) == LIVE_DUELS:
-                    weakest = min(ledger.duels, key=lambda duel: (duel.rows == 0, duel.log_evidence))
-                    ledger = self._close(ledger, weakest)
-                    rulings.append(_rejection(weakest, "made way for a newer challenger"))
-                ledger = self._open(ledger, entrant, look)
+        for entrant in look.entrants:
+            so_far = Comparison.of(look.losses(entrant, 0), look.losses(incumbent, 0))
+            if so_far.spread == so_far.mean == 0:
+                rulings.append(Ruling(entrant, "rejected", note="same loss as the served model on every row"))
+                continue
+            if len(ledger.duels) == len(STAKE_SHARES):
+                weakest = min(ledger.duels, key=lambda duel: duel.stake * duel.evidence * duel.opened**FRESHNESS)
+                rulings.append(_rejection(weakest, "made way for a newer challenger"))
+                ledger = self._close(ledger, weakest)
+            ledger = _open(ledger, entrant, look.rows, _bets(so_far, look.rows))
         return ledger, rulings
 
     def next_look(self, state: Ledger, rows: int) -> int | None:
-        return max(rows + 10, math.ceil(rows * LOOK_SPACING)) if state.duels else None
+        if not state.duels:
+            return None
+        # Each look costs a prediction per model, so look often only when a win is near.
+        near = any(duel.evidence >= duel.threshold / 5 for duel in state.duels)
+        return rows + max(10, rows // (40 if near else 10))
 
     def waiting(self, state: Ledger) -> Collection[int]:
         return [duel.challenger for duel in state.duels]
@@ -149,22 +162,31 @@ class Betting(Rule[Ledger]):
         # At best one duel holds all of delta, bets everything, and gains the same on every row.
         return rows * math.log1p(prospect.improvement) >= -math.log(self.delta)
 
-    def _open(self, ledger: Ledger, challenger: int, look: Look) -> Ledger:
-        payout = ledger.reserve / (ledger.entered + RESERVE_PATIENCE)
-        share = ledger.free / (LIVE_DUELS - len(ledger.duels))
-        bets = 0.98 * 0.5 ** np.arange(2 + int(math.log2(look.rows + 1) / 2))
-        prior = 1 / np.arange(1, len(bets) + 1) ** 2
-        duel = Duel(challenger, look.rows, share + payout, bets, np.log(prior / prior.sum()))
-        return Ledger(
-            ledger.free - share, ledger.reserve - payout, (*ledger.duels, duel), ledger.entered + 1, look.rows
-        )
-
     def _close(self, ledger: Ledger, duel: Duel) -> Ledger:
         others = tuple(other for other in ledger.duels if other is not duel)
         return replace(ledger, free=ledger.free + self._refund(duel), duels=others)
 
     def _refund(self, duel: Duel) -> float:
         return duel.stake * min(1.0, duel.evidence) if self.refund else 0.0
+
+
+def _open(ledger: Ledger, challenger: int, rows: int, bets: Floats) -> Ledger:
+    share = ledger.free * STAKE_SHARES[len(ledger.duels)]
+    payout = ledger.reserve / (ledger.entered + RESERVE_PATIENCE)
+    lower = 1 / np.arange(1, len(bets)) ** 2
+    prior = np.append(TOP_PRIOR, (1 - TOP_PRIOR) * lower / lower.sum())
+    duel = Duel(challenger, rows, share + payout, bets, np.log(prior))
+    return Ledger(ledger.free - share, ledger.reserve - payout, (*ledger.duels, duel), ledger.entered + 1, rows)
+
+
+def _bets(so_far: Comparison, rows: int) -> Floats:
+    """Kelly's bet on the rows so far, then its halves down to 1 / sqrt(rows) or less.
+
+    Those rows flatter the challenger, so the bet is kept to what a duel of about this length can make use of.
+    """
+    square, floor = max(so_far.variance + so_far.mean**2, 1e-300), 1 / math.sqrt(rows + 1)
+    top = min(max(-so_far.mean / square, floor), 4 * floor / math.sqrt(square), LARGEST_BET)
+    return top * 0.5 ** np.arange(2 + max(0, int(math.log2(top / floor))))
 
 
 def _settle(duels: Sequence[Duel], look: Look) -> tuple[Duel, ...]:

@@ -1,0 +1,69 @@
+"""The price of the guarantee: the served model's true risk over that of plain refitting, minus one."""
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn import datasets
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import cvxmono as cm
+from tests.benchmarks.tables import BINARY, REGRESSION, load
+
+SIZES = (1_000, 4_000, 25_000)
+
+
+def shared_tables(folder):
+    """The seven binary and regression tables, by name."""
+    return {name: load(folder, name) for name in BINARY + REGRESSION}
+
+
+def other_tables():
+    """Tables that come with scikit-learn, on which no setting was chosen."""
+    return {
+        "breast_cancer": datasets.load_breast_cancer(return_X_y=True),
+        "wine (3 classes)": datasets.load_wine(return_X_y=True),
+        "make_classification": datasets.make_classification(20_000, 30, n_informative=8, random_state=0),
+        "make_friedman3": datasets.make_friedman3(20_000, noise=0.1, random_state=0),
+    }
+
+
+def drawn(X, y, rows, seed):
+    """Rows drawn with replacement, so that the table is the population."""
+    picks = np.random.default_rng(seed).integers(len(y), size=rows)
+    return X[picks], y[picks]
+
+
+def refit(X, y):
+    """The plain model that the price is measured against."""
+    return make_pipeline(StandardScaler(), Ridge() if y.dtype.kind == "f" else LogisticRegression()).fit(X, y)
+
+
+def prices(X, y, seed, **options):
+    """One run's price at each size."""
+    stream, targets = drawn(X, y, SIZES[-1], seed)
+    if y.dtype.kind == "f":
+        risk, model = cm.SquaredError().settled(y), cm.MonotoneRegressor(**options)
+    else:
+        risk, model = cm.LogLoss().settled(y), cm.MonotoneClassifier(**options)
+    found = []
+    for start, stop in zip((0, *SIZES), SIZES, strict=False):
+        model.partial_fit(stream[start:stop], targets[start:stop])
+        found.append(risk(model, X, y) / risk(refit(stream[:stop], targets[:stop]), X, y) - 1)
+    return found
+
+
+def report(tables, seeds, n_jobs, **options):
+    """A Markdown table of the median price over the seeds, and its mean over the tables."""
+    medians = {
+        name: np.median(Parallel(n_jobs)(delayed(prices)(X, y, seed, **options) for seed in range(seeds)), axis=0)
+        for name, (X, y) in tables.items()
+    }
+    medians["**Mean**"] = np.mean(list(medians.values()), axis=0)
+    rows = [[name, *(f"{price:.2%}" for price in found)] for name, found in medians.items()]
+    return markdown(["Table", *(f"{size:,} rows" for size in SIZES)], rows)
+
+
+def markdown(header, rows):
+    """A Markdown table."""
+    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows])
