@@ -125,7 +125,7 @@ class Betting(Rule[Ledger]):
     def screen(self, state: Ledger, look: Look) -> tuple[Ledger, Ruling | None]:
         if look.rows >= DUEL_SPACING * state.latest:
             return state, None
-        return state, Ruling(NOBODY, "rejected", note="too soon after the last duel opened")
+        return state, _refusal(NOBODY, "too soon after the last duel opened")
 
     def step(self, state: Ledger, look: Look) -> tuple[Ledger, Sequence[Ruling]]:
         ledger, incumbent, rulings = replace(state, duels=_settle(state.duels, look)), look.incumbent, []
@@ -139,7 +139,7 @@ class Betting(Rule[Ledger]):
         for entrant in look.entrants:
             so_far = Comparison.of(look.losses(entrant, 0), look.losses(incumbent, 0))
             if so_far.spread == so_far.mean == 0:
-                rulings.append(Ruling(entrant, "rejected", note="same loss as the served model on every row"))
+                rulings.append(_refusal(entrant, "same loss as the served model on every row"))
                 continue
             if len(ledger.duels) == len(STAKE_SHARES):
                 weakest = min(ledger.duels, key=lambda duel: duel.stake * duel.evidence * duel.opened**FRESHNESS)
@@ -200,6 +200,11 @@ def _settle(duels: Sequence[Duel], look: Look) -> tuple[Duel, ...]:
 
 def _gains(incumbent: Losses, challenger: Losses) -> tuple[Floats, Floats | None]:
     return incumbent.values - challenger.values, incumbent.counts
+
+
+def _refusal(challenger: int, note: str) -> Ruling:
+    # With nothing staked the evidence stays at 1, and no evidence would be enough.
+    return Ruling(challenger, "rejected", 1.0, math.inf, note=note)
 
 
 def _rejection(duel: Duel, note: str) -> Ruling:
