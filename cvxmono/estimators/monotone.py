@@ -24,14 +24,13 @@ from ..rules.betting import Betting
 from ..rules.evidence import Losses
 from . import intake
 from .declared import declared_plan
-from .plan import Plan
+from .plan import Plan, Unhurried
 from .robust import RobustClassifier, RobustRegressor
 from .rows import Rows, batch_of
 from .status import Status, status_of
 from .stream import Stream
 
 PICKLE_FORMAT = 1
-GROWTH = 1.6
 
 # The guarantee is about one risk under one rule, so these cannot change in mid-stream.
 _FIXED_SETTINGS = ("risk", "rule", "delta", "start", "growth", "refund", "bounds")
@@ -219,7 +218,8 @@ class _Monotone(BaseEstimator):
             raise InputError(f"{risk} is a risk for a {risk.task}, not for a {self._task}.")
         if not hasattr(base, risk.method):
             raise InputError(f"{risk} needs an estimator with {risk.method}, which {base} lacks.")
-        return Plan(rule, Geometric(GROWTH if self.growth is None else self.growth), risk, start, partial(_train, base))
+        schedule = Unhurried(step=2 * start) if self.growth is None else Geometric(self.growth)
+        return Plan(rule, schedule, risk, start, partial(_train, base))
 
     def _base(self) -> Any:
         raise NotImplementedError
@@ -248,7 +248,8 @@ class MonotoneClassifier(ClassifierMixin, _Monotone):
         rule: "betting" or a `Rule`; with `bounds`, also "tv" or "ipm".
         delta: The chance of any wrong promotion in the whole run. A `Rule` instance brings its own.
         start: The rows behind the first model, with which the guarantee starts. It waits for a second class.
-        growth: The factor between checkpoints. None means 1.6, or 1.25 with `bounds`.
+        growth: The factor between checkpoints. None means 1.6 and at least `2 * start` rows, or 1.25 with `bounds`.
+            The betting rule passes over checkpoints that are less than a factor of 1.5 apart.
         refund: False makes the betting rule slower, but keeps a weaker guarantee on streams that drift.
         bounds: Declared `Bounds` on the data and the coefficients, which the papers' rules need.
         shuffle: Whether `fit` shuffles the rows. `partial_fit` never does.

@@ -4,8 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ..driver import Geometric
 from ..risks import Risk
 from ..rules.base import Rule
+
+
+@dataclass(frozen=True)
+class Unhurried(Geometric):
+    """Checkpoints that grow by a factor, but by at least `step` rows: an early win by a poor model delays good ones."""
+
+    growth: float = 1.6
+    step: int = 100
+
+    def __call__(self, rows: int) -> int:
+        return max(super().__call__(rows), rows + self.step)
 
 
 @dataclass(frozen=True)

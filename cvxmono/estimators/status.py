@@ -110,7 +110,7 @@ def _reason(stream: Stream, duels: Sequence[Duel], needed: int | None) -> str:
     if last.verdict == "failed":
         return f"The latest challenger could not be fitted: {last.note}"
     if needed is not None:
-        return f"A challenger is ahead, and needs about {needed:,} more rows to prove it."
+        return f"A challenger is ahead so far. At this lead it needs about {needed:,} more rows to prove it."
     if scored and all(duel.square == 0 for duel in scored):
         return "The challengers have had the same loss as the served model on every row."
     if scored:

@@ -20,9 +20,10 @@ from .betting_certificate import BettingCertificate
 from .evidence import Comparison, Losses
 
 # These set only how fast the rule learns: the guarantee holds for any values.
-STAKE_SHARES = (2 / 3, 1.0)  # of the free budget, by the number of duels already live
 DUEL_SPACING = 1.5  # rows must grow by this factor between duels
-FRESHNESS = 3  # the power of its training rows that counts for a duel when one must go
+ON_COURSE = 0.6  # a duel goes on if it should win before the rows grow by this share
+NOISY_LIFE = 2.4  # a noisy duel goes on in any case until the rows have grown by this factor
+STEADY_SHARE, NOISY_SHARE = 0.9, 2 / 3  # of the free budget; a second live duel takes all that is left
 RESERVE_SHARE = 0.05
 RESERVE_PATIENCE = 10  # duel j = 0, 1, ... gets 1 / (j + patience) of what is left in reserve
 LARGEST_BET = 0.995
@@ -141,10 +142,9 @@ class Betting(Rule[Ledger]):
             if so_far.spread == so_far.mean == 0:
                 rulings.append(_refusal(entrant, "same loss as the served model on every row"))
                 continue
-            if len(ledger.duels) == len(STAKE_SHARES):
-                weakest = min(ledger.duels, key=lambda duel: duel.stake * duel.evidence * duel.opened**FRESHNESS)
-                rulings.append(_rejection(weakest, "made way for a newer challenger"))
-                ledger = self._close(ledger, weakest)
+            for duel in _outdated(ledger.duels):
+                rulings.append(_rejection(duel, "made way for a newer challenger"))
+                ledger = self._close(ledger, duel)
             ledger = _open(ledger, entrant, look.rows, _bets(so_far, look.rows))
         return ledger, rulings
 
@@ -170,8 +170,25 @@ class Betting(Rule[Ledger]):
         return duel.stake * min(1.0, duel.evidence) if self.refund else 0.0
 
 
+def _is_noisy(bets: Floats) -> bool:
+    """Whether the gains vary too much for the largest bet. Such a duel is slow to win, and may lose its stake."""
+    return bool(bets[0] < LARGEST_BET)
+
+
+def _outdated(duels: Sequence[Duel]) -> Sequence[Duel]:
+    """The duels that make way for a new one, which leaves at most one of them live."""
+
+    def goes_on(duel: Duel) -> bool:
+        rows = duel.opened + duel.rows
+        young = rows < duel.opened * (NOISY_LIFE if _is_noisy(duel.bets) else DUEL_SPACING)
+        return young or (duel.rows_needed or math.inf) <= ON_COURSE * rows
+
+    best = min(filter(goes_on, duels), key=lambda duel: (duel.rows_needed or math.inf, -duel.evidence), default=None)
+    return [duel for duel in duels if duel is not best]
+
+
 def _open(ledger: Ledger, challenger: int, rows: int, bets: Floats) -> Ledger:
-    share = ledger.free * STAKE_SHARES[len(ledger.duels)]
+    share = ledger.free * (1.0 if ledger.duels else NOISY_SHARE if _is_noisy(bets) else STEADY_SHARE)
     payout = ledger.reserve / (ledger.entered + RESERVE_PATIENCE)
     lower = 1 / np.arange(1, len(bets)) ** 2
     prior = np.append(TOP_PRIOR, (1 - TOP_PRIOR) * lower / lower.sum())

@@ -1,5 +1,7 @@
 """The price of the guarantee: the served model's true risk over that of plain refitting, minus one."""
 
+from functools import partial
+
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn import datasets
@@ -54,14 +56,18 @@ def prices(X, y, seed, **options):
 
 
 def report(tables, seeds, n_jobs, **options):
-    """A Markdown table of the median price over the seeds, and its mean over the tables."""
-    medians = {
-        name: np.median(Parallel(n_jobs)(delayed(prices)(X, y, seed, **options) for seed in range(seeds)), axis=0)
+    """The prices as a Markdown table. The options go to the monotone estimator."""
+    return medians(partial(prices, **options), tables, [f"{size:,} rows" for size in SIZES], seeds, n_jobs)
+
+
+def medians(measure, tables, columns, seeds, n_jobs):
+    """A Markdown table of the median of `measure(X, y, seed)` over the seeds, and its mean over the tables."""
+    found = {
+        name: np.median(Parallel(n_jobs)(delayed(measure)(X, y, seed) for seed in range(seeds)), axis=0)
         for name, (X, y) in tables.items()
     }
-    medians["**Mean**"] = np.mean(list(medians.values()), axis=0)
-    rows = [[name, *(f"{price:.2%}" for price in found)] for name, found in medians.items()]
-    return markdown(["Table", *(f"{size:,} rows" for size in SIZES)], rows)
+    found["**Mean**"] = np.mean(list(found.values()), axis=0)
+    return markdown(["Table", *columns], [[name, *(f"{share:.2%}" for share in row)] for name, row in found.items()])
 
 
 def markdown(header, rows):

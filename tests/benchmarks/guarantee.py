@@ -1,0 +1,74 @@
+"""Every figure on the guarantee and its price, as the Markdown tables of docs/price.md.
+
+python -m tests.benchmarks.guarantee DATA_FOLDER [--only SECTION ...] [--jobs N]
+"""
+
+import argparse
+
+import numpy as np
+from joblib import Parallel, delayed
+from scipy.stats import binomtest
+
+import cvxmono as cm
+from cvxmono.curves import MTHT
+from tests.benchmarks import hard_cases, price
+from tests.benchmarks.tables import BINARY, load
+from tests.duels import BROKEN, SCENARIOS, ever_rises
+
+PRICE_SEEDS, ERROR_SEEDS = 45, 21
+SOUND_RUNS, BROKEN_RUNS = 3000, 200
+ERROR_ROWS = 4000
+ERROR_LEARNERS = {
+    "Monotone": cm.MonotoneClassifier(risk="error", shuffle=False),
+    "MT_HT, rounds of 50": MTHT(cm.RobustClassifier()),
+    "Rounds of 500": MTHT(cm.RobustClassifier(), round_rows=500),
+    "Rounds that grow by 1.25": MTHT(cm.RobustClassifier(), growth=1.25),
+}
+
+
+def excess_errors(X, y, seed):
+    """Each learner's true error rate over that of plain refitting, minus one."""
+    rows, error = price.drawn(X, y, ERROR_ROWS, seed), cm.ErrorRate()
+    plain = error(price.refit(*rows), X, y)
+    return [error(learner.fit(*rows), X, y) / plain - 1 for learner in ERROR_LEARNERS.values()]
+
+
+def error_report(folder, n_jobs):
+    tables = {name: load(folder, name) for name in BINARY}
+    return price.medians(excess_errors, tables, ERROR_LEARNERS, ERROR_SEEDS, n_jobs)
+
+
+def simulation_report(n_jobs):
+    def share(rule, scenario, runs):
+        rises = sum(Parallel(n_jobs)(delayed(ever_rises)(rule, scenario, seed) for seed in range(runs)))
+        return f"{rises / runs:.1%} ({binomtest(int(rises), runs).proportion_ci().high:.1%})"
+
+    rules = {
+        "Betting": (cm.Betting(), SOUND_RUNS),
+        "Betting without refunds": (cm.Betting(refund=False), SOUND_RUNS // 3),
+        **{f"Broken: {fault}": (rule, BROKEN_RUNS) for fault, rule in BROKEN.items()},
+    }
+    rows = [
+        [name, f"{runs:,}", *(share(rule, scenario, runs) for scenario in SCENARIOS.values())]
+        for name, (rule, runs) in rules.items()
+    ]
+    return price.markdown(["Rule", "Runs each", *np.char.capitalize(list(SCENARIOS))], rows)
+
+
+SECTIONS = {
+    "price": lambda folder, jobs: price.report(price.shared_tables(folder), PRICE_SEEDS, jobs),
+    "others": lambda folder, jobs: price.report(price.other_tables(), PRICE_SEEDS // 3, jobs),
+    "no-refund": lambda folder, jobs: price.report(price.shared_tables(folder), PRICE_SEEDS // 3, jobs, refund=False),
+    "error": error_report,
+    "simulation": lambda folder, jobs: simulation_report(jobs),
+    "hard-cases": lambda folder, jobs: hard_cases.report(folder, n_jobs=jobs),
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder")
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    parser.add_argument("--jobs", type=int)
+    arguments = parser.parse_args()
+    for section in arguments.only:
+        print(f"## {section}\n\n{SECTIONS[section](arguments.folder, arguments.jobs)}\n", flush=True)
