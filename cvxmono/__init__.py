@@ -1,6 +1,6 @@
 """Certified distributionally robust linear models that never get worse with more data."""
 
-from . import curves
+from . import curves, plots
 from .balls import *
 from .certificate import Certificate
 from .driver import Geometric

@@ -78,7 +78,8 @@ class DecisionDisplay(Display):
         return {"loc": "upper left", "ncols": 3, "columnspacing": 1}
 
     def _points(self, verdict: str) -> Any:
-        judged = (each for each in self.history if each.verdict == verdict)
+        # A challenger on which nothing was staked has an infinite threshold, and no duel to draw.
+        judged = (each for each in self.history if each.verdict == verdict and each.threshold != np.inf)
         return _columns([(each.trained_on, each.rows, each.evidence, each.threshold) for each in judged])
 
 
