@@ -127,6 +127,14 @@ def test_exact_errors_of_the_gaussian_cases_match_a_large_test_set(case):
     assert score(curved) == pytest.approx(cm.ErrorRate()(curved, *test), abs=0.01)
 
 
+@pytest.mark.parametrize("wrapper", [cm.MonotoneClassifier, curves.MTHT])
+def test_a_wrapped_linear_model_keeps_its_exact_error(wrapper):
+    case, rng = curves.peaking(6), np.random.default_rng(0)
+    model = wrapper(curves.LeastSquaresClassifier()).fit(*case.draw(200, rng))
+    errors = [case.scorer(cm.ErrorRate(), rng)(each) for each in (model, model.estimator_)]
+    assert errors[0] == pytest.approx(errors[1], rel=1e-12)
+
+
 def test_least_squares_peaks_and_dips():
     peak = curves.risk_curve(curves.LeastSquaresClassifier(), curves.peaking(40), [15, 41, 200], runs=20)
     assert peak.mean_rises.tolist() == [41] and peak.mean[2] < peak.mean[0]

@@ -17,6 +17,10 @@ from .distributions import as_rows
 from .learners import refit
 
 
+def _offers(method: str) -> Any:
+    return available_if(lambda self: hasattr(getattr(self, "estimator_", self.estimator), method))
+
+
 class HoldOutWrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """Cuts the stream into rounds, and ends each round with rows that the round's challenger has not seen."""
 
@@ -46,7 +50,13 @@ class HoldOutWrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self.estimator_.predict(X)
 
-    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    @_offers("decision_function")
+    def decision_function(self, X: Any) -> Any:
+        """The served model's scores."""
+        check_is_fitted(self)
+        return self.estimator_.decision_function(X)
+
+    @_offers("predict_proba")
     def predict_proba(self, X: Any) -> Any:
         """The served model's probabilities."""
         check_is_fitted(self)
