@@ -163,6 +163,7 @@ def test_displays_hold_the_figures():
         ({"distribution": (X, y)}, r"Population\(X, y\)"),
         ({"distribution": curves.Population(X, np.ones(len(y)))}, "cap="),
         ({"distribution": curves.Sampler(lambda rows, rng: (X, y))}, "returned 442"),
+        ({"distribution": curves.Sampler(lambda rows, rng: (X, y * np.nan))}, "y contains NaN"),
         ({"distribution": curves.LossTable([[0, 1]])}, "function of the rows"),
     ],
 )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import _safe_indexing, check_scalar, column_or_1d, indexable
+from sklearn.utils import _safe_indexing, assert_all_finite, check_scalar, column_or_1d, indexable
 
 from ..arrays import Floats, Indices, as_floats, as_shares
 from ..errors import InputError
@@ -144,7 +144,9 @@ def as_rows(X: Any, y: Any) -> tuple[Any, Any]:
         cells = np.array(X)
         # Beside text, NumPy would turn numbers into text too.
         X = np.array(X, dtype=object) if cells.dtype.kind == "U" else cells
-    return X.copy(), column_or_1d(y).copy()
+    y = column_or_1d(y)
+    assert_all_finite(y, input_name="y")
+    return X.copy(), y.copy()
 
 
 def _shielded(X: Any) -> Any:
