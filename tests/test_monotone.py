@@ -23,7 +23,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import cvxmono as cm
-from cvxmono.estimators import monotone
+from cvxmono.estimators import guarded
 
 KINDS = [cm.MonotoneClassifier, cm.MonotoneRegressor]
 
@@ -205,6 +205,18 @@ def test_a_bad_batch_names_its_fault_and_changes_nothing(estimator, fault, seen,
     with pytest.raises(ValueError, match=fault if (fault, more) != ("inconsistent", 1) else None):
         model.partial_fit(*spoil(X[seen : seen + more], y[seen : seen + more], fault))
     assert pickle.dumps(model) == before
+
+
+def test_rows_that_would_stop_a_later_refit_are_refused_at_once():
+    X, y = draw(cm.MonotoneRegressor, 60)
+    model = cm.MonotoneRegressor().fit(X, y)
+    for batch in (-1e200 * abs(X[:1]), y[:1]), (sparse.csr_array(1e200 * X[:1]), y[:1]), (X[:1], [1e200]):
+        with pytest.raises(cm.InputError, match="Rescale"):
+            model.partial_fit(*batch)
+    with pytest.raises(cm.InputError, match="OneVsRestClassifier"):
+        cm.MonotoneClassifier(cm.RobustClassifier("hinge")).partial_fit(X[:2], [0, 1], classes=[0, 1, 2])
+    with pytest.raises(cm.InputError, match="missing value"):
+        cm.MonotoneClassifier().fit(X[:3], ["a", np.nan, "b"])
 
 
 def test_a_failed_fit_keeps_the_old_model_and_a_failed_first_call_leaves_none():
@@ -406,7 +418,7 @@ def test_model_selection_tools(kind):
 def test_a_pickle_of_an_unknown_format_is_refused(monkeypatch):
     model = cm.MonotoneRegressor().fit(*draw(cm.MonotoneRegressor, 60))
     with monkeypatch.context() as patch:
-        patch.setattr(monotone, "PICKLE_FORMAT", 99)
+        patch.setattr(guarded, "PICKLE_FORMAT", 99)
         saved = pickle.dumps(model)
     with pytest.raises(cm.InputError, match="format 99"):
         pickle.loads(saved)

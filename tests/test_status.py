@@ -41,6 +41,7 @@ def test_the_report_counts_the_rows_at_the_cap():
 def test_the_report_names_what_holds_the_model_back():
     assert "50 rows" in cm.MonotoneRegressor().partial_fit(X[:10], Y[:10]).status().reason
     assert "new" in cm.MonotoneRegressor().partial_fit(X[:60], Y[:60]).status().reason
+    assert "150 rows has not been scored" in cm.MonotoneRegressor().partial_fit(X[:150], Y[:150]).status().reason
     constant = DummyRegressor(strategy="constant", constant=3.0)
     assert "same loss" in cm.MonotoneRegressor(constant).fit(X[:200], Y[:200]).status().reason
     model = cm.MonotoneRegressor(Ridge()).partial_fit(X[:50], Y[:50]).set_params(estimator=constant)

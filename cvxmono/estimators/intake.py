@@ -1,11 +1,12 @@
 """Input checks for the monotone estimators."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import check_array, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import validate_data
 
@@ -54,16 +55,36 @@ def targets(y: Any, rows: int, numeric: bool) -> NDArray[Any]:
     """y as one finite target or label per row."""
     if y is None:
         raise InputError("A monotone estimator requires y to be passed, but the target y is None.")
-    if hasattr(y, "isna"):
-        if np.any(y.isna()):
-            raise InputError("Input y contains NaN or another missing value. Drop the rows that have no target.")
+    if hasattr(y, "isna") and not np.any(y.isna()):
         y = np.asarray(y)  # scikit-learn would turn pandas' own boolean and integer types into floats.
+    elif hasattr(y, "isna") or _has_gap(y):
+        raise InputError("Input y contains NaN, None or another missing value. Drop the rows that have no target.")
     y = column_or_1d(y, warn=True)
     if len(y) != rows:
         raise InputError(f"X and y have inconsistent numbers of samples: {rows} and {len(y)}.")
-    if y.dtype == object and any(target is None for target in y):
-        raise InputError("Input y contains None. Drop the rows that have no target.")
     return check_array(y, ensure_2d=False, dtype=np.float64 if numeric else None, input_name="y")
+
+
+def _has_gap(y: Any) -> bool:
+    # Among text labels NumPy would make "nan" a class.
+    loose = isinstance(y, list | tuple) or getattr(y, "dtype", None) == np.dtype(object)
+    return loose and any(target is None or (isinstance(target, float) and math.isnan(target)) for target in y)
+
+
+def check_size(X: Any, y: NDArray[Any]) -> None:
+    """Refuse a value that would stop every later robust fit, whose limit is a column norm of 1e100."""
+    for values in (X, y) if y.dtype.kind == "f" else (X,):
+        if max(values.max(), -values.min()) > 1e90:
+            raise InputError("X and y must stay below 1e90 in size, or sums of their squares overflow. Rescale them.")
+
+
+def check_multiclass(estimator: Any) -> None:
+    """Refuse an estimator that would fail only once a third class has arrived."""
+    tags = get_tags(estimator).classifier_tags
+    if tags is not None and not tags.multi_class:
+        raise InputError(
+            f"Only binary classification is supported. For more classes, wrap {estimator} in OneVsRestClassifier."
+        )
 
 
 def labels(y: NDArray[Any], known: NDArray[Any] | None, declared: Any) -> tuple[NDArray[Any], NDArray[Any]]:

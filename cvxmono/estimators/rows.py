@@ -59,8 +59,9 @@ class Rows:
 
 def batch_of(X: Any, y: NDArray[Any], order: NDArray[np.intp] | None = None) -> Block:
     """A private copy of the caller's rows, in the given order."""
+    fingerprints = _fingerprints(X, y)
     X, y = (X.copy(), y.copy()) if order is None else (_safe_indexing(X, order), y[order])
-    return Block(X.reset_index(drop=True) if frames.is_frame(X) else X, y, _fingerprints(X, y))
+    return Block(X.reset_index(drop=True) if frames.is_frame(X) else X, y, fingerprints)
 
 
 def _join(blocks: Sequence[Block]) -> Block:

@@ -43,7 +43,7 @@ class Status(Displayed):
         reason: In plain words, why the served model has not been replaced yet.
         rows: The rows seen.
         trained_on: The rows behind the served model.
-        next_look: The row count at which it can next change; None before the guarantee starts.
+        next_look: The row count of the next decision; None before the guarantee starts.
         duels: The live duels of the betting rule, oldest first.
         rows_needed: The least of their estimates.
         capped_share: The share of the latest rows outside its training set on which the served model's loss hit the
@@ -115,6 +115,8 @@ def _reason(stream: Stream, duels: Sequence[Duel], needed: int | None) -> str:
         return "The challengers have had the same loss as the served model on every row."
     if scored:
         return "No challenger has a lead over the served model that could grow into a proof."
-    if last.verdict == "rejected" and not duels:
+    if duels:
+        return f"The challenger trained on {duels[-1].opened:,} rows has not been scored yet."
+    if last.verdict == "rejected":
         return f"The rule rejected the latest challenger{': ' * bool(last.note)}{last.note}."
-    return "The served model is new, and no challenger has been scored against it yet."
+    return "The served model is new, and its first challenger is trained at the next look."

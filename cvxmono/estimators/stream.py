@@ -112,7 +112,14 @@ class _Trainer(Learner[Model]):
     def propose(self, rows: int, ball: Any) -> list[Proposal[Model]]:
         self.bar.update(max(rows - self.bar.n, 0))
         X, y = self.stream.between(0, rows)
-        return [self._fit(self.plan.train, X, y, ball)]
+        try:
+            return [self._fit(self.plan.train, X, y, ball)]
+        except ValueError as error:
+            error.add_note(
+                f"This refit was on the first {rows:,} rows. If earlier batches are at fault, set another estimator "
+                "with set_params, or take the rows from rows_seen() and start again."
+            )
+            raise
 
     def losses(self, model: Model, start: int, stop: int) -> Losses:
         return self.stream.losses(model, start, stop)

@@ -4,10 +4,14 @@ python -m tests.benchmarks.guarantee DATA_FOLDER [--only SECTION ...] [--jobs N]
 """
 
 import argparse
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
 from scipy.stats import binomtest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import cvxmono as cm
 from cvxmono.curves import MTHT
@@ -18,24 +22,26 @@ from tests.duels import BROKEN, SCENARIOS, ever_rises
 PRICE_SEEDS, ERROR_SEEDS = 45, 21
 SOUND_RUNS, BROKEN_RUNS = 3000, 200
 ERROR_ROWS = 4000
-ERROR_LEARNERS = {
-    "Monotone": cm.MonotoneClassifier(risk="error", shuffle=False),
-    "MT_HT, rounds of 50": MTHT(cm.RobustClassifier()),
-    "Rounds of 500": MTHT(cm.RobustClassifier(), round_rows=500),
-    "Rounds that grow by 1.25": MTHT(cm.RobustClassifier(), growth=1.25),
+# With growing rounds there are 17 tests in 4,000 rows, so the last level bounds the whole run's risk by 0.05.
+ROUNDS = {
+    "MT_HT, rounds of 50": {},
+    "Rounds of 500": {"round_rows": 500},
+    "Rounds that grow by 1.25": {"growth": 1.25},
+    "The same at level 0.05 / 17": {"growth": 1.25, "alpha": 0.05 / 17},
 }
 
 
-def excess_errors(X, y, seed):
-    """Each learner's true error rate over that of plain refitting, minus one."""
+def excess_errors(X, y, seed, base):
+    """Each wrapper's true error rate over that of plain refitting, minus one."""
     rows, error = price.drawn(X, y, ERROR_ROWS, seed), cm.ErrorRate()
+    wrappers = [cm.MonotoneClassifier(base, "error", shuffle=False), *(MTHT(base, **each) for each in ROUNDS.values())]
     plain = error(price.refit(*rows), X, y)
-    return [error(learner.fit(*rows), X, y) / plain - 1 for learner in ERROR_LEARNERS.values()]
+    return [error(wrapper.fit(*rows), X, y) / plain - 1 for wrapper in wrappers]
 
 
-def error_report(folder, n_jobs):
+def error_report(folder, n_jobs, base):
     tables = {name: load(folder, name) for name in BINARY}
-    return price.medians(excess_errors, tables, ERROR_LEARNERS, ERROR_SEEDS, n_jobs)
+    return price.medians(partial(excess_errors, base=base), tables, ["Monotone", *ROUNDS], ERROR_SEEDS, n_jobs)
 
 
 def simulation_report(n_jobs):
@@ -59,7 +65,8 @@ SECTIONS = {
     "price": lambda folder, jobs: price.report(price.shared_tables(folder), PRICE_SEEDS, jobs),
     "others": lambda folder, jobs: price.report(price.other_tables(), PRICE_SEEDS // 3, jobs),
     "no-refund": lambda folder, jobs: price.report(price.shared_tables(folder), PRICE_SEEDS // 3, jobs, refund=False),
-    "error": error_report,
+    "error": partial(error_report, base=cm.RobustClassifier()),
+    "error-plain": partial(error_report, base=make_pipeline(StandardScaler(), LogisticRegression())),
     "simulation": lambda folder, jobs: simulation_report(jobs),
     "hard-cases": lambda folder, jobs: hard_cases.report(folder, n_jobs=jobs),
 }
