@@ -209,6 +209,12 @@ def test_bad_settings_are_named(model, message):
         model.fit(*sample("logistic"))
 
 
+def test_a_local_optimum_is_not_passed_off_as_certified():
+    X, y = sample("logistic")
+    with pytest.warns(cm.CvxmonoWarning, match="not convex"):
+        cm.RobustClassifier(ball=cm.Spread(0.05)).fit(X, y).certificate_.verify(X, y)
+
+
 def test_a_text_column_names_the_remedy():
     with pytest.raises(cm.InputError, match="TableEncoder"):
         cm.RobustRegressor().fit(pd.DataFrame({"town": ["a", "b"]}), [1, 2])

@@ -1,5 +1,6 @@
 """scikit-learn estimators that solve one robust program and keep its certificate."""
 
+import warnings
 from dataclasses import replace
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..arrays import Floats, Matrix, as_floats, as_shares
 from ..balls import TV, Ball
-from ..errors import InputError
+from ..errors import CvxmonoWarning, InputError
 from ..losses import Absolute, Huber, Logistic, Loss, Multinomial
 from ..problem import Problem
 from ..program import Rows
@@ -88,6 +89,9 @@ class _RobustModel(BaseEstimator):
             sample_weight=weights,
             copy=False,
         ).solve(self.solver, self.tol, max_iter=self.max_iter, progress=self.progress)
+        if solution.local and (gap := solution.certificate.gap) > self.tol * solution.value:
+            message = f"The program is not convex for {ball}, so the model is only proved within {gap:.3g} of optimal."
+            warnings.warn(message, CvxmonoWarning, stacklevel=2)
 
         validate_data(self, X, skip_check_array=True)
         names = getattr(self, "feature_names_in_", None)
