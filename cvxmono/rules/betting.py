@@ -22,8 +22,8 @@ from .evidence import Comparison, Losses
 # These set only how fast the rule learns: the guarantee holds for any values.
 DUEL_SPACING = 1.5  # rows must grow by this factor between duels
 ON_COURSE = 0.6  # a duel goes on if it should win before the rows grow by this share
-NOISY_LIFE = 2.4  # a noisy duel goes on in any case until the rows have grown by this factor
 STEADY_SHARE, NOISY_SHARE = 0.9, 2 / 3  # of the free budget; a second live duel takes all that is left
+NOISY_ROWS = 600  # on fewer rows a noisy duel seldom wins, so it stakes less
 RESERVE_SHARE = 0.05
 RESERVE_PATIENCE = 10  # duel j = 0, 1, ... gets 1 / (j + patience) of what is left in reserve
 LARGEST_BET = 0.995
@@ -170,25 +170,23 @@ class Betting(Rule[Ledger]):
         return duel.stake * min(1.0, duel.evidence) if self.refund else 0.0
 
 
-def _is_noisy(bets: Floats) -> bool:
-    """Whether the gains vary too much for the largest bet. Such a duel is slow to win, and may lose its stake."""
-    return bool(bets[0] < LARGEST_BET)
-
-
 def _outdated(duels: Sequence[Duel]) -> Sequence[Duel]:
-    """The duels that make way for a new one, which leaves at most one of them live."""
+    """The duels that make way for a new one: all but the nearest to winning, and that too unless it is on course."""
 
-    def goes_on(duel: Duel) -> bool:
-        rows = duel.opened + duel.rows
-        young = rows < duel.opened * (NOISY_LIFE if _is_noisy(duel.bets) else DUEL_SPACING)
-        return young or (duel.rows_needed or math.inf) <= ON_COURSE * rows
+    def wait(duel: Duel) -> float:
+        # A duel without rows is a rival from this same checkpoint, which has not had its turn yet.
+        return (duel.rows_needed or math.inf) / (duel.opened + duel.rows) if duel.rows else ON_COURSE
 
-    best = min(filter(goes_on, duels), key=lambda duel: (duel.rows_needed or math.inf, -duel.evidence), default=None)
-    return [duel for duel in duels if duel is not best]
+    best = min(duels, key=wait, default=None)
+    return [duel for duel in duels if duel is not best or wait(duel) > ON_COURSE]
 
 
 def _open(ledger: Ledger, challenger: int, rows: int, bets: Floats) -> Ledger:
-    share = ledger.free * (1.0 if ledger.duels else NOISY_SHARE if _is_noisy(bets) else STEADY_SHARE)
+    # Gains that vary too much for the largest bet make a duel slow to win, and likely to lose its stake.
+    noisy = bets[0] < LARGEST_BET
+    share = ledger.free * (1.0 if ledger.duels else NOISY_SHARE if noisy else STEADY_SHARE)
+    if noisy:
+        share *= min(rows / NOISY_ROWS, 1.0) ** 2
     payout = ledger.reserve / (ledger.entered + RESERVE_PATIENCE)
     lower = 1 / np.arange(1, len(bets)) ** 2
     prior = np.append(TOP_PRIOR, (1 - TOP_PRIOR) * lower / lower.sum())
