@@ -2,6 +2,7 @@ import copy
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -286,6 +289,27 @@ def test_a_failed_first_solve_serves_a_constant_until_one_succeeds():
     assert model.set_params(estimator=None).partial_fit(X[50:], y[50:]).score(X, y) > 0.8
 
 
+def test_a_class_too_rare_to_cross_validate_on_does_not_block_the_stream():
+    X, y = draw(cm.MonotoneClassifier)
+    y[:150], y[:2] = 0, 1
+    model = cm.MonotoneClassifier(CalibratedClassifierCV(GaussianNB(), cv=5))
+    with pytest.warns(cm.CvxmonoWarning, match="5-fold"):
+        model.partial_fit(X[:200], y[:200])
+    assert [decision.verdict for decision in model.history_] == ["failed", "started", "failed"]
+    with pytest.raises(ValueError, match="NaN"):
+        model.partial_fit(np.nan * X[200:201], y[200:201])
+    assert model.partial_fit(X[200:], y[200:]).history_.promotions
+
+
+def test_a_start_too_early_for_the_estimator_can_be_put_off():
+    X, y = draw(cm.MonotoneRegressor, 100)
+    model = cm.MonotoneRegressor(make_pipeline(PCA(55), Ridge()))
+    with pytest.raises(ValueError, match="raise `start`"):
+        model.partial_fit(X[:52], y[:52])
+    model.set_params(start=60).partial_fit(X[:10], y[:10])
+    assert model.set_params(start=70).partial_fit(X[10:], y[10:]).history_[0].rows == 70
+
+
 @pytest.mark.parametrize("convert", [np.array, sparse.csr_array, pd.DataFrame])
 @pytest.mark.parametrize("estimator", [None, Ridge()])
 def test_a_batch_that_comes_again_in_any_order_is_skipped(convert, estimator):
@@ -422,6 +446,19 @@ def test_a_pickle_of_an_unknown_format_is_refused(monkeypatch):
         saved = pickle.dumps(model)
     with pytest.raises(cm.InputError, match="format 99"):
         pickle.loads(saved)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_model_saved_in_format_1_goes_on_learning():
+    # The file holds MonotoneRegressor().partial_fit on the first 260 rows of this stream.
+    X = np.random.RandomState(0).normal(size=(2000, 3))
+    y = np.where(np.arange(2000) < 50, -1, 1) * X[:, 0] + np.where(np.arange(2000) < 260, 0, 3) * X[:, 1]
+    model = pickle.loads((Path(__file__).parent / "data" / "monotone-1.pickle").read_bytes())
+    (promotion,) = model.history_.promotions
+    promotion.certificate.verify()
+    model.certificate_.verify(X[:150], y[:150])
+    assert model.status().duels
+    assert model.partial_fit(X[260:], y[260:]).coef_[1] > 1
 
 
 def test_the_demo_runs():

@@ -32,7 +32,7 @@ from .stream import Stream
 PICKLE_FORMAT = 1
 _ROBUST = (RobustClassifier, RobustRegressor)
 
-# The guarantee is about one risk under one rule, so these cannot change in mid-stream.
+# The guarantee is about one risk under one rule, so these cannot change once it has started.
 _FIXED_SETTINGS = ("risk", "rule", "delta", "start", "growth", "refund", "bounds")
 
 
@@ -167,13 +167,13 @@ class GuardedEstimator(BaseEstimator):
             owner, stream = copy.copy(self), Stream(None, self._is_opaque(), Rows())
             owner.__dict__.pop("n_features_in_", None)
             owner.__dict__.pop("feature_names_in_", None)
-        elif settings != self._settings:
+        elif settings != self._settings and self._stream.driver is not None:
             changed = [name for name in settings if [settings[name]] != [self._settings[name]]]
             raise InputError(f"{', '.join(changed)} cannot change in mid-stream. Call fit, or clone, to start again.")
         else:
             owner, stream = self, self._stream
-            if self._is_opaque() and not stream.opaque:
-                stream = replace(stream, opaque=True)
+            if settings != self._settings or (self._is_opaque() and not stream.opaque):
+                stream = replace(stream, opaque=stream.opaque or self._is_opaque(), commonest=None)
 
         X = owner._intake(X, stream)
         y, classes = self._targets(y, X.shape[0], stream.classes, classes)

@@ -81,8 +81,7 @@ class Stream:
                 bar.update(stream.rows.count - bar.n)
             stream = replace(stream, driver=driver)
         if stream.opaque and stream.driver is not None:
-            # Rows that no model can score would otherwise fail every later look, long after their batch was accepted.
-            stream.losses(stream.served.model, self.rows.count, stream.rows.count)
+            _Trainer(stream, plan).probe(batch)
         return stream
 
     def between(self, start: int, stop: int) -> tuple[Any, NDArray[Any]]:
@@ -113,7 +112,7 @@ class _Trainer(Learner[Model]):
         self.bar.update(max(rows - self.bar.n, 0))
         X, y = self.stream.between(0, rows)
         try:
-            return [self._fit(self.plan.train, X, y, ball)]
+            return [self._fit_or_fail(self.plan.train, X, y, ball)]
         except ValueError as error:
             error.add_note(
                 f"This refit was on the first {rows:,} rows. If earlier batches are at fault, set another estimator "
@@ -151,6 +150,13 @@ class _Trainer(Learner[Model]):
         rows = int(np.max(np.flatnonzero(y != commonest) + 1, initial=start))
         return replace(self._stand_in(rows, batch), commonest=commonest)
 
+    def probe(self, batch: Block) -> None:
+        """Raise now for rows that would otherwise fail every later look, long after their batch was accepted."""
+        model, count = self.stream.served.model, self.stream.rows.count
+        if isinstance(model.estimator, DummyClassifier | DummyRegressor):
+            self._rehearse(batch)
+        self.losses(model, count - len(batch.y), count)
+
     def _risk(self, y: NDArray[Any]) -> Risk | None:
         """The guarded risk, if these first targets are varied enough to start on."""
         return None if self._one_class(y) else self.plan.risk.settled(y, self.stream.classes)
@@ -161,7 +167,7 @@ class _Trainer(Learner[Model]):
     def _first(self, rows: int) -> tuple[Proposal[Model], list[Decision]]:
         X, y = self.stream.between(0, rows)
         try:
-            return self._fit(self._train_first, X, y), []
+            return self._fit_or_fail(self._train_first, X, y), []
         except SolverError as error:
             return self._constant(X, y), [Decision(NOBODY, "failed", note=str(error), rows=rows, trained_on=rows)]
         except ValueError as error:
@@ -198,6 +204,16 @@ class _Trainer(Learner[Model]):
         specimen = frames.specimen(X) if frames.is_frame(X) else None
         model = Model(train(X, y, *arguments), self.stream.classes, specimen)
         return Proposal(model, len(y), getattr(model.final_step, "certificate_", None))
+
+    def _fit_or_fail(self, train: Any, X: Any, y: NDArray[Any], *arguments: Any) -> Proposal[Model]:
+        """A class too rare to cross-validate on is a failed fit, which more rows will cure, and no bad batch."""
+        try:
+            return self._fit(train, X, y, *arguments)
+        except ValueError as error:
+            if not self.stream.opaque or self.stream.classes is None:
+                raise
+            self._rehearse(Block(X, y))
+            raise SolverError(f"The estimator refused the labels so far: {error}") from error
 
     def _constant(self, X: Any, y: NDArray[Any]) -> Proposal[Model]:
         constant = DummyRegressor() if self.stream.classes is None else DummyClassifier()
