@@ -1,4 +1,4 @@
-"""The products that the solvers need from a design matrix, dense or sparse."""
+"""The products that the solvers need from a design matrix A, dense or sparse."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .arrays import Floats, Matrix
+from .arrays import Floats, Indices, Matrix
 
 BLOCK = 50_000  # entries in a block of rows that stays in the cache
 
@@ -16,8 +16,17 @@ def column_norms(X: Matrix) -> Floats:
     """The Euclidean norm of each column."""
     with np.errstate(over="ignore"):
         if sparse.issparse(X):
-            return np.sqrt(np.bincount(X.indices, X.data**2, minlength=X.shape[1]))
+            return np.sqrt(np.ones(X.shape[0]) @ _with_entries(X, X.data**2))
         return np.sqrt(np.einsum("ij,ij->j", X, X))
+
+
+def as_dense(X: Matrix) -> Floats:
+    """For blocks and Gram matrices whose size is known to be small."""
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def _with_entries(X: Matrix, entries: Floats) -> Matrix:
+    return sparse.csr_array((entries, X.indices, X.indptr), X.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +39,14 @@ class Design:
     def shape(self) -> tuple[int, int]:
         return self.X.shape
 
-    @cached_property
+    @property
     def is_sparse(self) -> bool:
-        return sparse.issparse(self.X)
+        return not isinstance(self.X, np.ndarray)
+
+    @property
+    def explicit(self) -> Matrix:
+        """A itself."""
+        return self.X
 
     def scores(self, theta: Floats) -> Floats:
         """`A theta`."""
@@ -45,28 +59,31 @@ class Design:
     def gram(self, weights: Floats) -> Floats:
         """`A' diag(weights) A`, for weights that are not negative."""
         if self.is_sparse:
-            return (self.X.T @ self.X.multiply(weights[:, None]).tocsr()).toarray()
+            X = self.explicit
+            return as_dense(X.T @ _with_entries(X, X.data * np.repeat(weights, np.diff(X.indptr))))
         roots, step = np.sqrt(weights)[:, None], max(BLOCK // self.shape[1], 512)
         total = self._block_gram(slice(step), roots)
         for start in range(step, len(roots), step):
             total += self._block_gram(slice(start, start + step), roots)
         return total
 
-    def row_squares(self, weights: Floats) -> Floats:
-        """The diagonal of `A diag(weights) A'`."""
-        return self._squares @ weights
-
-    def column_squares(self, weights: Floats) -> Floats:
-        """The diagonal of `A' diag(weights) A`."""
-        return self._squares.T @ weights
-
     def take(self, rows: Any) -> "Design":
         """Some of the rows, held explicitly."""
         return Design(self.X[rows])
 
+    def columns(self, which: Indices) -> Floats:
+        """A few of the coefficients' columns, as dense rows."""
+        return as_dense(self.X[:, which].T) if len(which) else np.empty((0, self.shape[0]))
+
     @cached_property
-    def _squares(self) -> Matrix:
-        return self.take(slice(None)).X ** 2
+    def column_sizes(self) -> Floats:
+        """Each column's sum of squares."""
+        return self.squares.gradient(np.ones(self.shape[0]))
+
+    @cached_property
+    def squares(self) -> "Design":
+        """A with each entry squared, which gives the diagonals of both its Gram matrices."""
+        return Design(self.X**2)
 
     def _block_gram(self, rows: slice, roots: Floats) -> Floats:
         block = self.X[rows] * roots[rows]
@@ -75,7 +92,11 @@ class Design:
 
 @dataclass(frozen=True, eq=False)
 class Standardised(Design):
-    """`[(X - centre) / scale, 1]` for a dense X that is not copied. Without `ones` there is no last column."""
+    """`[(X - centre) / scale, 1]`, without a copy of X. A sparse column has a centre only if it is full.
+
+    Attributes:
+        ones: Whether the last column is there.
+    """
 
     centre: Floats
     scale: Floats
@@ -84,6 +105,10 @@ class Standardised(Design):
     @property
     def shape(self) -> tuple[int, int]:
         return self.X.shape[0], self.X.shape[1] + self.ones
+
+    @cached_property
+    def explicit(self) -> Matrix:
+        return self._standardise(self.X)
 
     def scores(self, theta: Floats) -> Floats:
         coef = (theta[: len(self.scale)].T / self.scale).T
@@ -97,24 +122,39 @@ class Standardised(Design):
         gradient = ((duals.T @ self.X - np.multiply.outer(total, self.centre)) / self.scale).T
         return np.concatenate([gradient, [total]]) if self.ones else gradient
 
-    def gram(self, weights: Floats) -> Floats:
-        scale = np.append(self.scale, [1.0] * self.ones)
-        return super().gram(weights) / np.outer(scale, scale)
-
     def take(self, rows: Any) -> Design:
-        block = self.X[rows]
+        return Design(self._standardise(self.X[rows]))
+
+    def columns(self, which: Indices) -> Floats:
+        return (super().columns(which) - self.centre[which, None]) / self.scale[which, None]
+
+    @cached_property
+    def squares(self) -> Design:
+        centred = self._centred(self.X)
+        squares = _with_entries(centred, centred.data**2) if self.is_sparse else centred**2
+        return Standardised(squares, 0 * self.centre, self.scale**2, self.ones)
+
+    def _centred(self, X: Matrix) -> Matrix:
+        if not self.centre.any():
+            return X
+        return _with_entries(X, X.data - self.centre[X.indices]) if self.is_sparse else X - self.centre
+
+    def _standardise(self, X: Matrix) -> Matrix:
+        X = self._centred(X)
+        if self.is_sparse:
+            X = _with_entries(X, X.data / self.scale[X.indices])
+            return sparse.hstack([X, sparse.csr_array(np.ones((X.shape[0], int(self.ones))))], format="csr")
         # Column-major, because scaling the rows for each Gram matrix is then one long loop per column.
-        taken = np.ones((len(block), self.shape[1]), order="F")
-        columns = taken[:, : len(self.scale)]
-        np.subtract(block, self.centre, out=columns)
-        columns /= self.scale
-        return Design(taken)
+        rows = np.empty((len(X), self.shape[1]), order="F")
+        np.divide(X, self.scale, out=rows[:, : len(self.scale)])
+        rows[:, len(self.scale) :] = 1
+        return rows
 
     def _block_gram(self, rows: slice, roots: Floats) -> Floats:
         roots, width = roots[rows], len(self.scale)
-        block = (self.X[rows] - self.centre if self.centre.any() else self.X[rows]) * roots
+        block = self._centred(self.X[rows]) * roots
         total = np.empty((self.shape[1],) * 2)
-        total[:width, :width] = block.T @ block
+        total[:width, :width] = block.T @ block / self.scale / self.scale[:, None]
         if self.ones:
-            total[-1] = total[:, -1] = np.append(roots.T @ block, roots.T @ roots)
+            total[-1] = total[:, -1] = np.append(roots.T @ block / self.scale, roots.T @ roots)
         return total

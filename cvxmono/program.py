@@ -87,7 +87,7 @@ class Rows:
 
 def _as_labels(y: Any) -> Any:
     try:
-        labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y)
+        labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(np.asarray(y))
         missing = np.any(labels != labels) or (labels.dtype == object and None in labels)
     except (ValueError, TypeError) as error:
         raise InputError(f"y is not a vector of labels with none missing: {error}") from error

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from ..arrays import Floats
-from ..balls.forms import Band, Divergence
+from ..balls.forms import Band, Divergence, drop_smallest
 from .pairs import Pairs
 
 total = np.add.reduce
@@ -24,21 +24,30 @@ class BandAdversary:
         sides = [(sign, mass) for sign, mass in ((1.0, band.dropped), (-1.0, band.raised)) if mass]
         self.signs, self.masses = np.array(sides).reshape(-1, 2).T
         self.column_signs, self.shares, self.prices = self.signs[:, None], shares, band.mass * shares
+        self.band = band
         self.credits = self.signs * self.masses
         self.shape = (len(sides), len(shares))
         self.opposite = 1 - np.eye(len(sides))
 
-    def begin(self, pairs: Pairs, levels: Floats, room: float) -> Floats:
-        """Start with `room` to spare, and return the first q."""
-        self.pairs = pairs
-        # A side with little mass starts far out. This power, found by trial, keeps it from blocking the early steps.
-        reach = room * (self.masses / self.shares.sum()) ** -0.75
-        self.shared = np.where(self.signs > 0, levels.min() - reach, levels.max() + reach)
-        slack = self.column_signs * (levels - self.shared[:, None])
-        multipliers = np.where(self.column_signs > 0, self.shares, self.shares / slack)
-        multipliers *= (self.masses / total(multipliers, 1))[:, None]
-        pairs.begin(slack, multipliers)
-        return self.prices - self.signs @ multipliers
+    def begin(self, pairs: Pairs, losses: Floats, room: float) -> tuple[Floats, Floats]:
+        """Start with `room` to spare, and return the first levels and q."""
+        # A side with little mass starts far out. The power, found by trial, keeps it from blocking the early steps.
+        band, prices, levels, shared, multipliers = self.band, self.prices, losses + room, [], []
+        if band.dropped:
+            floor = drop_smallest(losses, prices, band.dropped)[1]
+            floor -= room * (prices.sum() / (2 * band.dropped) - 1)
+            levels = np.maximum(levels, floor + room)
+            taken = prices * (levels - losses) / (2 * levels - losses - floor)
+            shared.append(floor)
+            multipliers.append(taken * min(band.dropped / taken.sum(), 1))
+        if band.raised:
+            reach = room * min(band.raised / self.shares.sum(), 1) ** -0.75
+            shared.append(levels.max() + reach)
+            given = self.shares * (reach / (shared[-1] - levels)) ** 3
+            multipliers.append(given * (band.raised / given.sum()))
+        self.pairs, self.shared = pairs, np.array(shared)
+        pairs.begin(self.column_signs * (levels - self.shared[:, None]), np.reshape(multipliers, self.shape))
+        return levels, prices - self.signs @ pairs.multiplier
 
     def measure(self, levels: Floats, weights: Floats) -> float:
         """Fill in the room, and return the ball's part of the objective."""
@@ -76,12 +85,12 @@ class DivergenceAdversary:
         self.form, self.shares = form, shares
         self.basis, self.hessian = np.ones((2, len(shares))), np.zeros((2, 2))
 
-    def begin(self, pairs: Pairs, levels: Floats, room: float) -> Floats:
-        self.pairs, radius = pairs, self.form.radius
+    def begin(self, pairs: Pairs, losses: Floats, room: float) -> tuple[Floats, Floats]:
+        self.pairs, radius, levels = pairs, self.form.radius, losses + room
         self.centre = self.shares @ levels
         spread = math.sqrt(self.shares @ (levels - self.centre) ** 2) + room
         pairs.begin(radius, spread * min(math.sqrt(radius), 1) / radius)
-        return self.shares
+        return levels, self.shares
 
     def measure(self, levels: Floats, weights: Floats) -> float:
         terms, self.basis[1], bends = self.form.generator(weights / self.shares)

@@ -71,7 +71,7 @@ class _Step:
     def __init__(self, program: Scaled, theta: Floats) -> None:
         import cvxpy as cp
 
-        X, radius = program.design.take(slice(None)).X[:, : program.width], program.ball.radius
+        X, radius = program.design.explicit[:, : program.width], program.ball.radius
         convex_part = cast(Ball, Band(raised=radius))
         self.stated = conic.state(
             X, program.y, program.shares, program.loss, convex_part, program.penalty, len(theta) > program.width

@@ -86,7 +86,7 @@ def candidates(
     if program.design.X.size > LARGEST[0] or min(len(program.y), math.prod(program.shape)) > LARGEST[1]:
         limits = f"{LARGEST[0]:,} stored entries, and {LARGEST[1]:,} for the lesser of rows and coefficients"
         raise SolverError(f"the program is past the limits for cvxpy, which are {limits}")
-    X = program.design.take(slice(None)).X[:, : program.width]
+    X = program.design.explicit[:, : program.width]
     has_intercept = program.shape[0] > program.width
     stated = state(X, program.y, program.shares, program.loss, program.ball, program.penalty, has_intercept)
     limit, *tolerances = OPTIONS.get(solver, (None,))

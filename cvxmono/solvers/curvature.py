@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats
-from ..matrix import BLOCK, Design
+from ..matrix import BLOCK, Design, as_dense
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ def _outer_gram(design: Design, vectors: Floats) -> Floats:
     gram, step = np.zeros((size, size)), max(4 * BLOCK // size, 512)
     for start in range(0, len(vectors), step):
         rows, part = design.take(slice(start, start + step)).X, vectors[start : start + step]
-        block = (rows.toarray() if design.is_sparse else rows)[:, :, None] * part[:, None, :]
+        block = as_dense(rows)[:, :, None] * part[:, None, :]
         block = block.reshape(len(part), size)
         gram += block.T @ block
     return gram

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import lapack, solve_triangular
 
 from ..arrays import Floats
-from ..matrix import Design
+from ..matrix import Design, as_dense
 from .system import Step, System
 
 
@@ -34,8 +33,7 @@ class Whitened:
     """`Direct` in a basis where the weighted columns are orthonormal, for when a Gram matrix would lose all digits."""
 
     def __init__(self, system: System) -> None:
-        columns, (count, width) = system.design.take(slice(None)).X, system.design.shape
-        columns = columns.toarray() if sparse.issparse(columns) else columns
+        columns, (count, width) = as_dense(system.design.explicit), system.design.shape
         weighted = np.sqrt(system.rows.diagonal.reshape(count, -1).mean(axis=1))[:, None] * columns
         damping = 1e-23 * (weighted**2).sum(axis=0) + 1e-100
         own = system.own_matrix()

@@ -7,8 +7,6 @@ import numpy as np
 
 from .point import Direction, Point
 
-K = dict(lo=1e-3, hi=0.3)
-
 
 class Pace(NamedTuple):
     """How hard to push.
@@ -30,7 +28,7 @@ CAREFUL = Pace(0.9, 1.0, split=False)
 
 def iterate(point: Point, pace: Pace) -> Iterator[float]:
     """Improve the point for ever, and yield an estimate of its duality gap after each step."""
-    pairs = point.pairs
+    pairs, unmet = point.pairs, 1.0  # the part that is left of the first point's miss of the dual equalities
     while True:
         gap = pairs.gap
         point.factorise()
@@ -38,18 +36,18 @@ def iterate(point: Point, pace: Pace) -> Iterator[float]:
         # Predict: head straight for a gap of zero, and see how far that gets.
         predictor = point.direction(0.0)
         step, dual_step = pairs.longest_steps(1.0, pace.split)
-        centring = min(max((pairs.gap_after(step, dual_step) / gap) ** 3, K["lo"]), K["hi"])
+        centring = min(max((pairs.gap_after(step, dual_step) / gap) ** 3, 1e-3), 0.3)
 
         # Correct: aim at the central path, allowing for the terms that the prediction showed to be missing.
         trust = min(step, dual_step) ** pace.doubt
         point.anticipate(predictor, trust)
         corrector = point.direction(pairs.aim(centring * gap, trust))
-        _move(point, corrector, *pairs.longest_steps(pace.fraction, pace.split), gap)
-        yield pairs.gap + pairs.infeasibility
+        unmet *= 1 - _move(point, corrector, *pairs.longest_steps(pace.fraction, pace.split), gap)
+        yield pairs.gap + pairs.infeasibility + unmet * abs(point.weights @ point.levels)
 
 
-def _move(point: Point, direction: Direction, step: float, dual_step: float, gap: float) -> None:
-    """Take the step, halved until the losses follow Newton's model of them as closely as the gap requires."""
+def _move(point: Point, direction: Direction, step: float, dual_step: float, gap: float) -> float:
+    """Step, halving until the losses follow Newton's model as closely as the gap requires. Return the dual step."""
     program, rows = point.program, point.rows
     for _ in range(40):
         scores = point.scores + step * direction.true_scores
@@ -62,3 +60,4 @@ def _move(point: Point, direction: Direction, step: float, dual_step: float, gap
         step /= 2
         dual_step = min(dual_step, step)
     point.advance(direction, step, dual_step, scores, pieces)
+    return dual_step

@@ -1,46 +1,49 @@
 """Solve the Newton system by conjugate gradients, when there are too many coefficients to factorise it."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from scipy import sparse
 
 from ..arrays import Floats
+from ..matrix import as_dense
 from .direct import factorise
 from .system import Step, System
 
-K = dict(red=1e-3, count=0)
+HEAVY = 32  # columns at most that stay in the system over rows
 LARGEST_KERNEL = 3000  # rows, for a preconditioner that is exact
 
 
 def conjugate_gradients(
-    times: Callable[[Floats], Floats], precondition: Callable[[Floats], Floats], residual: Floats, reduction: float
+    times: Callable[[Floats], Floats],
+    precondition: Callable[[Floats], Floats],
+    residual: Floats,
+    weights: Floats,
+    enough: float,
+    limit: int = 2000,
 ) -> tuple[Floats, Floats]:
-    """Shrink the preconditioned square of the residual by `reduction`. Return the solution and its residual.
+    """Iterate until `weights . precondition(residual)^2 <= enough`, and return the solution and its residual.
 
     SciPy's `cg` stops on the plain norm, which means nothing when rows differ in stiffness by 20 digits.
     """
-    solution, direction = np.zeros_like(residual), precondition(residual)
-    size = residual @ direction
-    enough = reduction * size
-    for _ in range(2000):
-        if not size > enough:
+    solution, direction, size = np.zeros_like(residual), np.zeros_like(residual), 1.0
+    for _ in range(limit):
+        preconditioned, last = precondition(residual), size
+        if not weights @ preconditioned**2 > enough:
             break
-        K["count"] += 1
+        size = residual @ preconditioned
+        direction = preconditioned + size / last * direction
         product = times(direction)
         step = size / (direction @ product)
         solution += step * direction
         residual = residual - step * product
-        preconditioned, last = precondition(residual), size
-        size = residual @ preconditioned
-        direction = preconditioned + size / last * direction
     return solution, residual
 
 
 class OverRows:
-    """Solve for the change t of the duals, one unknown per row. It needs one score per row and a diagonal penalty P.
+    """Solve for the change t of the duals, one unknown per row. It needs one score per row. P is the penalty's Hessian.
 
-    With U the columns of the unpenalised variables u (the intercept and the ball's), the equations are
+    A few variables u stay in the system, with columns U: the intercept, the ball's, and those of the heaviest columns.
 
         (1/W + X P^-1 X') t - U u = r,        U't + C u = h.
 
@@ -48,59 +51,82 @@ class OverRows:
     """
 
     def __init__(self, system: System) -> None:
-        self.design, self.width = system.design, system.width
+        self.design, self.gap, self.outer, width = system.design, system.gap, system.outer, system.width
         self.weights = np.maximum(system.rows.diagonal, 1e-100)
-        self.free = system.shape[0] - system.width
-        self.border = np.vstack([np.ones((self.free, len(self.weights))), -system.coupling / self.weights])
-        self.corner = np.zeros((len(self.border),) * 2)
-        self.corner[self.free :, self.free :] = system.corner + self.border[self.free :] @ system.coupling.T
         self.softness = np.zeros(system.shape)
-        self.softness[: self.width] = 1 / np.maximum(system.diagonal[: self.width], 1e-10 * np.median(self.weights))
+        self.softness[:width] = 1 / np.where(system.diagonal[:width] > 0, system.diagonal[:width], 1e-4)
+        self.exact = len(self.weights) <= LARGEST_KERNEL
 
-        kernel = self.design.row_squares(self.softness)
-        self.stiff = kernel / (kernel + 1 / self.weights)
-        if len(kernel) <= LARGEST_KERNEL:
-            scaled = self.design.take(slice(None)).X * np.sqrt(self.softness)
-            matrix = scaled @ scaled.T
-            self.inverse = factorise(
-                (matrix.toarray() if sparse.issparse(matrix) else matrix) + np.diag(1 / self.weights)
-            )
+        # Common words in text, say, would each cost an iteration.
+        loads = self.design.column_sizes * self.softness
+        heavy = np.argpartition(loads, -HEAVY)[-HEAVY:]
+        heavy = heavy[(loads[heavy] > 100 * np.median(loads)) & (not self.exact and self.outer is None)]
+        self.kept = np.append(heavy, np.arange(width, len(loads)))
+        self.softness[heavy] = 0
+        ball = -system.coupling / self.weights
+        self.border = np.vstack([self.design.columns(heavy), np.ones((len(loads) - width, len(self.weights))), ball])
+        self.corner = np.diag(np.append(system.diagonal[self.kept], np.zeros(len(ball))))
+        self.corner[len(self.kept) :, len(self.kept) :] = system.corner + ball @ system.coupling.T
+
+        kernel = self.design.squares.scores(self.softness)
+        diagonal = 1 / (kernel + 1 / self.weights)
+        self.stiff = kernel * diagonal
+        self.error_weights = self.weights * kernel / diagonal
+        if self.exact:
+            scaled = self.design.explicit * np.sqrt(self.softness)
+            self.inverse = factorise(as_dense(scaled @ scaled.T) + np.diag(1 / self.weights))
+            self.spread = self.inverse(self.border.T).T
         else:
-            self.inverse = lambda residual: residual / (kernel + 1 / self.weights)
-        self.spread = np.array([self.inverse(column) for column in self.border]).reshape(self.border.shape)
-        self.schur = np.linalg.pinv(self.spread @ self.border.T + self.corner, rcond=1e-16, hermitian=True)
+            self.inverse, self.spread = partial(np.multiply, diagonal), self.border * diagonal
+        self.schur = factorise(self.spread @ self.border.T + self.corner) if len(self.border) else np.copy
+        self.last: tuple[Floats, Floats, Floats] | None = None
 
     def solve(self, gradient: Floats, duals: Floats, force: Floats, guess: Floats) -> Step:
-        count, known = len(duals), np.concatenate([-gradient[self.width :] - duals.sum(), -force])
-
+        count, kept = len(duals), len(self.kept)
+        known = np.concatenate([-gradient[self.kept] - self.border[:kept] @ duals, -force])
+        # A stiff row's dual barely depends on the aim, and nor does a soft row's change, so start from the last ones.
+        ends, change, free = self.last or (guess, 0 * duals, 0 * known)
+        change = self.stiff * (ends - duals) + (1 - self.stiff) * change
         # Start on the equations for u. The preconditioner then keeps every direction on them.
-        change = self.stiff * (guess - duals)
-        residual = self._scores(gradient + self.design.gradient(duals + change)) - change / self.weights
-        free = self.schur @ (known - self.border @ change - self.spread @ residual)
-        first = np.concatenate([self.inverse(residual + free @ self.border), free])
-        residual = np.append(residual, 0 * free) - self._times(first)
-        more, residual = conjugate_gradients(self._times, self._precondition, residual, K["red"])
-        change, free, miss = change + (first + more)[:count], (first + more)[count:], residual[:count]
+        more = self.schur(known - self.border @ change - self.corner @ free)
+        change, free = change + more @ self.spread, free + more
 
-        theta = -self.softness * (gradient + self.design.gradient(duals + change))
-        theta[self.width :], shared = free[: self.free], free[self.free :]
-        true_scores = self.design.scores(theta)
+        miss = self.design.scores(self._theta(gradient, duals + change)) + free @ self.border - change / self.weights
+        miss, weights = np.append(miss, 0 * free), np.append(self.error_weights, 0 * free)
+        enough = self.gap * (1e-3 if self.last else 0.1)  # a predictor only has to set the aim
+        more, miss = conjugate_gradients(
+            self._times, self._precondition, miss, weights, enough, 4 if self.exact else 2000
+        )
+        # The iteration settles t. Whatever part of the miss lies along U belongs to u.
+        rest = -self.schur(self.spread @ miss[:count])
+        change, free, miss = change + more[:count], free + more[count:] + rest, miss[:count] + rest @ self.border
+        self.last = duals + change, change, free
+
+        theta = self._theta(gradient, duals + change)
+        theta[self.kept], shared = free[:kept], free[kept:]
+        true_scores = miss + change / self.weights - shared @ self.border[kept:]
+        if self.exact:  # products are cheap here, and this also shows the rounding in theta
+            rounding = self.design.scores(theta) - true_scores
+            true_scores, miss = true_scores + rounding, miss + rounding
         # A stiff row would blow the miss up into its multiplier, so there it is left in the row's constraint.
         return Step(theta, shared, true_scores - self.stiff * miss, true_scores)
 
-    def _scores(self, gradient: Floats) -> Floats:
-        return self.design.scores(-self.softness * gradient)
+    def _theta(self, gradient: Floats | float, duals: Floats) -> Floats:
+        theta = -self.softness * (gradient + self.design.gradient(duals))
+        if self.outer is not None:  # Sherman and Morrison's formula
+            bent = self.softness * self.outer
+            theta -= bent * (self.outer @ theta / (1 + self.outer @ bent))
+        return theta
 
     def _times(self, vector: Floats) -> Floats:
         change, free = np.split(vector, [len(self.weights)])
-        return np.append(
-            change / self.weights - self._scores(self.design.gradient(change)) - free @ self.border, 0 * free
-        )
+        product = change / self.weights - self.design.scores(self._theta(0.0, change)) - free @ self.border
+        return np.append(product, 0 * free)
 
     def _precondition(self, residual: Floats) -> Floats:
         residual = residual[: len(self.weights)]
-        free = -self.schur @ (self.spread @ residual)
-        return np.concatenate([self.inverse(residual + free @ self.border), free])
+        free = -self.schur(self.spread @ residual)
+        return np.concatenate([self.inverse(residual) + free @ self.spread, free])
 
 
 class OverColumns:
@@ -108,18 +134,17 @@ class OverColumns:
 
     def __init__(self, system: System) -> None:
         self.system, design = system, system.design
-        self.border = np.array([design.gradient(row).ravel() for row in system.coupling]).reshape(
-            -1, len(system.diagonal)
-        )
-        diagonal = np.append(
-            design.column_squares(system.rows.diagonal).ravel() + system.diagonal, system.corner.diagonal()
-        )
-        self.diagonal = diagonal + (diagonal == 0)
+        self.border = np.array([design.gradient(row) for row in system.coupling]).reshape(-1, len(system.diagonal))
+        diagonal = design.squares.gradient(system.rows.diagonal).ravel() + system.diagonal
+        diagonal = np.append(diagonal, system.corner.diagonal())
+        self.scale = 1 / (diagonal + (diagonal == 0))
 
     def solve(self, gradient: Floats, duals: Floats, force: Floats, guess: Floats) -> Step:
         design = self.system.design
         residual = -np.concatenate([gradient + design.gradient(duals).ravel(), force])
-        change, _ = conjugate_gradients(self._times, lambda vector: vector / self.diagonal, residual, 1e-14)
+        change, _ = conjugate_gradients(
+            self._times, partial(np.multiply, self.scale), residual, 1 / self.scale, 1e-6 * self.system.gap
+        )
         theta = change[: len(gradient)].reshape(self.system.shape)
         scores = design.scores(theta)
         return Step(theta, change[len(gradient) :], scores, scores)
@@ -131,4 +156,4 @@ class OverColumns:
         product += system.diagonal * theta - shared @ self.border
         if system.outer is not None:
             product += system.outer * (system.outer @ theta)
-        return np.concatenate([product, system.corner @ shared - self.border @ theta]) + 1e-14 * self.diagonal * vector
+        return np.concatenate([product, system.corner @ shared - self.border @ theta]) + 1e-14 * vector / self.scale

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Floats
 from ..balls.forms import Band, Divergence
 from ..errors import SolverError
-from . import screening
+from . import screening, working_set
 from .direct import Direct, Whitened
 from .interior import BOLD, CAREFUL, Pace, iterate
 from .iterative import LARGEST_KERNEL, OverColumns, OverRows
@@ -28,10 +28,17 @@ def candidates(
     form = program.ball.form(program.shares)
     if form is None:
         raise SolverError(f"{type(program.ball).__name__} has no native form")
-    first, second = _linear_solvers(program)
     if max_iter:
-        yield from _attempt(program, form, first, BOLD, tol, max_iter, tick)
-        return
+        return _attempt(program, form, _linear_solvers(program)[0], BOLD, tol, max_iter, tick)
+    if working_set.applies(program):
+        return working_set.rounds(program, lambda narrow: _attempts(narrow, form, tol, None, tick))
+    return _attempts(program, form, tol, start, tick)
+
+
+def _attempts(
+    program: Scaled, form: Band | Divergence, tol: float, start: Floats | None, tick: Callable[[], object]
+) -> Iterator[Candidate]:
+    first, second = _linear_solvers(program)
     with suppress(np.linalg.LinAlgError):
         if first is Direct and isinstance(form, Band):
             yield from screening.rounds(program, form, tol, start, tick)
@@ -43,14 +50,15 @@ def candidates(
 def _linear_solvers(program: Scaled) -> tuple[Callable[[System], Linear], Callable[[System], Linear]]:
     """The quickest way to solve the Newton system, and the surest one that fits in memory."""
     count, size, penalty = len(program.y), int(np.prod(program.shape)), program.penalty
-    by_rows = len(program.shape) == 1 and penalty.norm_bound == np.inf
+    # Under l1 alone the penalty's Hessian spans too many digits to be inverted.
+    by_rows = len(program.shape) == 1 and (penalty.l2 or not penalty.l1)
     first: Callable[[System], Linear]
     if by_rows and size > 500 and count <= min(size / 2, LARGEST_KERNEL):
         first = OverRows
-    elif size <= 2000 or (size <= LARGEST_DIRECT and not program.design.is_sparse):
+    elif size <= 2000 or (size <= LARGEST_DIRECT and not (program.design.is_sparse and penalty.l2)):
         first = Direct
     else:
-        first = OverRows if by_rows and (penalty.l2 or count <= LARGEST_KERNEL) else OverColumns
+        first = OverRows if by_rows else OverColumns
     if size <= 1000 and count * size <= 2_000_000:
         return first, Whitened
     return first, Direct if size <= LARGEST_DIRECT else first
@@ -71,5 +79,5 @@ def _attempt(
         if gap <= tol / 2 * abs(point.value) + 1e-13 or count == steps:
             offers += 1
             yield point.candidate
-        if offers == 8 or not gap > 1e-18:
+        if offers == 8 or not gap > 1e-24:
             return

@@ -24,11 +24,8 @@ class Pairs:
         self.slack[...], self.multiplier[...] = slack, multiplier
         products = self.slack * self.multiplier
         # A pair with next to no part of the gap would hug its boundary and block every step.
-        least = np.add.reduce(products, -1, keepdims=True) / (K["least"] * products.shape[-1])
+        least = np.add.reduce(products, -1, keepdims=True) / (20 * products.shape[-1])
         np.maximum(products, least, out=self.weight)
-
-
-K = dict(least=20)
 
 
 class AllPairs(Pairs):

@@ -67,8 +67,8 @@ class Point:
 
         losses = pieces.values.max(axis=0)
         room = room or float(program.shares @ losses) or 1.0
-        self.levels = losses + room
-        self.rows.begin(self.levels - pieces.values, self.adversary.begin(ball_pairs, self.levels, room))
+        self.levels, weights = self.adversary.begin(ball_pairs, losses, room)
+        self.rows.begin(self.levels - pieces.values, weights)
         for limit, pairs in zip(self.limits, limit_pairs, strict=True):
             limit.begin(pairs, self.coef, room)
         self.pairs.weight /= self.pairs.weight.sum()
@@ -99,7 +99,7 @@ class Point:
         corner = adversary.hessian + self.spread @ adversary.basis.T
         hessians = rows.hessian(self.give), rows.along(self.spread), corner, diagonal, outer
         dense = None if self.extra is None else self.extra.hessian
-        self.system = System(program.design, self.theta.shape, program.width, *hessians, dense)
+        self.system = System(program.design, self.theta.shape, program.width, *hessians, dense, self.pairs.gap)
         self.solver, self.guess = self.linear(self.system), self.duals
 
     def direction(self, aim: Floats | float) -> Direction:
@@ -117,10 +117,15 @@ class Point:
 
         step = self.solver.solve(gradient, duals, force - adversary.basis @ weights, self.guess)
 
-        rise, drift = rows.rise(step.scores), step.shared @ adversary.basis
+        shift = step.scores
+        if shift is not step.true_scores and rows.pieces.curvatures is not None:
+            # Where a row's stiffness is the loss's own curvature, its level can follow an inexact solution's scores.
+            smooth = total(rows.pairs.multiplier * rows.pieces.curvatures) / (self.system.rows.diagonal + 1e-100)
+            shift = shift + smooth * (step.true_scores - shift)
+        rise, drift = rows.rise(shift), step.shared @ adversary.basis
         strain = rise - drift
         levels = drift + slip + self.follows * strain
-        rows.follow(step.scores, rise, levels)
+        rows.follow(shift, rise, levels)
         adversary.follow(levels, step.shared, weights + self.give * strain)
         for limit in self.limits:
             limit.follow(step.theta.reshape(-1)[: len(self.coef)])

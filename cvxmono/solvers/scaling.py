@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Floats, Indices, Matrix
+from ..arrays import Floats, Indices
 from ..balls.base import Ball
 from ..balls.forms import drop_smallest
 from ..judge import Answer
@@ -107,7 +107,9 @@ class Scaling:
 
         limits = penalty.lower * stretch, penalty.upper * stretch
         penalty = Penalty(l2, l1, penalty.norm_bound, penalty.scale / stretch, *limits)
-        design = _design(rows.X, centre, scale, objective.fit_intercept)
+        design: Design = Standardised(rows.X, centre, scale, objective.fit_intercept)
+        if rows.X.size < 100_000:
+            design = Design(design.explicit)
         program = Scaled(design, y, rows.shares, loss, objective.ball, penalty, rows.norms / (len(y) ** 0.5 * scale))
         return cls(objective, rows, program, offset, unit, factor, centre, stretch)
 
@@ -134,21 +136,13 @@ class Scaling:
         return Answer(coef, intercept - intercept.mean() if intercept.ndim else float(intercept), weights, slopes)
 
 
-def _design(X: Matrix, centre: Floats, scale: Floats, ones: bool) -> Design:
-    if not sparse.issparse(X):
-        design = Standardised(X, centre, scale, ones)
-        return design.take(slice(None)) if X.size < 100_000 else design
-    X = sparse.csr_array(((X.data - centre[X.indices]) / scale[X.indices], X.indices, X.indptr), X.shape)
-    return Design(sparse.hstack([X, sparse.csr_array(np.ones((X.shape[0], 1)))], format="csr") if ones else X)
-
-
 def _centre(rows: Rows, fit_intercept: bool) -> tuple[Floats, Floats]:
     """What to subtract from each column, and the mean square that is left. Only columns far from zero are moved."""
     count, X = len(rows.y), rows.X
     squares = rows.norms**2 / count
     means = np.full(count, 1 / count) @ X
     far = fit_intercept & (means**2 > 0.9 * squares)
-    if sparse.issparse(X):
+    if sparse.issparse(X) and far.any():
         far &= np.bincount(X.indices, minlength=len(far)) == count
     centre = means * far
     variances = squares - centre**2

@@ -20,7 +20,7 @@ from .point import Point, Quadratic
 from .scaling import Candidate, Scaled
 from .survey import Survey
 
-K = dict(log=0, near=8, frac=50, top=3, room=1.0, xroom=1.0, switch=1.0, sample=60, loose=0.05)
+K = dict(win=1.5, few=6, log=0, near=8, frac=50, top=2, room=1.0, xroom=0.5, switch=1.5, sample=60, loose=0.15)
 
 
 def rounds(
@@ -32,7 +32,7 @@ def rounds(
         return
     screen = Screen(program, band, _first_guess(program, band, tick) if start is None else start, tick)
     screen.approach()
-    wanted, working = screen.near, screen.contenders
+    wanted, working = 1, screen.contenders
     for _ in range(12):
         working = np.union1d(working, screen.unsettled(wanted))
         if len(working) > count / 3:
@@ -113,11 +113,15 @@ class Screen:
             if not moved or self.stride <= K["switch"] * min(narrow, 0.1):
                 return
 
-    def unsettled(self, count: int) -> Indices:
+    def unsettled(self, caution: int) -> Indices:
         """The contenders, and the rows nearest to a kink or the floor."""
         reach = self.survey.distances / self.leverage
-        nearest = np.argpartition(reach, min(count, len(reach) - 1))[:count]
-        return np.concatenate([nearest[reach[nearest] < 0.5], self.contenders])
+        count = int(
+            np.clip(np.count_nonzero(reach < K["win"] * self.stride), K["few"] * self.survey.theta.size, self.near)
+        )
+        count = min(caution * count, len(reach) - 1)
+        nearest = np.argpartition(reach, count)[:count]
+        return np.concatenate([nearest[reach[nearest] < np.inf], self.contenders])
 
     def exact_round(self, working: Indices, tol: float) -> Candidate:
         """The optimum if no row outside `working` changes its ways."""
@@ -137,14 +141,13 @@ class Screen:
         here, change = self.survey, survey.scores - self.survey.scores
         self.stride = float(np.mean(_lengths(change[self.sample]) / self.leverage[self.sample]))
         self.contenders = np.union1d(self._highest(survey), self.strained)
-        for part in 0.5, 0.15, 0.03, 0.003, None:
+        step = survey.theta - here.theta
+        for part in 0.4, 0.1, 0.01:
             if survey.value <= here.value:
-                self.survey = survey
-                return True
-            if part:
-                theta = here.theta + part * (survey.theta - here.theta)
-                survey, change = Survey(self.program, self.band, theta, here.scores + part * change), part * change
-        return False
+                break
+            survey = Survey(self.program, self.band, here.theta + part * step, here.scores + part * change)
+        self.survey = survey if survey.value <= here.value else here
+        return self.survey is survey
 
     def _solve(self, working: Indices, hessian: Floats, tol: float, loose: float, room: float) -> tuple[Point, Floats]:
         """Solve on the working rows, with the others as a quadratic. Also return the others' duals."""

@@ -46,7 +46,7 @@ def _rivals(program: Scaled) -> Floats:
 
 def _margins(program: Scaled) -> sparse.csr_array:
     """The matrix that takes a flattened theta to each row's lead over each rival class."""
-    rows = sparse.csr_array(program.design.take(slice(None)).X)
+    rows = sparse.csr_array(program.design.explicit)
     if len(program.shape) == 1:
         return sparse.diags_array(program.y) @ rows
     classes = program.shape[1]

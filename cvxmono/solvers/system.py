@@ -19,6 +19,7 @@ class System(NamedTuple):
         shape: The shape of theta.
         width: How many rows of theta are coefficients; one more is the intercept.
         rows: W.
+        gap: The duality gap, which sets how exact a solution needs to be.
     """
 
     design: Design
@@ -30,6 +31,7 @@ class System(NamedTuple):
     diagonal: Floats
     outer: Floats | None
     dense: Floats | None
+    gap: float
 
     def own_matrix(self) -> Floats:
         """The part of the first block that does not come from the rows."""
