@@ -196,8 +196,7 @@ class GuardedEstimator(BaseEstimator):
 
     def _features(self, X: Any) -> Any:
         stream = self._fitted
-        plain = type(X) is np.ndarray and X.shape[1:] == (vars(self).get("n_features_in_"),)
-        if plain and "feature_names_in_" not in vars(self) and type(stream.served.model.estimator) in _ROBUST:
+        if intake.is_plain(self, X) and type(stream.served.model.estimator) in _ROBUST:
             return X  # The served model checks the values, and one pass over them is half the cost of predicting.
         return self._intake(X, stream)
 

@@ -19,8 +19,19 @@ _TABLE_ADVICE = (
 )
 
 
+def is_plain(owner: Any, X: Any) -> bool:
+    """Whether X is an array of the fitted width, for an estimator that was fitted without column names."""
+    fitted = vars(owner)
+    return (
+        type(X) is np.ndarray and X.shape[1:] == (fitted.get("n_features_in_"),) and "feature_names_in_" not in fitted
+    )
+
+
 def numbers(owner: Any, X: Any, reset: bool) -> Any:
     """X as finite floats, dense or CSR."""
+    # scikit-learn's checks are most of the cost of a small batch, so arrays that are already right skip them.
+    if not reset and is_plain(owner, X) and X.dtype == np.float64 and 0 < len(X) < 1000 and np.isfinite(X).all():
+        return X
     try:
         return validate_data(owner, X, reset=reset, accept_sparse="csr", dtype=np.float64)
     except ValueError as error:
@@ -53,6 +64,8 @@ def cells(owner: Any, X: Any, reset: bool, like: Any) -> Any:
 
 def targets(y: Any, rows: int, numeric: bool) -> NDArray[Any]:
     """y as one finite target or label per row."""
+    if type(y) is np.ndarray and y.shape == (rows,) and y.dtype.kind in "biuf" and np.isfinite(y).all():
+        return y.astype(np.float64, copy=False) if numeric else y
     if y is None:
         raise InputError("A monotone estimator requires y to be passed, but the target y is None.")
     if hasattr(y, "isna") and not np.any(y.isna()):
