@@ -12,6 +12,7 @@ from .errors import InputError
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any  # a float64 ndarray or a SciPy CSR array
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import solve_triangular
 
 from .arrays import Floats, Indices, Matrix
 
@@ -23,6 +24,11 @@ def column_norms(X: Matrix) -> Floats:
 def as_dense(X: Matrix) -> Floats:
     """For blocks and Gram matrices whose size is known to be small."""
     return X.toarray() if sparse.issparse(X) else X
+
+
+def lengths(rows: Floats) -> Floats:
+    """The size of each row's one score, or of its vector of scores."""
+    return np.abs(rows) if rows.ndim == 1 else np.sqrt(np.einsum("ik,ik->i", rows, rows))
 
 
 def _with_entries(X: Matrix, entries: Floats) -> Matrix:
@@ -74,6 +80,15 @@ class Design:
     def columns(self, which: Indices) -> Floats:
         """A few of the coefficients' columns, as dense rows."""
         return as_dense(self.X[:, which].T) if len(which) else np.empty((0, self.shape[0]))
+
+    @cached_property
+    def leverage(self) -> Floats:
+        """The length of each row once the columns are whitened, over the mean length, from a few random directions."""
+        sample = self.take(slice(None, None, max(self.shape[0] // (20 * self.shape[1]), 1)))
+        count, width = sample.shape
+        factor = np.linalg.cholesky(sample.gram(np.full(count, 1 / count)) + 1e-3 * np.eye(width), upper=True)
+        sizes = lengths(self.scores(solve_triangular(factor, np.random.default_rng(0).normal(size=(width, 6)))))
+        return np.maximum(sizes / (sizes.mean() or 1), 1e-3)
 
     @cached_property
     def column_sizes(self) -> Floats:

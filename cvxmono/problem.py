@@ -21,7 +21,7 @@ from .program import Objective, Rows
 from .search import Search
 from .solution import Path, Solution
 from .solvers import concave, conic
-from .solvers.scaling import Scaling
+from .solvers.scaling import Scaling, Start
 
 NO_BALL = TV(0.0)
 
@@ -102,20 +102,20 @@ class Problem:
         """
         if start is not None and np.shape(start.coef) != self.objective.penalty.scale.shape:
             raise InputError(f"start has coefficients of shape {np.shape(start.coef)}, which do not fit this problem.")
-        theta = None if start is None else self._scaling.theta(start.coef, start.intercept)
+        guess = None if start is None else Start(self._scaling.theta(start.coef, start.intercept))
         with _counter(progress) as tick:
-            return self._solve(self.objective.ball, solver, tol, max_iter, theta, tick)
+            return self._solve(self.objective.ball, solver, tol, max_iter, guess, tick)
 
     def path(self, radii: ArrayLike, solver: str = "auto", tol: float = 1e-6, *, progress: bool = False) -> Path:
         """Solve and certify at each radius of this problem's kind of ball, starting each solve from the ones before."""
         radii = as_floats(radii, "radii", copy=True)
         balls = {radius: replace(self.objective.ball, radius=radius) for radius in sorted(radii.tolist())}
         solutions: dict[float, Solution] = {}
-        theta = None
+        trail: list[tuple[float, Floats]] = []
         with _counter(progress) as tick:
             for radius, ball in balls.items():
-                solutions[radius] = solution = self._solve(ball, solver, tol, None, theta, tick)
-                theta = self._scaling.theta(solution.coef, solution.intercept)
+                solutions[radius] = solution = self._solve(ball, solver, tol, None, _extrapolate(trail, radius), tick)
+                trail.append((radius, self._scaling.theta(solution.coef, solution.intercept)))
         return Path(radii, tuple(solutions[radius] for radius in radii.tolist()))
 
     @cached_property
@@ -132,7 +132,7 @@ class Problem:
         solver: str,
         tol: float,
         max_iter: int | None,
-        start: Floats | None,
+        start: Start | None,
         tick: Callable[[], object],
     ) -> Solution:
         solver = str(solver).lower() if str(solver).lower() in ("auto", "native") else str(solver).upper()
@@ -149,6 +149,15 @@ class Problem:
         point = answer.coef, answer.intercept, self.rows.expand(answer.weights), self.rows.expand(answer.slopes)
         proved = bounds.lower, bounds.upper, bounds.slope, bounds.residual
         return Certificate(*point, *proved, objective, self.sample_weight, self._checksum, self.feature_names)
+
+
+def _extrapolate(trail: list[tuple[float, Floats]], radius: float) -> Start | None:
+    """Continue the line through the last two optima, for no more than twice their distance."""
+    if len(trail) < 2:
+        return Start(trail[0][1]) if trail else None
+    (earlier, before), (last, theta) = trail[-2:]
+    step = (theta - before) * min((radius - last) / (last - earlier), 2)
+    return Start(theta + step, max(float(np.linalg.norm(step)), 1e-3))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import column_or_1d
 
-from .arrays import Floats, Matrix, as_floats, as_shares
+from .arrays import Floats, Mask, Matrix, as_floats, as_shares
 from .balls.base import Ball
 from .errors import InputError
 from .losses.base import Loss
@@ -44,7 +44,7 @@ class Rows:
     X: Matrix
     y: Floats
     shares: Floats
-    present: Any
+    present: Mask
     classes: Any
 
     @classmethod

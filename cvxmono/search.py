@@ -13,7 +13,7 @@ from .judge import Answer, Bounds, judge
 from .solution import Solution
 from .solvers import conic, native
 from .solvers.repair import repair
-from .solvers.scaling import Candidate, Scaling
+from .solvers.scaling import Candidate, Scaling, Start
 from .solvers.separation import refuse_if_separable
 
 FLOOR = 1e-12  # times the typical loss of a constant model: a gap that is small enough even when the optimum is zero
@@ -36,7 +36,7 @@ class Search:
     steps: int = 0
     best: tuple[Answer, Bounds] | None = None
 
-    def run(self, solver: str, start: Floats | None) -> Solution:
+    def run(self, solver: str, start: Start | None) -> Solution:
         """Solve with a named backend, or with each in turn for "auto"."""
         failures = []
         for name in self._backends(solver):
@@ -62,7 +62,7 @@ class Search:
         yield "native"
         yield from (name for name in ("CLARABEL", "ECOS") if name in conic.installed())
 
-    def _settle(self, name: str, start: Floats | None) -> Solution:
+    def _settle(self, name: str, start: Start | None) -> Solution:
         program, self.steps = self.scaling.program, 0
         if name == "native":
             found = native.candidates(program, self.tol, self.max_iter, start, self._count)

@@ -43,7 +43,7 @@ MAXIMUM = Band(mass=0.0, raised=1.0)
 
 @dataclass(frozen=True)
 class Divergence:
-    """The ball `sum p f(q / p) <= radius`, where `generator` gives f, f' and f'' at each ratio, and f(1) = f'(1) = 0."""
+    """The ball `sum p f(q / p) <= radius`, with f(1) = f'(1) = 0. `generator` gives f, f' and f'' at ratios."""
 
     radius: float
     generator: Callable[[Floats], tuple[Floats, Floats, Floats]]

@@ -19,7 +19,7 @@ class SquaredHinge(Loss):
 
     def pieces(self, scores: Floats, y: Floats) -> Pieces:
         shortfall = np.maximum(1 - y * scores, 0)[None]
-        return Pieces(shortfall**2, -2 * y * shortfall, 2.0 * (shortfall > 0))
+        return Pieces(shortfall**2, -2 * y * shortfall, 2 * np.sign(shortfall))
 
     def domain(self, y: Floats) -> tuple[Floats, Floats]:
         return np.where(y > 0, -np.inf, 0), np.where(y > 0, 0, np.inf)

@@ -96,7 +96,7 @@ class DivergenceAdversary:
         terms, self.basis[1], bends = self.form.generator(weights / self.shares)
         self.levels, self.weights, self.bends = levels, weights, bends / self.shares
         self.pairs.room[0] = self.form.radius - self.shares @ terms
-        return weights @ levels
+        return float(weights @ levels)
 
     def eliminate(self) -> None:
         multiplier = self.pairs.multiplier[0]

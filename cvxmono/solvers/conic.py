@@ -1,6 +1,5 @@
 """The program in cvxpy, for any of its solvers."""
 
-import math
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -83,7 +82,7 @@ def candidates(
 
     if solver not in installed():
         raise InputError(f'The solver {solver!r} is not installed. Choose "auto", "native" or one of {installed()}.')
-    if program.design.X.size > LARGEST[0] or min(len(program.y), math.prod(program.shape)) > LARGEST[1]:
+    if program.design.X.size > LARGEST[0] or min(len(program.y), program.size) > LARGEST[1]:
         limits = f"{LARGEST[0]:,} stored entries, and {LARGEST[1]:,} for the lesser of rows and coefficients"
         raise SolverError(f"the program is past the limits for cvxpy, which are {limits}")
     X = program.design.explicit[:, : program.width]

@@ -42,12 +42,13 @@ class Epigraph:
     def measure(self, pieces: Pieces, levels: Floats) -> None:
         """Linearise at new scores."""
         self.pieces = pieces
+        self.bends: Any = pieces.curvatures
         np.subtract(levels, pieces.values, out=self.pairs.room)
 
     def eliminate(self) -> None:
         """Work out `slope`, `stiffness` and `curvature`."""
         self.slope, self.stiffness = self.pieces.slopes[0], self.pairs.ratio[0]
-        self.curvature = (self.pairs.multiplier * self.pieces.curvatures)[0]
+        self.curvature = (self.pairs.multiplier * self.bends)[0]
 
     def pulls(self) -> tuple[Floats, Any]:
         """`pull` and `tilt`."""
@@ -71,7 +72,7 @@ class Epigraph:
 
     def bend(self, shift: Floats) -> Floats:
         """`d score . piece'' d score`, for each piece."""
-        return self.pieces.curvatures * shift**2
+        return self.bends * shift**2
 
     def follow(self, shift: Floats, rise: Floats, lift: Floats) -> None:
         """Fill in the moves that follow from `shift` in the scores and `lift` in the levels."""
@@ -104,8 +105,7 @@ class Multiclass(Epigraph):
         self.slope, self.stiffness = self.pieces.slopes, self.pairs.ratio[0]
 
     def hessian(self, give: Floats) -> Coupled:
-        assert self.pieces.curvatures is not None
-        return Coupled(self.pairs.multiplier[0], self.pieces.curvatures, give, self.slope)
+        return Coupled(self.pairs.multiplier[0], self.bends, give, self.slope)
 
     def along(self, factors: Floats) -> Floats:
         return self.slope * factors[..., None]
@@ -117,5 +117,5 @@ class Multiclass(Epigraph):
         return self.pieces.values + self.rise(shift)
 
     def bend(self, shift: Floats) -> Floats:
-        weighted = self.pieces.curvatures * shift
+        weighted = self.bends * shift
         return np.maximum(np.einsum("ik,ik->i", weighted, shift) - weighted.sum(axis=1) ** 2, 0)[None]

@@ -31,7 +31,7 @@ def conjugate_gradients(
         preconditioned, last = precondition(residual), size
         if not weights @ preconditioned**2 > enough:
             break
-        size = residual @ preconditioned
+        size = float(residual @ preconditioned)
         direction = preconditioned + size / last * direction
         product = times(direction)
         step = size / (direction @ product)

@@ -45,7 +45,7 @@ class Lasso:
 
     def measure(self, coef: Floats) -> float:
         self.epigraph.measure(Pieces(SIGNS * coef, SIGNS), self.levels)
-        return self.prices @ self.levels
+        return float(self.prices @ self.levels)
 
     def eliminate(self) -> tuple[Floats, None]:
         self.epigraph.eliminate()
@@ -84,16 +84,19 @@ class Box:
         return 0.0
 
     def eliminate(self) -> tuple[Floats, None]:
-        return np.bincount(self.index, self.pairs.ratio, self.size), None
+        return self._per_coefficient(self.pairs.ratio), None
 
     def gradient(self) -> Floats:
-        return -np.bincount(self.index, self.signs * self.pairs.pull, self.size)
+        return -self._per_coefficient(self.signs * self.pairs.pull)
 
     def follow(self, change: Floats) -> None:
         self.pairs.move[:] = self.signs * change[self.index]
 
     def advance(self, step: float) -> None:
         pass
+
+    def _per_coefficient(self, values: Floats) -> Floats:
+        return np.bincount(self.index, values, self.size).astype(float)
 
 
 class Sphere:

@@ -6,7 +6,6 @@ from itertools import islice
 
 import numpy as np
 
-from ..arrays import Floats
 from ..balls.forms import Band, Divergence
 from ..errors import SolverError
 from . import screening, working_set
@@ -14,7 +13,7 @@ from .direct import Direct, Whitened
 from .interior import BOLD, CAREFUL, Pace, iterate
 from .iterative import LARGEST_KERNEL, OverColumns, OverRows
 from .point import Point
-from .scaling import Candidate, Scaled
+from .scaling import Candidate, Scaled, Start
 from .system import Linear, System
 
 STEPS = 150  # in one attempt; most take under 30
@@ -22,7 +21,7 @@ LARGEST_DIRECT = 8000  # coefficients, whose Newton matrix takes 0.5 GB
 
 
 def candidates(
-    program: Scaled, tol: float, max_iter: int | None, start: Floats | None, tick: Callable[[], object]
+    program: Scaled, tol: float, max_iter: int | None, start: Start | None, tick: Callable[[], object]
 ) -> Iterator[Candidate]:
     """Yield each answer that is likely to be within `tol`. With `max_iter` there is one attempt of that length."""
     form = program.ball.form(program.shares)
@@ -36,7 +35,7 @@ def candidates(
 
 
 def _attempts(
-    program: Scaled, form: Band | Divergence, tol: float, start: Floats | None, tick: Callable[[], object]
+    program: Scaled, form: Band | Divergence, tol: float, start: Start | None, tick: Callable[[], object]
 ) -> Iterator[Candidate]:
     first, second = _linear_solvers(program)
     with suppress(np.linalg.LinAlgError):
@@ -49,7 +48,7 @@ def _attempts(
 
 def _linear_solvers(program: Scaled) -> tuple[Callable[[System], Linear], Callable[[System], Linear]]:
     """The quickest way to solve the Newton system, and the surest one that fits in memory."""
-    count, size, penalty = len(program.y), int(np.prod(program.shape)), program.penalty
+    count, size, penalty = len(program.y), program.size, program.penalty
     # Under l1 alone the penalty's Hessian spans too many digits to be inverted.
     by_rows = len(program.shape) == 1 and (penalty.l2 or not penalty.l1)
     first: Callable[[System], Linear]

@@ -1,11 +1,10 @@
 """Turn a backend's answer, which misses its constraints by its own tolerance, into answers that meet them."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Mask
 from .curvature import Coupled, Separate
 from .direct import factorise
 from .scaling import Candidate, Scaled
@@ -38,7 +37,7 @@ def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[tuple[
     yield theta, weights, np.zeros_like(slopes)
 
 
-def _snap(program: Scaled, theta: Floats, held: Any, cost: float) -> Floats:
+def _snap(program: Scaled, theta: Floats, held: Mask, cost: float) -> Floats:
     """Set the `held` coefficients to exactly zero, unless that raises the objective by more than a relative `cost`."""
     snapped = theta.copy()
     snapped[: program.width] = program.penalty.pull_in(np.where(held, 0, theta[: program.width]))
@@ -56,7 +55,7 @@ def _balance(program: Scaled, weights: Floats, slopes: Floats) -> Floats:
         return positive * (down / up if up > down else 1) + negative * (up / down if down > up else 1)
     # Class totals form the generator of a Markov chain, and its stationary distribution balances them.
     labels = program.y.astype(int)
-    flows = np.stack([np.bincount(labels, weights * column, slopes.shape[1]) for column in slopes.T], axis=1)
+    flows = np.stack([np.bincount(labels, weights * column, slopes.shape[1]) for column in slopes.T], 1, dtype=float)
     factors = _stationary(flows)
     return slopes * (factors / factors.max())[labels, None]
 

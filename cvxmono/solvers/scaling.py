@@ -1,5 +1,6 @@
 """The same program in units that suit a solver, and the way back."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -14,6 +15,13 @@ from ..losses.base import Loss
 from ..matrix import Design, Standardised
 from ..penalty import Penalty
 from ..program import Objective, Rows
+
+
+class Start(NamedTuple):
+    """A guess at theta, and about how far its scores are from the optimum's."""
+
+    theta: Floats
+    doubt: float = 0.2
 
 
 class Candidate(NamedTuple):
@@ -54,6 +62,11 @@ class Scaled:
     def shape(self) -> tuple[int, ...]:
         """The shape of theta."""
         return (self.design.shape[1], *self.penalty.scale.shape[1:])
+
+    @property
+    def size(self) -> int:
+        """How many numbers theta holds."""
+        return math.prod(self.shape)
 
     def take(self, rows: Indices) -> "Scaled":
         """Some of the rows, whose shares then sum to less than 1."""

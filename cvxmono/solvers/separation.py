@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from ..arrays import Floats
+from ..arrays import Floats, Mask
 from ..errors import NoMinimiserError
 from .scaling import Candidate, Scaled
 
@@ -40,7 +40,7 @@ def refuse_if_separable(program: Scaled, candidate: Candidate) -> None:
         )
 
 
-def _rivals(program: Scaled) -> Floats:
+def _rivals(program: Scaled) -> Mask:
     return program.y[:, None] != np.arange(program.shape[1])
 
 
@@ -55,7 +55,7 @@ def _margins(program: Scaled) -> sparse.csr_array:
     return scores[row * classes + program.y[row].astype(int)] - scores[row * classes + rival]
 
 
-def _runs_away(margins: sparse.csr_array, held: Floats, counts: Floats, lower: Floats, upper: Floats) -> bool:
+def _runs_away(margins: sparse.csr_array, held: Mask, counts: Mask, lower: Floats, upper: Floats) -> bool:
     """Search, by a linear program, the few directions that leave every held margin as it is."""
     sizes, directions = np.linalg.eigh((margins[held].T @ margins[held]).toarray())
     directions = directions[:, sizes <= 1e-13 * sizes.max()]

@@ -7,8 +7,9 @@ import numpy as np
 from ..arrays import Floats
 from ..balls.forms import Band, drop_smallest
 from ..losses.base import Pieces
+from ..matrix import lengths
 from .curvature import Coupled, Separate
-from .scaling import Scaled
+from .scaling import Candidate, Scaled
 
 
 class Survey:
@@ -24,7 +25,7 @@ class Survey:
         self.program, self.theta, self.scores = program, theta, scores
         pieces = program.loss.pieces(scores, program.y)
         self.losses, self.slopes, self.curvatures = _highest(pieces, scores)
-        self.steepness = np.abs(self.slopes) if scores.ndim == 1 else np.linalg.norm(self.slopes, axis=1)
+        self.steepness = lengths(self.slopes)
         self.kinks = np.full(len(scores), np.inf)
         if len(pieces.values) > 1:
             for values, slopes in zip(pieces.values, pieces.slopes, strict=True):
@@ -35,13 +36,19 @@ class Survey:
             # Among equal losses, drop the rows that are least likely to change.
             self.kept, floor = drop_smallest(self.losses - 1e-16 * np.minimum(self.kinks, 100), self.kept, band.dropped)
             self.floor = floor if floor > self.losses.min() else -np.inf
-        penalty = program.penalty.value(program.penalty.pull_in(theta[: program.width]))
-        self.value = float(self.kept @ self.losses + band.raised * self.losses.max()) + penalty
+        self.risk = float(self.kept @ self.losses + band.raised * self.losses.max())
+        self.value = self.risk + program.penalty.value(program.penalty.pull_in(theta[: program.width]))
 
     @cached_property
     def distances(self) -> Floats:
         """How far each score must move to meet a kink of the loss, or to cross the floor."""
         return np.fmin(self.kinks, np.abs(self.losses - self.floor) / self.steepness)
+
+    def row_gap(self, candidate: Candidate) -> float:
+        """The part of the duality gap that comes from rows whose weights or slopes do not fit their scores."""
+        loss, y, weights = self.program.loss, self.program.y, candidate.weights
+        slopes = loss.clip(candidate.slopes, y)
+        return self.risk - float(np.vdot((weights * slopes.T).T, self.scores) - weights @ loss.conjugate(slopes, y))
 
     def hessian(self, weights: Floats) -> Separate | Coupled | None:
         """The weighted curvature of the highest pieces."""
