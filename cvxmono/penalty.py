@@ -35,7 +35,9 @@ class Penalty:
         penalty = cls(
             as_number(l2, "l2"),
             as_number(l1, "l1"),
-            np.inf if norm_bound in (None, np.inf) else as_number(norm_bound, "norm_bound", strict=True),
+            np.inf
+            if norm_bound is None or np.array_equal(norm_bound, np.inf)
+            else as_number(norm_bound, "norm_bound", strict=True),
             _spread(1.0 if scale is None else as_floats(np.atleast_1d(scale), "penalty_scale"), shape, "penalty_scale"),
             _spread(-np.inf if lower is None else lower, shape, "The lower bound"),
             _spread(np.inf if upper is None else upper, shape, "The upper bound"),

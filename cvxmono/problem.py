@@ -100,8 +100,9 @@ class Problem:
             SolverError: If no answer could be certified. It carries the best one.
             NoMinimiserError: If the classes are separable and nothing keeps the coefficients finite.
         """
-        if start is not None and np.shape(start.coef) != self.objective.penalty.scale.shape:
-            raise InputError(f"start has coefficients of shape {np.shape(start.coef)}, which do not fit this problem.")
+        shape = self.objective.penalty.scale.shape
+        if start is not None and not (isinstance(start, Solution) and start.coef.shape == shape):
+            raise InputError(f"start must be a Solution whose coefficients have the shape {shape}.")
         guess = None if start is None else Start(self._scaling.theta(start.coef, start.intercept))
         with _counter(progress) as tick:
             return self._solve(self.objective.ball, solver, tol, max_iter, guess, tick)

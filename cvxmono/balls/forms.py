@@ -21,6 +21,10 @@ class Band:
     dropped: float = 0.0
     raised: float = 0.0
 
+    def excess(self, shares: Floats) -> float:
+        """A bound on how far the worst case of any losses exceeds their mean, relative to that mean."""
+        return abs(self.mass - 1) + self.raised / float(shares.min())
+
     def to_cvxpy(self, losses: Any, shares: Floats) -> tuple[Any, list[Any]]:
         """The objective and constraints above, for a variable `losses` that plays s."""
         import cvxpy as cp
@@ -47,6 +51,10 @@ class Divergence:
 
     radius: float
     generator: Callable[[Floats], tuple[Floats, Floats, Floats]]
+
+    def excess(self, shares: Floats) -> float:
+        """As for a band, when the radius is small."""
+        return float(np.sqrt(2 * self.radius / (self.generator(np.ones(1))[2][0] * shares.min())))
 
 
 def drop_smallest(values: Floats, shares: Floats, mass: float) -> tuple[Floats, float]:

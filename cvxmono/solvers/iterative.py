@@ -1,16 +1,20 @@
 """Solve the Newton system by conjugate gradients, when there are too many coefficients to factorise it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats
-from ..matrix import as_dense
+from ..matrix import as_dense, lengths
+from .curvature import Coupled
 from .direct import factorise
 from .system import Step, System
 
 HEAVY = 32  # columns at most that stay in the system over rows
+STIFFEST = 1000  # rows at most in the preconditioner over columns
 LARGEST_KERNEL = 3000  # rows, for a preconditioner that is exact
 
 
@@ -18,20 +22,19 @@ def conjugate_gradients(
     times: Callable[[Floats], Floats],
     precondition: Callable[[Floats], Floats],
     residual: Floats,
-    weights: Floats,
-    enough: float,
+    unsettled: Callable[[Floats, Floats], Any],
     limit: int = 2000,
 ) -> tuple[Floats, Floats]:
-    """Iterate until `weights . precondition(residual)^2 <= enough`, and return the solution and its residual.
+    """Iterate while `unsettled(residual, preconditioned residual)`, and return the solution and its residual.
 
     SciPy's `cg` stops on the plain norm, which means nothing when rows differ in stiffness by 20 digits.
     """
     solution, direction, size = np.zeros_like(residual), np.zeros_like(residual), 1.0
     for _ in range(limit):
         preconditioned, last = precondition(residual), size
-        if not weights @ preconditioned**2 > enough:
-            break
         size = float(residual @ preconditioned)
+        if not (size > 0 and unsettled(residual, preconditioned)):
+            break
         direction = preconditioned + size / last * direction
         product = times(direction)
         step = size / (direction @ product)
@@ -95,7 +98,7 @@ class OverRows:
         miss, weights = np.append(miss, 0 * free), np.append(self.error_weights, 0 * free)
         enough = self.gap * (1e-3 if self.last else 0.1)  # a predictor only has to set the aim
         more, miss = conjugate_gradients(
-            self._times, self._precondition, miss, weights, enough, 4 if self.exact else 2000
+            self._times, self._precondition, miss, lambda _, step: weights @ step**2 > enough, 4 if self.exact else 2000
         )
         # The iteration settles t. Whatever part of the miss lies along U belongs to u.
         rest = -self.schur(self.spread @ miss[:count])
@@ -130,24 +133,49 @@ class OverRows:
 
 
 class OverColumns:
-    """Solve the system as it stands, scaled by its diagonal. It takes any system, but slows as rows grow stiff."""
+    """Solve the system as it stands, which any system allows.
+
+    The preconditioner is its diagonal, and for several classes also the exact terms of the stiffest rows.
+    """
 
     def __init__(self, system: System) -> None:
-        self.system, design = system, system.design
+        self.system, design, rows = system, system.design, system.rows
         self.border = np.array([design.gradient(row) for row in system.coupling]).reshape(-1, len(system.diagonal))
-        diagonal = design.squares.gradient(system.rows.diagonal).ravel() + system.diagonal
-        diagonal = np.append(diagonal, system.corner.diagonal())
-        self.scale = 1 / (diagonal + (diagonal == 0))
+        stiff = np.empty(0, int)
+        if isinstance(rows, Coupled):
+            stiffness = rows.give * lengths(rows.slope) ** 2
+            stiff = np.argsort(-stiffness)[: min(np.count_nonzero(stiffness > 10 * rows.weight.mean()), STIFFEST)]
+            self.slopes, self.rows = np.sqrt(rows.give[stiff, None]) * rows.slope[stiff], design.take(stiff).X
+            rows = replace(rows, give=np.where(np.isin(np.arange(len(stiffness)), stiff), 0, rows.give))
+        diagonal = design.squares.gradient(rows.diagonal).ravel() + system.diagonal
+        self.diagonal = np.append(diagonal, system.corner.diagonal())
+        self.diagonal += self.diagonal == 0
+
+        self.inverse = None
+        if len(stiff):
+            softness = 1 / self.diagonal[: len(diagonal)].reshape(system.shape)
+            terms = zip(self.slopes.T, softness.T, strict=True)
+            kernel = sum(np.outer(g, g) * as_dense((self.rows * soft) @ self.rows.T) for g, soft in terms)
+            self.inverse = factorise(kernel + np.eye(len(stiff)))
 
     def solve(self, gradient: Floats, duals: Floats, force: Floats, guess: Floats) -> Step:
-        design = self.system.design
+        design, gap = self.system.design, max(self.system.gap, 1e-9)
+        # What is left misses the dual equalities. That costs its square where there is a penalty, and itself where not.
+        costs = 1 / np.maximum(np.append(self.system.diagonal, 0 * force), gap)
         residual = -np.concatenate([gradient + design.gradient(duals).ravel(), force])
         change, _ = conjugate_gradients(
-            self._times, partial(np.multiply, self.scale), residual, 1 / self.scale, 1e-6 * self.system.gap
+            self._times, self._precondition, residual, lambda miss, _: costs @ miss**2 > gap / 100
         )
         theta = change[: len(gradient)].reshape(self.system.shape)
         scores = design.scores(theta)
         return Step(theta, change[len(gradient) :], scores, scores)
+
+    def _precondition(self, residual: Floats) -> Floats:
+        change, size = residual / self.diagonal, len(self.system.diagonal)
+        if self.inverse:  # Woodbury's formula
+            rises = (self.slopes * (self.rows @ change[:size].reshape(self.system.shape))).sum(axis=1)
+            change[:size] -= (self.rows.T @ (self.inverse(rises)[:, None] * self.slopes)).ravel() / self.diagonal[:size]
+        return change
 
     def _times(self, vector: Floats) -> Floats:
         system = self.system
@@ -156,4 +184,4 @@ class OverColumns:
         product += system.diagonal * theta - shared @ self.border
         if system.outer is not None:
             product += system.outer * (system.outer @ theta)
-        return np.concatenate([product, system.corner @ shared - self.border @ theta]) + 1e-14 * vector / self.scale
+        return np.concatenate([product, system.corner @ shared - self.border @ theta]) + 1e-14 * self.diagonal * vector

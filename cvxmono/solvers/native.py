@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from ..balls.forms import Band, Divergence
+from ..balls.forms import MEAN, Band, Divergence
 from ..errors import SolverError
 from . import screening, working_set
 from .direct import Direct, Whitened
@@ -27,6 +27,8 @@ def candidates(
     form = program.ball.form(program.shares)
     if form is None:
         raise SolverError(f"{type(program.ball).__name__} has no native form")
+    if form.excess(program.shares) < tol / 10:  # too small to matter, and it would only bring rounding trouble
+        form = MEAN
     if max_iter:
         return _attempt(program, form, _linear_solvers(program)[0], BOLD, tol, max_iter, tick)
     if working_set.applies(program):

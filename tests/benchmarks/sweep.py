@@ -1,0 +1,76 @@
+"""Count right answers on awkward programs: `python -m tests.benchmarks.sweep [--first SEED] [--count N]`."""
+
+import argparse
+import warnings
+from collections import Counter
+
+import numpy as np
+from joblib import Parallel, delayed
+
+import cvxmono as cm
+from tests.awkward import awkward
+from tests.oracle import CONIC, objective, solve_quietly
+
+
+def outcome(X, y, settings, peers=CONIC):
+    """Each contender's verdict. All points are scored by one function, in extended precision."""
+    problem = cm.Problem(X, y, **settings)
+
+    def score(coef, intercept):
+        return objective(X, y, coef, intercept, **settings, precise=True)
+
+    values, claims = {}, {}
+    for peer in peers:
+        stated = problem.to_cvxpy()
+        if solve_quietly(stated.problem, peer) and np.isfinite(stated.coef.value).all():
+            # A peer may miss the limits by its tolerance, which would flatter its value.
+            coef = problem.objective.penalty.pull_in(stated.coef.value)
+            with np.errstate(all="ignore"):
+                values[peer] = score(coef, 0 if stated.intercept is None else stated.intercept.value)
+            claims[peer] = stated.problem.status == "optimal"
+
+    # Gaps are relative to the optimum, down to a floor at the scale of the data and of its last digits.
+    regression = settings["loss"].task == "regression"
+    floor = 1e-11 * score(
+        np.zeros(problem.objective.penalty.scale.shape), np.median(y) * (regression and settings["fit_intercept"])
+    )
+    verdicts, best = {"cvxmono": "failed"}, min(values.values(), default=np.inf)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", cm.CvxmonoWarning)
+            solution = problem.solve()
+    except cm.SolverError:
+        pass
+    else:
+        solution.certificate.verify(X, y)
+        value = score(solution.coef, solution.intercept)
+        floor += 10 * abs(score(solution.coef * (1 + 1e-15), solution.intercept * (1 - 1e-15)) - value)
+        best = min(best, value)
+        right = value <= best * (1 + 1.1e-6) + floor and solution.certificate.lower <= best * (1 + 1e-7) + floor
+        verdicts["cvxmono"] = "right" if right and abs(solution.value - value) <= 1e-7 * value + floor else "wrong"
+        verdicts["backend"] = solution.solver
+
+    for peer in peers:
+        error = values.get(peer, np.inf) - best - floor
+        loose = "loose" if error <= 1e-3 * best else "wrong" if claims.get(peer) else "failed"
+        verdicts[peer] = "failed" if peer not in values else "right" if error <= 1.1e-6 * best else loose
+    return verdicts
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first", type=int, default=100_000)
+    parser.add_argument("--count", type=int, default=2000)
+    arguments = parser.parse_args()
+    seeds = range(arguments.first, arguments.first + arguments.count)
+    outcomes = Parallel(n_jobs=-1)(delayed(outcome)(*awkward(seed)) for seed in seeds)
+    for name in ("cvxmono", "backend", *CONIC):
+        print(name, dict(Counter(verdicts.get(name) for verdicts in outcomes)))
+    for verdict in "wrong", "failed":
+        print(
+            verdict, "seeds:", [seed for seed, each in zip(seeds, outcomes, strict=True) if each["cvxmono"] == verdict]
+        )
+
+
+if __name__ == "__main__":
+    main()

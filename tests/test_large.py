@@ -1,0 +1,74 @@
+"""The methods for tall and wide programs, each against the plain interior-point method or cvxpy."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import cvxmono as cm
+from cvxmono.solvers import iterative, native
+from tests.awkward import LOSSES
+from tests.oracle import by_hand, gaussian, objective, solve_quietly
+
+
+def forbid(monkeypatch, name):
+    monkeypatch.setattr(native, name, lambda *args: pytest.fail(f"{name} was needed"))
+
+
+@pytest.mark.parametrize("ball", [cm.TV(0), cm.TV(0.02), cm.CVaR(0.2)], ids=repr)
+@pytest.mark.parametrize("settings", [{"l2": 1e-3}, {"l1": 0.01}, {}], ids=str)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_screening_alone_reaches_the_optimum(loss, settings, ball, monkeypatch):
+    problem = cm.Problem(*gaussian(loss, 4000, 5), loss, ball, **settings)
+    plain = problem.solve("native", max_iter=100)
+    forbid(monkeypatch, "_attempt")
+    assert problem.solve("native").value == pytest.approx(plain.value, rel=2e-6)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "logistic", "squared", "absolute"])
+def test_a_tall_sorted_weighted_table_with_a_rare_column_needs_less_memory_than_x(loss):
+    X, y = gaussian(loss, 60_000, 50)
+    X[:, 0], X[:, 1] = np.arange(len(y)) % 9000 == 0, X[:, 1] + 1e4
+    X, y = X[np.argsort(y)], np.sort(y)
+    tracemalloc.start()
+    solution = cm.Problem(X, y, loss, cm.TV(0.02), l2=1e-3, sample_weight=1 + (y > 0), copy=False).solve("native")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    solution.certificate.verify(X, y)
+    assert peak < X.nbytes
+
+
+def test_a_tall_program_in_which_every_row_ties_still_certifies():
+    X, y = gaussian("hinge", 4000, 5)
+    with pytest.warns(cm.CvxmonoWarning, match="constant model"):
+        assert cm.Problem(X, y, "hinge", cm.TV(0.6), l2=1e-3).solve("native").value == pytest.approx(1)
+
+
+def words(loss, rows, columns):
+    """Sparse rows in which a few columns are common and most are rare."""
+    rng = np.random.default_rng(0)
+    where = np.arange(rows).repeat(12), (columns ** rng.random(rows * 12)).astype(int) - 1
+    X = sparse.csr_array((rng.random(rows * 12), where), (rows, columns))
+    y = X @ rng.normal(size=columns) + rng.normal(size=rows) / 2
+    return X, {"squared": y, "multinomial": np.digitize(y, [-1, 1])}.get(loss, np.sign(y - np.median(y) + 1e-9))
+
+
+@pytest.mark.parametrize("settings", [{"l2": 1e-2}, {"l2": 1e-2, "l1": 1e-3}, {"l1": 3e-3}], ids=str)
+@pytest.mark.parametrize("kernel", [0, 3000])
+@pytest.mark.parametrize("loss", ["hinge", "logistic", "squared", "multinomial"])
+def test_wide_sparse_programs_agree_with_cvxpy(loss, kernel, settings, monkeypatch):
+    monkeypatch.setattr(iterative, "LARGEST_KERNEL", kernel)
+    monkeypatch.setattr(native, "LARGEST_DIRECT", 0)
+    X, y = words(loss, 150, 2100)
+    solution = cm.Problem(X, y, loss, cm.TV(0.02), **settings).solve("native")
+    stated, coef, intercept = by_hand(X, y, loss, cm.TV(0.02), **settings)
+    assert solve_quietly(stated, "CLARABEL")
+    optimum = objective(X, y, coef.value, intercept.value, loss, cm.TV(0.02), **settings)
+    assert solution.certificate.lower <= optimum <= solution.value * (1 + 1e-5)
+
+
+def test_cvxpy_refuses_a_program_past_its_limits():
+    X = sparse.eye_array(30_000, format="csr")
+    with pytest.raises(cm.SolverError, match="20,000"):
+        cm.Problem(X, np.ones(30_000), l2=1).solve("CLARABEL")

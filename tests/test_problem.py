@@ -1,0 +1,126 @@
+from dataclasses import dataclass
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from sklearn.linear_model import Lasso, QuantileRegressor
+
+import cvxmono as cm
+from cvxmono.solvers import interior
+from tests.awkward import awkward
+from tests.benchmarks.sweep import outcome
+from tests.oracle import gaussian
+
+X, y = gaussian("squared", 100, 6)
+
+
+def test_the_lasso_matches_scikit_learn_and_its_zeros_are_exact():
+    solution, peer = cm.Problem(X, y, l1=0.6).solve(), Lasso(0.3, tol=1e-12).fit(X, y)
+    assert solution.coef == pytest.approx(peer.coef_, abs=1e-5)
+    assert 0 < np.count_nonzero(solution.coef) == np.count_nonzero(peer.coef_) < 6
+
+
+def test_quantile_regression_matches_scikit_learn():
+    peer = QuantileRegressor(quantile=0.83, alpha=0).fit(X, y)
+    assert cm.Problem(X, y, cm.Quantile(0.83)).solve(tol=1e-9).coef == pytest.approx(peer.coef_, abs=1e-5)
+
+
+def test_a_constraint_added_through_cvxpy_binds():
+    problem = cm.Problem(X, y, "absolute", cm.TV(0.1), l2=0.01)
+    program, free = problem.to_cvxpy(), problem.solve()
+    assert program.constrain(cp.sum(program.coef) == 5).solve(solver="CLARABEL") > 1.1 * free.value
+    assert program.coef.value.sum() == pytest.approx(5)
+    assert program.problem.solve(solver="CLARABEL") == pytest.approx(free.value, rel=1e-6)
+    assert program.losses.dual_value == pytest.approx(free.certificate.weights, abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", [cm.TV, cm.KL])
+def test_a_path_is_the_separate_solves_in_the_order_given(kind):
+    X, y = gaussian("absolute", 3000, 4)
+    radii = [0.1, 0, 0.02, 0.1, 0.05, 0.021]
+    path = cm.Problem(X, y, "absolute", kind(0), l2=0.01).path(radii)
+    alone = [cm.Problem(X, y, "absolute", kind(radius), l2=0.01).solve() for radius in radii]
+    assert path.values == pytest.approx([solution.value for solution in alone], rel=2e-6)
+    assert path.coefs == pytest.approx(np.array([solution.coef for solution in alone]), abs=5e-3)
+    for radius, solution in zip(radii, path.solutions, strict=True):
+        assert solution.certificate.objective.ball == kind(radius)
+        solution.certificate.verify(X, y)
+
+
+def test_starting_from_a_solution_saves_steps():
+    problem = cm.Problem(*gaussian("logistic", 5000, 5), "logistic", cm.TV(0.02), l2=0.01)
+    cold = problem.solve()
+    warm = problem.solve(start=cold)
+    assert warm.iterations < cold.iterations and warm.value == pytest.approx(cold.value, rel=2e-6)
+
+
+def test_a_ball_with_no_native_form_goes_through_cvxpy_and_says_so():
+    @dataclass(frozen=True)
+    class Mixture(cm.Ball):
+        def reply(self, values, shares):
+            weights = (1 - self.radius) * shares + self.radius * np.eye(len(values))[values.argmax()]
+            return cm.WorstCase(weights @ values, weights, values.max() - shares @ values)
+
+        def distance(self, weights, shares):
+            return np.max(1 - weights / shares)
+
+        def to_cvxpy(self, losses, shares):
+            return (1 - self.radius) * shares @ losses + self.radius * cp.max(losses), []
+
+    problem = cm.Problem(X, y, ball=Mixture(0.1))
+    assert problem.solve().solver == "CLARABEL"
+    with pytest.raises(cm.SolverError, match="no native form"):
+        problem.solve("native")
+
+
+def test_progress_is_shown_and_ctrl_c_leaves_the_problem_usable(capsys, monkeypatch):
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    problem = cm.Problem(X, y, ball=cm.TV(0.1))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(interior, "_move", interrupt)
+        problem.solve(progress=True)
+    solution = problem.solve(progress=True)
+    assert f"{solution.iterations} steps" in capsys.readouterr().err
+    assert solution.value == cm.Problem(X, y, ball=cm.TV(0.1)).solve().value
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"loss": "l2"}, "Unknown loss 'l2'. Choose from absolute"),
+        ({"loss": "hinge"}, "two classes, but y has 100"),
+        ({"loss": "multinomial"}, "continuous"),
+        ({"ball": 0.1}, "ball must be"),
+        ({"l2": -1}, "l2"),
+        ({"l1": np.inf}, "l1"),
+        ({"norm_bound": 0}, "norm_bound"),
+        ({"norm_bound": np.ones(6)}, "norm_bound"),
+        ({"bounds": (1, 0)}, "at most its upper"),
+        ({"bounds": 3}, "pair"),
+        ({"bounds": ([0, 0], 1)}, "6 columns"),
+        ({"bounds": (1, 2), "norm_bound": 1}, "norm below"),
+        ({"penalty_scale": 0}, "positive"),
+        ({"sample_weight": np.zeros(100)}, "all zero"),
+        ({"X": X[:, 0]}, "X is not a table"),
+        ({"X": X * 1e200}, "Rescale"),
+        ({"y": y[1:]}, "100 rows but y has 99"),
+    ],
+)
+def test_bad_settings_are_named(settings, message):
+    with pytest.raises(cm.InputError, match=message):
+        cm.Problem(**{"X": X, "y": y} | settings)
+
+
+@pytest.mark.parametrize(
+    "options", [{"solver": "GUROBBI"}, {"tol": 0}, {"max_iter": 0}, {"start": np.zeros(6)}], ids=str
+)
+def test_bad_options_are_named(options):
+    with pytest.raises(cm.InputError, match=next(iter(options))):
+        cm.Problem(X, y).solve(**options)
+
+
+def test_a_slice_of_the_awkward_programs_is_certified_and_none_is_wrong():
+    verdicts = [outcome(*awkward(seed), peers=["CLARABEL"])["cvxmono"] for seed in range(200)]
+    assert "wrong" not in verdicts and verdicts.count("failed") <= 1
