@@ -30,7 +30,8 @@ def rounds(
     if count < 30 * program.size + 1500:
         return
     screen = Screen(program, band, start or _first_guess(program, band, tick), tick)
-    screen.approach()
+    if not screen.approach():
+        return
     caution, working = 1, screen.contenders
     for _ in range(12):
         working = np.union1d(working, screen.unsettled(caution))
@@ -75,21 +76,29 @@ class Screen:
         self.survey, self.stride = self._look(start.theta), start.doubt
         self.contenders = self._highest(self.survey)
 
-    def approach(self) -> None:
-        """Take rough rounds until a step is about as short as the reach of the rows that an exact round keeps."""
-        for _ in range(12):
+    def approach(self) -> bool:
+        """Take rough rounds until a step is about as short as the reach of the rows that an exact round keeps.
+
+        Return False if that does not happen, as when a quarter of the rows are tied at a kink.
+        """
+        damping = 0.002
+        for _ in range(16):
             leverage = self.leverage[self.sample]
             ranks = [self.budget * len(leverage) // len(self.leverage), len(leverage) // 4]
             narrow, wide = np.partition(self.survey.distances[self.sample] / leverage, ranks)[ranks]
             if self.stride <= 1.5 * min(narrow, 0.1):
-                return
+                return True
+            if self.survey.curvatures is None and wide < 0.01 * (self.program.shares @ self.survey.losses):
+                break
             window = min(max(1.01 * wide, 1e-6), 1.5) if wide < np.inf else 0.1
             hessian = self.survey.blurred_hessian(self.sample, window * leverage).gram(self._sampled)
-            # The sample may miss a rare column altogether.
-            hessian += 0.002 * hessian.trace() / len(hessian) * np.eye(len(hessian))
+            # The sample may miss a rare column altogether. Damping grows while the steps overshoot.
+            hessian += damping * hessian.trace() / len(hessian) * np.eye(len(hessian))
             point, _ = self._solve(self.contenders, max(self.band.mass, 0.1) * hessian, 1e-9, slop=0.15)
-            if not self.move(self._look(point.theta)):
-                return
+            proposed = self._look(point.theta)
+            self.move(proposed)
+            damping = max(damping / 3, 0.001) if self.survey is proposed else 5 * damping
+        return False
 
     def unsettled(self, caution: int) -> Indices:
         """The contenders, and the rows nearest to a kink or the floor."""
@@ -151,6 +160,8 @@ class Screen:
         point = Point(program, band, survey.theta, Direct, room, others)
         for gap in islice(iterate(point, BOLD), 60):
             self.tick()
+            if np.abs(point.theta - survey.theta).max() > 100 * max(self.stride, 0.1):
+                break  # too few rows to hold it
             if not gap > tol * survey.value + slop * max(survey.value - point.value, 0):
                 break
         if not np.isfinite(point.theta).all():
