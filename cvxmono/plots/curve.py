@@ -58,7 +58,7 @@ class RiskCurveDisplay(Display):
             (marks,) = ax.plot(curve.sizes[np.nonzero(rises)[1]], runs[rises], "^", color="0.35", markersize=3)
             entries.append((marks, RUN_RISES))
         if (rising := np.isin(curve.sizes, curve.mean_rises)).any():
-            (marks,) = ax.plot(curve.sizes[rising], curve.mean[rising], "k^", markersize=6, fillstyle="none", zorder=4)
+            (marks,) = ax.plot(curve.sizes[rising], curve.mean[rising], "k^", markerfacecolor=color, zorder=4)
             entries.append((marks, MEAN_RISES))
 
         label_rows(ax, curve.sizes)
