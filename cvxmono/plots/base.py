@@ -60,10 +60,12 @@ def as_names(names: Iterable[Any] | None, count: int, stem: str = "") -> list[st
 
 def label_rows(ax: Any, sizes: Any) -> None:
     """Make the x axis one of row counts, logarithmic if they span orders of magnitude."""
-    from matplotlib.ticker import MaxNLocator
+    from matplotlib.ticker import LogLocator, MaxNLocator
 
-    if min(sizes) > 0 and max(sizes) >= 50 * min(sizes):
+    if min(sizes) > 0 and (span := max(sizes) / min(sizes)) >= 20:
         ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if span < 100 else (1,)))
+        ax.xaxis.set_minor_formatter("")
     elif ax.get_xscale() == "linear":
         ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     ax.xaxis.set_major_formatter("{x:,.0f}")

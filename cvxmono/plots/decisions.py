@@ -66,7 +66,7 @@ class DecisionDisplay(Display):
             (marks,) = ax.plot(failed, [0.03] * len(failed), "x", color=RED, transform=ax.get_xaxis_transform())
             entries.append((marks, "Fit failed"))
 
-        label_rows(ax, [max(self.history[0].rows, 1), *closed, *failed])
+        label_rows(ax, [*opened, *closed, *failed] or [self.history[0].rows])
         if duelling:
             ax.set(yscale="log", ylabel="Evidence (wealth of the bets)")
         else:
