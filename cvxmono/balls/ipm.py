@@ -7,7 +7,6 @@ With `mu = lambda * pi >= 0`, the greatest `E_q g` is the least t such that, at 
 """
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..arrays import Floats, as_floats, as_number, as_shares
+from ..cvxpy_solvers import run_solver
 from ..errors import CertificateError, InputError, SolverError
 from .base import WorstCase
 
@@ -29,32 +29,6 @@ def as_table(table: Any) -> Floats:
         h, z = np.argwhere((checked < 0) | (checked > 1))[0]
         raise InputError(f"Losses must lie in [0, 1], but table[{h}, {z}] is {checked[h, z]}. Scale the loss.")
     return checked
-
-
-def as_solver(solver: Any) -> str:
-    """Check the name of a cvxpy solver."""
-    if not isinstance(solver, str) or solver.upper() not in _installed():
-        raise InputError(f"solver must be one of {', '.join(_installed())}, not {solver!r}.")
-    return solver.upper()
-
-
-def solve_named(problem: Any, solver: str) -> None:
-    """Run a named cvxpy solver on a program whose answer the caller will check."""
-    import cvxpy as cp
-
-    try:
-        problem.solve(solver=as_solver(solver))
-    except cp.SolverError as error:
-        raise SolverError(f'{solver} failed. Try solver="SCIPY" or "CLARABEL".') from error
-    if any(variable.value is None for variable in problem.variables()):
-        raise SolverError(f'{solver} called a solvable program {problem.status}. Try solver="SCIPY" or "CLARABEL".')
-
-
-@cache
-def _installed() -> list[str]:
-    import cvxpy as cp
-
-    return cp.installed_solvers()
 
 
 def pull_in(table: Floats, radius: float, weights: Floats, shares: Floats) -> Floats:
@@ -185,7 +159,7 @@ class LossIPM:
         unit = np.ptp(values)
         objective, constraints = self.to_cvxpy((values - values.min()) / unit, shares)
         problem = cp.Problem(cp.Minimize(objective), constraints)
-        solve_named(problem, self.solver)
+        run_solver(problem, self.solver)
         plus, minus = problem.var_dict["mu"].value.reshape(2, -1)
         return self._polish(np.maximum(constraints[0].dual_value, 0), shares), unit * (plus - minus)
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, as_number
-from ..balls.ipm import as_solver
+from ..arrays import Floats
+from ..cvxpy_solvers import as_solver
 from ..driver import Driver, Geometric, Proposal
 from ..errors import CvxmonoWarning, InputError
 from ..history import History
@@ -146,7 +146,6 @@ def _as_rule(rule: Any, sample: Sample, settings: dict[str, Any], solver: str | 
 
     count = len(sample.table)
     if rule == "betting":
-        as_number(settings.get("delta", 0.05), "delta", high=1, strict=True)
         return Betting(**settings)
     if rule == "pac-bayes":
         return PacBayesRule(count, **settings)

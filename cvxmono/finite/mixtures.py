@@ -9,7 +9,8 @@ from scipy.special import softmax
 
 from ..arrays import Floats, as_floats, as_number, as_shares
 from ..balls import LossIPM, Spread
-from ..balls.ipm import TOLERANCE, as_table, solve_named
+from ..balls.ipm import TOLERANCE, as_table
+from ..cvxpy_solvers import run_solver
 from ..errors import CertificateError, SolverError
 
 
@@ -92,7 +93,7 @@ def best_mixture(
     excess = mixture @ losses[:, present] - slack
     # The other balls' forms rely on slack above the losses, which would turn Spread into TV.
     link = excess == 0 if isinstance(ball, Spread) else excess <= 0
-    solve_named(cp.Problem(cp.Minimize(objective), [link, cp.sum(mixture) == 1, *constraints]), solver or "CLARABEL")
+    run_solver(cp.Problem(cp.Minimize(objective), [link, cp.sum(mixture) == 1, *constraints]), solver or "CLARABEL")
 
     adversary = np.zeros(len(shares))
     adversary[present] = link.dual_value
