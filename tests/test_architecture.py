@@ -66,8 +66,15 @@ def test_importing_the_package_loads_no_solver_and_no_extra():
 def test_it_works_without_ecos_and_the_extras():
     script = """
 import pickle, sys
+from importlib.machinery import PathFinder
 
-sys.modules.update(dict.fromkeys(["ecos", "pandas", "matplotlib", "dask", "distributed"]))
+class Finder(PathFinder):
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        absent = name in ("ecos", "pandas", "matplotlib", "dask", "distributed")
+        return None if absent else super().find_spec(name, path, target)
+
+sys.meta_path[sys.meta_path.index(PathFinder)] = Finder
 import numpy as np
 from sklearn.linear_model import Ridge
 import cvxmono as cm

@@ -1,6 +1,4 @@
 import io
-import subprocess
-import sys
 import xml.etree.ElementTree as ET
 
 import numpy as np
@@ -179,13 +177,3 @@ def test_multiclass_coefficients_name_their_class(ax):
     _, column, position = np.unravel_index(np.abs(path.coefs).argmax(), path.coefs.shape)
     assert legend(ax) == [f"x{column} (class {np.unique(labels)[position]})"]
     assert len(ax.collections[0].get_segments()) == 5
-
-
-def test_matplotlib_is_needed_only_for_drawing():
-    script = (
-        "import sys; sys.modules['matplotlib'] = None; from cvxmono import plots; plots.MixtureDisplay([[1, 0]]).plot()"
-    )
-    assert (
-        "pip install matplotlib"
-        in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    )
