@@ -31,6 +31,8 @@ def as_floats(values: Any, name: str, *, table: bool = False, copy: bool = False
     right = type(values) is np.ndarray and values.dtype == np.float64 and values.ndim == 1 + table
     if right and 0 < values.size < 100_000 and np.isfinite(values).all():
         return values.copy(order="K") if copy else values
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):  # scikit-learn would read under the mask
+        raise InputError(f"{name} has masked entries. Fill them in, or leave out their rows.")
     try:
         checked = check_array(
             values, dtype=np.float64, accept_sparse=table and "csr", ensure_2d=table, copy=copy, input_name=name

@@ -29,7 +29,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Bounds:
+class Bracket:
     """What an answer proves.
 
     Attributes:
@@ -49,7 +49,7 @@ class Bounds:
         return self.upper - self.lower
 
 
-def judge(objective: Objective, rows: Rows, answer: Answer) -> Bounds:
+def judge(objective: Objective, rows: Rows, answer: Answer) -> Bracket:
     """Bound the optimum on both sides. A dual that misses an equality by more than rounding proves only -inf."""
     loss, coef, weights = objective.loss, answer.coef, answer.weights
     _check_feasible(objective, rows, answer)
@@ -71,7 +71,7 @@ def judge(objective: Objective, rows: Rows, answer: Answer) -> Bounds:
     noise = float(weights @ np.abs(loss.value(blurred, rows.y) - losses)) + 16 * EPSILON * upper
     if lower > upper + 1e-9 * upper + 100 * noise:
         raise CertificateError(f"The lower bound {lower} exceeds the upper {upper}: a loss or ball is defined wrongly.")
-    return Bounds(min(lower, upper), upper, worst.multiplier, residual, noise)
+    return Bracket(min(lower, upper), upper, worst.multiplier, residual, noise)
 
 
 def _check_feasible(objective: Objective, rows: Rows, answer: Answer) -> None:

@@ -14,7 +14,7 @@ from .arrays import Floats, as_floats, as_number
 from .balls import TV, Ball, Spread
 from .certificate import Certificate, checksum
 from .errors import InputError
-from .judge import Answer, Bounds
+from .judge import Answer, Bracket
 from .losses import Loss
 from .penalty import Penalty
 from .program import Objective, Rows
@@ -69,6 +69,10 @@ class Problem:
         shape = (self.rows.X.shape[1], *([len(self.rows.classes)] if loss.task == "multiclass" else []))
         penalty = Penalty.checked(shape, l2, l1, norm_bound, penalty_scale, bounds)
         self.objective = Objective(loss, ball, penalty, bool(fit_intercept), self.rows.classes)
+
+    def __repr__(self) -> str:
+        objective, shape = self.objective, f"{len(self.rows.present):,} x {self.rows.X.shape[1]:,}"
+        return f"Problem({shape}, {objective.loss}, {objective.ball}, l2={objective.penalty.l2:g}, l1={objective.penalty.l1:g})"
 
     def to_cvxpy(self) -> conic.ConvexProgram:
         """The DCP program in the caller's units, and its variables. Rows of weight zero are left out."""
@@ -146,9 +150,9 @@ class Problem:
         best, last, steps = concave.descend(first.certificate, self._scaling.around(ball), solver, tol, max_iter)
         return Solution(best, last or first.solver, first.iterations + steps, not ball.is_convex(self.rows.shares))
 
-    def _certify(self, objective: Objective, answer: Answer, bounds: Bounds) -> Certificate:
+    def _certify(self, objective: Objective, answer: Answer, bracket: Bracket) -> Certificate:
         point = answer.coef, answer.intercept, self.rows.expand(answer.weights), self.rows.expand(answer.slopes)
-        proved = bounds.lower, bounds.upper, bounds.slope, bounds.residual
+        proved = bracket.lower, bracket.upper, bracket.slope, bracket.residual
         return Certificate(*point, *proved, objective, self.sample_weight, self._checksum, self.feature_names)
 
 

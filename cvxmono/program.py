@@ -15,6 +15,8 @@ from .losses.base import Loss
 from .matrix import column_norms
 from .penalty import Penalty
 
+LARGEST_SCORES = 50_000_000  # rows times classes; a solve holds some twenty arrays of that size
+
 
 @dataclass(frozen=True, eq=False)
 class Objective:
@@ -67,8 +69,9 @@ class Rows:
         if loss.task != "regression":
             classes, y = _encode(y, loss)
         rows = cls(X, y, shares, present, classes)
-        if max(rows.norms.max(), np.abs(y).max()) > 1e100:
-            raise InputError("X and y must stay below 1e100 in size, or their squares overflow. Rescale them.")
+        largest = np.abs(y).max()
+        if max(rows.norms.max(), largest) > 1e100 or 0 < largest < 1e-100:
+            raise InputError("X and y must be below 1e100 in size, and y above 1e-100, to be squared. Rescale them.")
         return rows
 
     @cached_property
@@ -111,4 +114,8 @@ def _encode(labels: Any, loss: Loss) -> tuple[Any, Floats]:
         return classes, 2.0 * (labels == classes[1]) - 1
     if labels.dtype.kind == "f" and np.any(classes % 1):
         raise InputError(f"The {loss.name} loss takes class labels, but y is continuous.")
+    if len(classes) * len(labels) > LARGEST_SCORES:
+        raise InputError(
+            f"{len(labels):,} rows of {len(classes):,} classes exceed the limit of {LARGEST_SCORES:,} scores."
+        )
     return classes, np.searchsorted(classes, labels).astype(float)

@@ -8,15 +8,13 @@ import numpy as np
 
 from .arrays import Floats
 from .certificate import Certificate
-from .errors import CvxmonoWarning, NoMinimiserError, SolverError
-from .judge import Answer, Bounds, judge
+from .errors import CertificateError, CvxmonoWarning, NoMinimiserError, SolverError
+from .judge import Answer, Bracket, judge
 from .solution import Solution
 from .solvers import conic, native
 from .solvers.repair import repair
-from .solvers.scaling import Candidate, Scaling, Start
+from .solvers.scaling import NEGLIGIBLE, Candidate, Scaling, Start
 from .solvers.separation import refuse_if_separable
-
-FLOOR = 1e-12  # times the typical loss of a constant model: a gap that is small enough even when the optimum is zero
 
 
 @dataclass
@@ -31,10 +29,10 @@ class Search:
     scaling: Scaling
     tol: float
     max_iter: int | None
-    certify: Callable[[Answer, Bounds], Certificate]
+    certify: Callable[[Answer, Bracket], Certificate]
     tick: Callable[[], object]
     steps: int = 0
-    best: tuple[Answer, Bounds] | None = None
+    best: tuple[Answer, Bracket] | None = None
 
     def run(self, solver: str, start: Start | None) -> Solution:
         """Solve with a named backend, or with each in turn for "auto"."""
@@ -44,7 +42,7 @@ class Search:
                 return self._settle(name, start)
             except NoMinimiserError:
                 raise
-            except (SolverError, np.linalg.LinAlgError) as error:
+            except (SolverError, CertificateError, np.linalg.LinAlgError) as error:
                 failures.append(f"{name}: {error}")
 
         best = self.certify(*self.best) if self.best else None
@@ -79,13 +77,13 @@ class Search:
         refuse_if_separable(scaling.program, candidate)
         for theta, weights, slopes in repair(scaling.program, candidate, self.tol):
             answer = scaling.restore(theta, weights, slopes)
-            bounds = judge(scaling.objective, scaling.rows, answer)
-            if bounds.gap <= max(self.tol * bounds.upper, FLOOR * scaling.factor + 4 * bounds.noise):
+            bracket = judge(scaling.objective, scaling.rows, answer)
+            if bracket.gap <= max(self.tol * bracket.upper, 10 * NEGLIGIBLE * scaling.factor + 4 * bracket.noise):
                 if not answer.coef.any():
                     self._warn_if_collapsed(weights, slopes)
-                return self.certify(answer, bounds)
-            if self.best is None or bounds.gap < self.best[1].gap:
-                self.best = answer, bounds
+                return self.certify(answer, bracket)
+            if self.best is None or bracket.gap < self.best[1].gap:
+                self.best = answer, bracket
         return None
 
     def _warn_if_collapsed(self, weights: Floats, slopes: Floats) -> None:

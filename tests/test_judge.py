@@ -69,8 +69,8 @@ def test_no_dual_proves_more_than_the_optimum(settings, loss, seed, size):
     X, y, problem, best = solved(loss, fit_intercept=bool(seed % 2), **settings)
     noise = size * np.random.default_rng(seed).normal(size=best.slopes.shape)
     slopes = best.objective.loss.clip(best.slopes + noise, problem.rows.y)
-    bounds = judge(best.objective, problem.rows, Answer(0 * best.coef, 0 * best.intercept, best.weights, slopes))
-    assert bounds.lower <= objective(X, y, best.coef, best.intercept, loss, cm.TV(0.05), **settings) * (1 + 1e-12)
+    bracket = judge(best.objective, problem.rows, Answer(0 * best.coef, 0 * best.intercept, best.weights, slopes))
+    assert bracket.lower <= objective(X, y, best.coef, best.intercept, loss, cm.TV(0.05), **settings) * (1 + 1e-12)
 
 
 def test_a_backend_that_lies_is_not_believed(monkeypatch):
@@ -89,7 +89,7 @@ def test_a_wrong_conjugate_is_noticed():
         def conjugate(self, slopes, y):
             return slopes * y
 
-    with pytest.raises(cm.CertificateError, match="defined wrongly"):
+    with pytest.raises(cm.SolverError, match="defined wrongly"):
         cm.Problem(*gaussian("squared", 30, 2), Boastful(), l2=0.1).solve()
 
 

@@ -105,6 +105,9 @@ def test_progress_is_shown_and_ctrl_c_leaves_the_problem_usable(capsys, monkeypa
         ({"sample_weight": np.zeros(100)}, "all zero"),
         ({"X": X[:, 0]}, "X is not a table"),
         ({"X": X * 1e200}, "Rescale"),
+        ({"y": y * 1e-200}, "Rescale"),
+        ({"X": np.ma.masked_greater(X, 1)}, "masked"),
+        ({"X": np.ones((8000, 1)), "y": np.arange(8000), "loss": "multinomial"}, "limit of 50,000,000"),
         ({"y": y[1:]}, "100 rows but y has 99"),
     ],
 )

@@ -36,8 +36,8 @@ def descend(
     weights, slopes = relaxed.weights[rows.present], relaxed.slopes[rows.present]
 
     def certify(coef: Floats, intercept: Any) -> Certificate:
-        bounds = judge(objective, rows, Answer(coef, intercept, weights, slopes))
-        proved = {name: getattr(bounds, name) for name in ("lower", "upper", "slope", "residual")}
+        bracket = judge(objective, rows, Answer(coef, intercept, weights, slopes))
+        proved = {name: getattr(bracket, name) for name in ("lower", "upper", "slope", "residual")}
         return replace(relaxed, coef=coef, intercept=intercept, objective=objective, **proved)
 
     best = certify(relaxed.coef, relaxed.intercept)

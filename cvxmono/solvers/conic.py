@@ -106,3 +106,5 @@ def candidates(
         theta = np.concatenate([stated.coef.value, [stated.intercept.value]]) if has_intercept else stated.coef.value
         duals = np.reshape(stated.scores.dual_value, stated.scores.shape)
         yield Candidate(theta, np.reshape(stated.losses.dual_value, -1), duals)
+        if not tolerances:
+            return

@@ -16,6 +16,8 @@ from ..matrix import Design, Standardised
 from ..penalty import Penalty
 from ..program import Objective, Rows
 
+NEGLIGIBLE = 1e-13  # a gap in scaled units that is small enough even when the optimum is zero
+
 
 class Start(NamedTuple):
     """A guess at theta, and about how far its scores are from the optimum's."""
