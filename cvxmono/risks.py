@@ -184,21 +184,21 @@ class AbsoluteError(_CappedError):
 
 @dataclass(frozen=True)
 class PinballError(_CappedError):
-    """min(max(quantile * e, (quantile - 1) * e), cap) / cap, where e = y - prediction.
+    """min(max(level * e, (level - 1) * e), cap) / cap, where e = y - prediction.
 
     Attributes:
         cap: In target units. The estimators turn None into the loss of a miss by 3 standard deviations.
-        quantile: The quantile that the model should predict.
+        level: The quantile that the model should predict.
     """
 
-    quantile: float = 0.5
+    level: float = 0.5
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        as_number(self.quantile, "quantile", high=1, strict=True)
+        as_number(self.level, "level", high=1, strict=True)
 
     def _error(self, residuals: Floats) -> Floats:
-        return np.maximum(self.quantile * residuals, (self.quantile - 1) * residuals)
+        return np.maximum(self.level * residuals, (self.level - 1) * residuals)
 
 
 @dataclass(frozen=True)

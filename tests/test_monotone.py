@@ -222,6 +222,14 @@ def test_rows_that_would_stop_a_later_refit_are_refused_at_once():
         cm.MonotoneClassifier().fit(X[:3], ["a", np.nan, "b"])
 
 
+@pytest.mark.parametrize("estimator", [None, Ridge()])
+def test_masked_entries_are_not_read(estimator):
+    X, y = draw(cm.MonotoneRegressor, 60)
+    for batch in (np.ma.masked_greater(X, 2), y), (X, np.ma.masked_greater(y, 2)):
+        with pytest.raises(cm.InputError, match="masked"):
+            cm.MonotoneRegressor(estimator).fit(*batch)
+
+
 def test_a_failed_fit_keeps_the_old_model_and_a_failed_first_call_leaves_none():
     X, y = draw(cm.MonotoneRegressor, 100)
     model = cm.MonotoneRegressor()
@@ -377,7 +385,7 @@ def test_the_automatic_risk_and_base_learner_follow_each_other():
     assert hinge.risk_ == cm.ErrorRate() and not hasattr(hinge, "predict_proba")
     X, y = draw(cm.MonotoneRegressor, 60)
     assert cm.MonotoneRegressor(risk="absolute").fit(X, y).estimator_.loss_ == cm.Absolute()
-    assert cm.MonotoneRegressor(risk=cm.PinballError(quantile=0.9)).fit(X, y).estimator_.loss_ == cm.Quantile(0.9)
+    assert cm.MonotoneRegressor(risk=cm.PinballError(level=0.9)).fit(X, y).estimator_.loss_ == cm.Quantile(0.9)
 
 
 @pytest.mark.parametrize(

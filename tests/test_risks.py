@@ -46,7 +46,7 @@ def test_automatic_caps_are_the_loss_of_a_miss_by_three_deviations():
     deviation = TARGETS.std()
     assert cm.SquaredError().settled(TARGETS).cap == pytest.approx(9 * deviation**2)
     assert cm.AbsoluteError().settled(TARGETS).cap == pytest.approx(3 * deviation)
-    assert cm.PinballError(quantile=0.1).settled(TARGETS).cap == pytest.approx(2.7 * deviation)
+    assert cm.PinballError(level=0.1).settled(TARGETS).cap == pytest.approx(2.7 * deviation)
     assert cm.SquaredError().settled(np.append(np.zeros(1000), TARGETS[:19])) is None
 
 
@@ -58,7 +58,7 @@ def test_a_custom_risk_can_score_probabilities():
 
 
 def test_bad_or_open_settings_are_named():
-    for kind, setting, value in (cm.LogLoss, "floor", 1), (cm.SquaredError, "cap", 0), (cm.PinballError, "quantile", 2):
+    for kind, setting, value in (cm.LogLoss, "floor", 1), (cm.SquaredError, "cap", 0), (cm.PinballError, "level", 2):
         with pytest.raises(cm.InputError, match=setting):
             kind(**{setting: value})
     with pytest.raises(cm.InputError, match="no cap yet"):

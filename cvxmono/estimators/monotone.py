@@ -108,7 +108,7 @@ class MonotoneRegressor(RegressorMixin, GuardedEstimator):
         if self.estimator is not None:
             return self.estimator
         if isinstance(self.risk, PinballError):
-            return RobustRegressor(Quantile(self.risk.quantile))
+            return RobustRegressor(Quantile(self.risk.level))
         median = isinstance(self.risk, AbsoluteError) or self.risk in ("absolute", "pinball")
         return RobustRegressor("absolute" if median else "squared")
 
