@@ -15,7 +15,7 @@ from .balls import TV, Ball, Spread
 from .certificate import Certificate, checksum
 from .errors import InputError
 from .judge import Answer, Bracket
-from .losses import Loss
+from .losses.base import Loss, as_loss
 from .penalty import Penalty
 from .program import Objective, Rows
 from .search import Search
@@ -60,7 +60,7 @@ class Problem:
         sample_weight: Any = None,
         copy: bool = True,
     ) -> None:
-        loss = loss if isinstance(loss, Loss) else Loss.named(loss)()
+        loss = as_loss(loss)
         if not isinstance(ball, Ball):
             raise InputError(f"ball must be a ball such as cvxmono.TV(0.05), not {ball!r}.")
         self.sample_weight = None if sample_weight is None else as_floats(sample_weight, "sample_weight", copy=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from .arrays import Floats
 from .certificate import Certificate
+from .cvxpy_solvers import installed
 from .errors import CertificateError, CvxmonoWarning, NoMinimiserError, SolverError
 from .judge import Answer, Bracket, judge
 from .solution import Solution
@@ -58,7 +59,7 @@ class Search:
             yield solver
             return
         yield "native"
-        yield from (name for name in ("CLARABEL", "ECOS") if name in conic.installed())
+        yield from (name for name in ("CLARABEL", "ECOS") if name in installed())
 
     def _settle(self, name: str, start: Start | None) -> Solution:
         program, self.steps = self.scaling.program, 0

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..balls import TV, Ball, Spread
 from ..driver import Geometric
 from ..errors import CvxmonoWarning, InputError
-from ..losses import Loss
+from ..losses.base import as_loss
 from ..problem import Problem
 from ..rules import IPMRule, PublishedTVRule, Rule, TVRule
 from .bounded import BoundedLoss, BoundedModel, Bounds, signs, with_constant
@@ -45,7 +45,7 @@ def declared_plan(
     if risk != "auto":
         raise InputError('With bounds the guarded risk is the estimator\'s own loss, so risk must stay "auto".')
     choices = _choices(estimator, RobustRegressor if classes is None else RobustClassifier)
-    loss = choices["loss"] if isinstance(choices["loss"], Loss) else Loss.named(choices["loss"])()
+    loss = as_loss(choices["loss"])
     if classes is not None and len(classes) > 2:
         raise InputError(f"Only binary classification is supported with bounds, but y has {len(classes)} classes.")
     if loss.task != ("regression" if classes is None else "binary"):

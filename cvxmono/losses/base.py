@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from ..arrays import Floats
+from ..errors import InputError
 from ..parts import Part
 
 
@@ -65,3 +66,10 @@ class Loss(Part, ABC):
         It lets the solvers centre and scale the targets. None leaves them as they are.
         """
         return None
+
+
+def as_loss(loss: Any) -> Loss:
+    """Turn a name or a `Loss` into a `Loss`."""
+    if not isinstance(loss, Loss | str):
+        raise InputError(f"loss must be a name or a loss such as cvxmono.Huber(1.0), not {loss!r}.")
+    return loss if isinstance(loss, Loss) else Loss.named(loss)()

@@ -4,7 +4,6 @@ Each step puts the losses' tangents in place of the losses under that minimum. T
 the step's program lies above the objective and touches it at the present point: the objective never rises.
 """
 
-import warnings
 from dataclasses import replace
 from typing import Any, cast
 
@@ -13,6 +12,7 @@ import numpy as np
 from ..arrays import Floats
 from ..balls import Ball, Band
 from ..certificate import Certificate
+from ..cvxpy_solvers import installed, run_solver
 from ..errors import InputError, SolverError
 from ..judge import Answer, judge
 from . import conic
@@ -43,14 +43,14 @@ def descend(
     best = certify(relaxed.coef, relaxed.intercept)
     if best.gap <= relaxed.gap + tol * best.upper:
         return best, None, 0
-    if solver.lower() == "native":
+    if solver == "native":
         raise InputError('This Spread program is not convex, and its steps need cvxpy. Use solver="auto" or TV.')
 
     limit = max_iter or 500
-    names = [name for name in ("CLARABEL", "ECOS", "SCS") if name in conic.installed()]
+    names = [name for name in ("CLARABEL", "ECOS", "SCS") if name in installed()]
     for steps in range(1, limit + 1):
         step = _Step(scaling.program, scaling.theta(best.coef, best.intercept))
-        for name in names if solver.lower() == "auto" else [solver.upper()]:
+        for name in names if solver == "auto" else [solver]:
             if (theta := step.solve(name)) is not None:
                 point = scaling.restore(theta, weights, slopes)
                 found = certify(point.coef, point.intercept)
@@ -91,13 +91,9 @@ class _Step:
 
     def solve(self, solver: str) -> Floats | None:
         """The step's minimiser, or None if the solver gives none."""
-        import cvxpy as cp
-
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # about accuracy, which the caller judges
-                self.problem.solve(solver=solver)
-        except cp.SolverError:
+            run_solver(self.problem, solver)
+        except SolverError:
             return None
         coef, intercept = self.stated.coef.value, self.stated.intercept
-        return coef if coef is None or intercept is None else np.concatenate([coef, [intercept.value]])
+        return coef if intercept is None else np.concatenate([coef, [intercept.value]])

@@ -1,6 +1,5 @@
 """The program in cvxpy, for any of its solvers."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from ..arrays import Floats, Matrix
 from ..balls.base import Ball
+from ..cvxpy_solvers import installed, run_solver
 from ..errors import InputError, SolverError
 from ..losses.base import Loss
 from ..penalty import Penalty
@@ -67,19 +67,10 @@ def state(
     return ConvexProgram(problem, coef, intercept, defined, bounded)
 
 
-def installed() -> list[str]:
-    """The names of cvxpy's solvers."""
-    import cvxpy as cp
-
-    return cp.installed_solvers()
-
-
 def candidates(
     program: Scaled, solver: str, tol: float, max_iter: int | None, tick: Callable[[], object]
 ) -> Iterator[Candidate]:
     """Yield the solver's answer whatever its status, then a more exact one."""
-    import cvxpy as cp
-
     if solver not in installed():
         raise InputError(f'The solver {solver!r} is not installed. Choose "auto", "native" or one of {installed()}.')
     if program.design.X.size > LARGEST[0] or min(len(program.y), program.size) > LARGEST[1]:
@@ -94,15 +85,10 @@ def candidates(
 
     for accuracy in tol / 100, tol / 100_000:
         options: dict[Any, float] = dict.fromkeys(tolerances, accuracy) | ({limit: max_iter} if max_iter else {})
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # about accuracy, which is for the judge to say
-                stated.problem.solve(solver=solver, **options)
-        except cp.SolverError as error:
-            raise SolverError(str(error).split(". Try")[0]) from error
+        run_solver(stated.problem, solver, **options)
         tick()
-        if stated.coef.value is None or stated.scores.dual_value is None:
-            raise SolverError(f'it returned no point, with status "{stated.problem.status}"')
+        if stated.scores.dual_value is None:
+            raise SolverError(f"{solver} returned no duals")
         theta = np.concatenate([stated.coef.value, [stated.intercept.value]]) if has_intercept else stated.coef.value
         duals = np.reshape(stated.scores.dual_value, stated.scores.shape)
         yield Candidate(theta, np.reshape(stated.losses.dual_value, -1), duals)
