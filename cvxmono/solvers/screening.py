@@ -162,7 +162,7 @@ class Screen:
             self.tick()
             if np.abs(point.theta - survey.theta).max() > 100 * max(self.stride, 0.1):
                 break  # too few rows to hold it
-            if not gap > NEGLIGIBLE / 10 + tol * survey.value + slop * max(survey.value - point.value, 0):
+            if not gap > NEGLIGIBLE / 10 + tol * survey.value + slop * max(survey.value - float(point.value), 0.0):
                 break
         if not np.isfinite(point.theta).all():
             raise np.linalg.LinAlgError("the working rows' program diverged")
