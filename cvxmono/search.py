@@ -14,7 +14,7 @@ from .judge import Answer, Bracket, judge
 from .solution import Solution
 from .solvers import conic, native
 from .solvers.repair import repair
-from .solvers.scaling import NEGLIGIBLE, Candidate, Scaling, Start
+from .solvers.scaling import Candidate, Scaling, Start
 from .solvers.separation import refuse_if_separable
 
 
@@ -79,7 +79,9 @@ class Search:
         for theta, weights, slopes in repair(scaling.program, candidate, self.tol):
             answer = scaling.restore(theta, weights, slopes)
             bracket = judge(scaling.objective, scaling.rows, answer)
-            if bracket.gap <= max(self.tol * bracket.upper, 10 * NEGLIGIBLE * scaling.factor + 4 * bracket.noise):
+            if bracket.gap <= max(
+                self.tol * bracket.upper, scaling.program.negligible * scaling.factor + 4 * bracket.noise
+            ):
                 if not answer.coef.any():
                     self._warn_if_collapsed(weights, slopes)
                 return self.certify(answer, bracket)

@@ -124,6 +124,13 @@ def test_bad_options_are_named(options):
         cm.Problem(X, y).solve(**options)
 
 
+@pytest.mark.parametrize("loss", [cm.Huber(0.01), cm.Squared()], ids=repr)
+def test_targets_far_from_zero_do_not_loosen_the_tolerance(loss):
+    ones = np.column_stack([X, np.ones(len(y))])
+    solution = cm.Problem(ones, y + 1e5, loss, cm.TV(0.02), fit_intercept=False).solve()
+    assert solution.certificate.gap <= 1e-6 * solution.value
+
+
 def test_a_slice_of_the_awkward_programs_is_certified_and_none_is_wrong():
     verdicts = [outcome(*awkward(seed), peers=["CLARABEL"])["cvxmono"] for seed in range(200)]
     assert "wrong" not in verdicts and verdicts.count("failed") <= 1

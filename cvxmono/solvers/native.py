@@ -13,7 +13,7 @@ from .direct import Direct, Whitened
 from .interior import BOLD, CAREFUL, Pace, iterate
 from .iterative import LARGEST_KERNEL, OverColumns, OverRows
 from .point import Point
-from .scaling import NEGLIGIBLE, Candidate, Scaled, Start
+from .scaling import Candidate, Scaled, Start
 from .system import Linear, System
 
 STEPS = 150  # in one attempt; most take under 30
@@ -77,7 +77,7 @@ def _attempt(
     point, offers = Point(program, form, np.zeros(program.shape), linear), 0
     for count, gap in enumerate(islice(iterate(point, pace), steps), 1):
         tick()
-        if gap <= tol / 2 * abs(point.value) + NEGLIGIBLE or count == steps:
+        if gap <= tol / 2 * abs(point.value) + program.negligible / 10 or count == steps:
             offers += 1
             yield point.candidate
         if offers == 8 or not gap > 1e-24:

@@ -16,6 +16,8 @@ def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[tuple[
     """Yield `(theta, weights, slopes)`, cheapest repair first, for the judge to choose from."""
     theta, weights, _ = candidate
     theta = np.concatenate([program.penalty.pull_in(theta[: program.width]), theta[program.width :]])
+    if theta.ndim == 2 and not (program.penalty.l1 or program.penalty.boxed):
+        theta -= theta.mean(axis=1, keepdims=True)  # changes no loss, and can only lower the penalty
     weights = np.maximum(weights, 0)
     slopes = program.loss.clip(candidate.slopes, program.y)
     weights = program.ball.pull_in(weights / weights.sum(), program.shares)

@@ -16,8 +16,6 @@ from ..matrix import Design, Standardised
 from ..penalty import Penalty
 from ..program import Objective, Rows
 
-NEGLIGIBLE = 1e-13  # a gap in scaled units that is small enough even when the optimum is zero
-
 
 class Start(NamedTuple):
     """A guess at theta, and about how far its scores are from the optimum's."""
@@ -45,6 +43,7 @@ class Scaled:
 
     Attributes:
         blur: Each column's size before centring, to which its rounding errors are proportional.
+        negligible: A gap that is small enough even when the optimum is zero.
     """
 
     design: Design
@@ -54,6 +53,7 @@ class Scaled:
     ball: Ball
     penalty: Penalty
     blur: Floats
+    negligible: float
 
     @property
     def width(self) -> int:
@@ -104,13 +104,15 @@ class Scaling:
     @classmethod
     def of(cls, objective: Objective, rows: Rows) -> "Scaling":
         loss, penalty, y = objective.loss, objective.penalty, rows.y
-        offset, unit, factor = 0.0, 1.0, 1.0
+        offset, unit, factor, typical = 0.0, 1.0, 1.0, 1.0
         if loss.in_units(1.0):
             # Just off a half, so that rounding cannot give weighted and repeated rows different medians.
-            offset = drop_smallest(y, rows.shares, 0.5 - 1e-9)[1] if objective.fit_intercept else 0.0
+            median = drop_smallest(y, rows.shares, 0.5 - 1e-9)[1]
+            offset = median if objective.fit_intercept else 0.0
             unit = float(rows.shares @ np.abs(y - offset)) or 1.0
             loss, factor = loss.in_units(unit) or (loss, 1.0)
             y = (y - offset) / unit
+            typical = min(float(rows.shares @ loss.value(np.full(len(y), (median - offset) / unit), y)), 1) or 1.0
 
         # A column counts as large if either the data or the penalty reacts strongly to its coefficient.
         centre, variances = _centre(rows, objective.fit_intercept)
@@ -125,7 +127,8 @@ class Scaling:
         design: Design = Standardised(rows.X, centre, scale, objective.fit_intercept)
         if rows.X.size < 100_000:
             design = Design(design.explicit)
-        program = Scaled(design, y, rows.shares, loss, objective.ball, penalty, rows.norms / (len(y) ** 0.5 * scale))
+        blur = rows.norms / (len(y) ** 0.5 * scale)
+        program = Scaled(design, y, rows.shares, loss, objective.ball, penalty, blur, 1e-12 * typical)
         return cls(objective, rows, program, offset, unit, factor, centre, stretch)
 
     def around(self, ball: Ball) -> "Scaling":

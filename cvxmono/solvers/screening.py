@@ -18,7 +18,7 @@ from ..matrix import Design, lengths
 from .direct import Direct
 from .interior import BOLD, iterate
 from .point import Point, Quadratic
-from .scaling import NEGLIGIBLE, Candidate, Scaled, Start
+from .scaling import Candidate, Scaled, Start
 from .survey import Survey
 
 
@@ -39,7 +39,7 @@ def rounds(
             return
         before = screen.survey
         candidate, after = screen.exact_round(working, tol)
-        if after.row_gap(candidate) <= tol / 2 * after.value + NEGLIGIBLE:
+        if after.row_gap(candidate) <= tol / 2 * after.value + program.negligible / 2:
             yield candidate
         crossed = np.flatnonzero(lengths(after.scores - before.scores) > before.distances)
         if screen.move(after) and len(crossed) <= 2 * len(working):
@@ -86,7 +86,7 @@ class Screen:
             leverage = self.leverage[self.sample]
             ranks = [self.budget * len(leverage) // len(self.leverage), len(leverage) // 4]
             narrow, wide = np.partition(self.survey.distances[self.sample] / leverage, ranks)[ranks]
-            if self.stride <= 1.5 * min(narrow, 0.1) or self.survey.value < NEGLIGIBLE:
+            if self.stride <= 1.5 * min(narrow, 0.1) or self.survey.value < self.program.negligible:
                 return True
             if self.survey.curvatures is None and wide < 0.01 * (self.program.shares @ self.survey.losses):
                 break
@@ -162,7 +162,9 @@ class Screen:
             self.tick()
             if np.abs(point.theta - survey.theta).max() > 100 * max(self.stride, 0.1):
                 break  # too few rows to hold it
-            if not gap > NEGLIGIBLE / 10 + tol * survey.value + slop * max(survey.value - float(point.value), 0.0):
+            if not gap > program.negligible / 10 + tol * survey.value + slop * max(
+                survey.value - float(point.value), 0.0
+            ):
                 break
         if not np.isfinite(point.theta).all():
             raise np.linalg.LinAlgError("the working rows' program diverged")

@@ -30,10 +30,8 @@ def outcome(X, y, settings, peers=CONIC):
             claims[peer] = stated.problem.status == "optimal"
 
     # Gaps are relative to the optimum, down to a floor at the scale of the data and of its last digits.
-    regression = settings["loss"].task == "regression"
-    floor = 1e-11 * score(
-        np.zeros(problem.objective.penalty.scale.shape), np.median(y) * (regression and settings["fit_intercept"])
-    )
+    zeros = np.zeros(problem.objective.penalty.scale.shape)
+    floor = 1e-11 * score(zeros, np.median(y) if settings["loss"].task == "regression" else 0)
     verdicts, best = {"cvxmono": "failed"}, min(values.values(), default=np.inf)
     try:
         with warnings.catch_warnings():
