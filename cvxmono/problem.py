@@ -72,7 +72,8 @@ class Problem:
 
     def __repr__(self) -> str:
         objective, shape = self.objective, f"{len(self.rows.present):,} x {self.rows.X.shape[1]:,}"
-        return f"Problem({shape}, {objective.loss}, {objective.ball}, l2={objective.penalty.l2:g}, l1={objective.penalty.l1:g})"
+        penalties = f"l2={objective.penalty.l2:g}, l1={objective.penalty.l1:g}"
+        return f"Problem({shape}, {objective.loss}, {objective.ball}, {penalties})"
 
     def to_cvxpy(self) -> conic.ConvexProgram:
         """The DCP program in the caller's units, and its variables. Rows of weight zero are left out."""

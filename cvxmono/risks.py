@@ -245,3 +245,15 @@ def as_risk(risk: Any) -> Risk:
     if callable(risk) and not isinstance(risk, type):
         return CustomRisk(risk)
     raise InputError(f"risk must be one of {list(NAMED)}, a Risk instance or a function, but is {risk!r}.")
+
+
+def risk_for(estimator: Any, task: str, risk: Any) -> Risk:
+    """As `as_risk`, but "auto" picks one for this "classifier" or "regressor", and any other must suit it."""
+    if risk == "auto":
+        risk = "squared" if task == "regressor" else "log_loss" if hasattr(estimator, "predict_proba") else "error"
+    risk = as_risk(risk)
+    if risk.task not in (None, task):
+        raise InputError(f"{risk} is a risk for a {risk.task}, not for a {task}.")
+    if not hasattr(estimator, risk.method):
+        raise InputError(f"{risk} needs an estimator with {risk.method}, which {estimator} lacks.")
+    return risk

@@ -157,7 +157,7 @@ def test_displays_hold_the_figures():
         ({"sizes": 100}, "sequence"),
         ({"sizes": []}, "sequence"),
         ({"runs": 1}, "runs"),
-        ({"risk": "error"}, "needs a classifier"),
+        ({"risk": "error"}, "a risk for a classifier"),
         ({"risk": lambda y, guess: y * np.nan}, "NaN"),
         ({"stream": True}, "partial_fit"),
         ({"distribution": (X, y)}, r"Population\(X, y\)"),

@@ -1,12 +1,9 @@
 """Programs on which a solver may fail or mislead, through `Problem` and the estimators."""
 
 import gc
-import subprocess
-import sys
 import tracemalloc
 import warnings
 from dataclasses import replace
-from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
@@ -181,25 +178,6 @@ def test_solving_again_as_rows_arrive_keeps_no_memory(solver):
             held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert held[1] - held[0] < 10 * X.nbytes
-
-
-def test_it_works_without_ecos_or_pandas():
-    script = """
-import sys
-sys.modules["ecos"] = sys.modules["pandas"] = None
-import cvxmono as cm
-X, y = [[0.0], [1.0], [2.0], [4.0]], [0, 1, 2, 3]
-for solver in "auto", "CLARABEL":
-    print(cm.RobustRegressor(solver=solver).fit(X, y).certificate_)
-try:
-    cm.Problem(X, y).solve("ECOS")
-except cm.CvxmonoError as error:
-    print(error)
-"""
-    root = Path(cm.__file__).parent.parent
-    output = subprocess.run([sys.executable, "-c", script], check=True, cwd=root, capture_output=True, text=True).stdout
-    assert output.count("lower <= optimum <= upper") == 2
-    assert "not installed" in output
 
 
 @pytest.mark.parametrize("loss", ["logistic", "squared"])

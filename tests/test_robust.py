@@ -232,3 +232,19 @@ def test_a_failed_fit_leaves_the_estimator_as_it_was():
         model.set_params(max_iter=1).fit(X[:, :2], np.where(y > 0, "a", "b"))
     assert_array_equal(model.predict_proba(X), before)
     assert_array_equal(model.classes_, [-1, 1])
+
+
+def test_masked_entries_are_not_read():
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    y, masked = X.sum(axis=1), np.ma.masked_greater(X, 1)
+    model = cm.RobustRegressor().fit(np.ma.array(X), y)
+    for call in lambda: model.fit(masked, y), lambda: model.fit(X, masked[:, 0]), lambda: model.predict(masked):
+        with pytest.raises(cm.InputError, match="masked"):
+            call()
+
+
+@pytest.mark.parametrize("loss", [cm.Huber, ["huber"]])
+def test_a_loss_that_is_neither_a_name_nor_a_loss_is_refused(loss):
+    for make in cm.RobustRegressor(loss).fit, lambda X, y: cm.Problem(X, y, loss):
+        with pytest.raises(cm.InputError, match="loss must be a name"):
+            make([[0.0], [1.0]], [0.0, 1.0])

@@ -18,7 +18,7 @@ from tqdm import tqdm
 from ..arrays import Floats, Indices
 from ..errors import CvxmonoWarning, InputError
 from ..estimators import MonotoneClassifier, MonotoneRegressor
-from ..risks import Risk, as_risk
+from ..risks import Risk, risk_for
 from .baselines import HoldOutWrapper
 from .distributions import Distribution, LossTable
 from .learners import refit
@@ -149,11 +149,7 @@ def _settle(risk: Any, learner: Any, distribution: Distribution, targets: Any, c
     task = "classifier" if is_classifier(learner) else "regressor"
     if risk == "auto":
         risk = distribution.risk or (learner.risk if isinstance(learner, MONOTONE) else "auto")
-    if risk == "auto":
-        risk = "squared" if task == "regressor" else "log_loss" if hasattr(learner, "predict_proba") else "error"
-    risk = as_risk(risk)
-    if risk.task not in (None, task) or not hasattr(learner, risk.method):
-        raise InputError(f"{type(risk).__name__} needs a {risk.task or task} with {risk.method}, unlike {learner!r}.")
+    risk = risk_for(learner, task, risk)
     if (settled := risk.settled(targets, classes)) is None:
         raise InputError(f"The targets vary too little to set a cap. Pass risk={type(risk).__name__}(cap=...).")
     return settled

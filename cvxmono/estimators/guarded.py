@@ -17,7 +17,7 @@ from ..arrays import Floats
 from ..driver import Geometric
 from ..errors import CvxmonoWarning, InputError
 from ..history import History
-from ..risks import Risk, as_risk
+from ..risks import Risk, risk_for
 from ..rules.base import Rule
 from ..rules.betting import Betting
 from ..rules.evidence import Losses
@@ -37,7 +37,7 @@ _FIXED_SETTINGS = ("risk", "rule", "delta", "start", "growth", "refund", "bounds
 
 
 class GuardedEstimator(BaseEstimator):
-    """A subclass supplies its task, its default estimator and risk, and the check of its targets."""
+    """A subclass supplies its task, its default estimator, and the check of its targets."""
 
     _task: str
     _stream: Stream
@@ -219,11 +219,7 @@ class GuardedEstimator(BaseEstimator):
             raise InputError(f"estimator must be an instance of a scikit-learn {self._task}, not {base!r}.")
         if self.estimator is not None and get_tags(base).estimator_type not in (None, self._task):
             raise InputError(f"{type(self).__name__} needs a {self._task}, which {base} is not.")
-        risk = as_risk(self._automatic_risk(base) if self.risk == "auto" else self.risk)
-        if risk.task not in (None, self._task):
-            raise InputError(f"{risk} is a risk for a {risk.task}, not for a {self._task}.")
-        if not hasattr(base, risk.method):
-            raise InputError(f"{risk} needs an estimator with {risk.method}, which {base} lacks.")
+        risk = risk_for(base, self._task, self.risk)
         if self.estimator is not None and classes is not None and len(classes) > 2:
             intake.check_multiclass(base)
         check = None if self._is_opaque() else intake.check_size
@@ -231,9 +227,6 @@ class GuardedEstimator(BaseEstimator):
         return Plan(rule, schedule, risk, start, partial(_train, base), check=check)
 
     def _base(self) -> Any:
-        raise NotImplementedError
-
-    def _automatic_risk(self, base: Any) -> str:
         raise NotImplementedError
 
     def _targets(self, y: Any, rows: int, known: Any, declared: Any) -> tuple[NDArray[Any], NDArray[Any] | None]:

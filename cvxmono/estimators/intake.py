@@ -1,4 +1,4 @@
-"""Input checks for the monotone estimators."""
+"""Input checks for the estimators."""
 
 import math
 from typing import Any
@@ -32,7 +32,7 @@ def numbers(owner: Any, X: Any, reset: bool) -> Any:
     # scikit-learn's checks are most of the cost of a small batch, so arrays that are already right skip them.
     if not reset and is_plain(owner, X) and X.dtype == np.float64 and 0 < len(X) < 1000 and np.isfinite(X).all():
         return X
-    _check_unmasked(X, "X")
+    check_unmasked(X, "X")
     try:
         return validate_data(owner, X, reset=reset, accept_sparse="csr", dtype=np.float64)
     except ValueError as error:
@@ -44,7 +44,7 @@ def numbers(owner: Any, X: Any, reset: bool) -> Any:
 
 def cells(owner: Any, X: Any, reset: bool, like: Any) -> Any:
     """X with its text and gaps left for a wrapped estimator, in the same kind of container as the rows `like`."""
-    _check_unmasked(X, "X")
+    check_unmasked(X, "X")
     if frames.is_frame(X) and (reset or frames.is_frame(like)):
         if 0 in X.shape:
             raise InputError(f"X needs at least one row and one column, but has shape {X.shape}.")
@@ -68,12 +68,10 @@ def targets(y: Any, rows: int, numeric: bool) -> NDArray[Any]:
     """y as one finite target or label per row."""
     if type(y) is np.ndarray and y.shape == (rows,) and y.dtype.kind in "biuf" and np.isfinite(y).all():
         return y.astype(np.float64, copy=False) if numeric else y
-    _check_unmasked(y, "y")
     if y is None:
         raise InputError("A monotone estimator requires y to be passed, but the target y is None.")
-    if hasattr(y, "isna") and not np.any(y.isna()):
-        y = np.asarray(y)  # scikit-learn would turn pandas' own boolean and integer types into floats.
-    elif hasattr(y, "isna") or _has_gap(y):
+    y = unboxed(y)
+    if hasattr(y, "isna") or _has_gap(y):
         raise InputError("Input y contains NaN, None or another missing value. Drop the rows that have no target.")
     y = column_or_1d(y, warn=True)
     if len(y) != rows:
@@ -81,8 +79,14 @@ def targets(y: Any, rows: int, numeric: bool) -> NDArray[Any]:
     return check_array(y, ensure_2d=False, dtype=np.float64 if numeric else None, input_name="y")
 
 
-def _check_unmasked(values: Any, name: str) -> None:
-    # scikit-learn would read the numbers that lie under the mask.
+def unboxed(y: Any) -> Any:
+    """y out of its pandas container, unless it has gaps: scikit-learn would turn nullable integers into floats."""
+    check_unmasked(y, "y")
+    return np.asarray(y) if hasattr(y, "isna") and not np.any(y.isna()) else y
+
+
+def check_unmasked(values: Any, name: str) -> None:
+    """Refuse masked entries: scikit-learn would read the numbers that lie under the mask."""
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries. Fill them, or drop their rows.")
 

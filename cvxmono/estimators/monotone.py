@@ -75,9 +75,6 @@ class MonotoneClassifier(ClassifierMixin, GuardedEstimator):
     def _base(self) -> Any:
         return RobustClassifier() if self.estimator is None else self.estimator
 
-    def _automatic_risk(self, base: Any) -> str:
-        return "log_loss" if hasattr(base, "predict_proba") else "error"
-
     def _targets(self, y: Any, rows: int, known: Any, declared: Any) -> tuple[NDArray[Any], NDArray[Any]]:
         return intake.labels(intake.targets(y, rows, numeric=False), known, declared)
 
@@ -111,9 +108,6 @@ class MonotoneRegressor(RegressorMixin, GuardedEstimator):
             return RobustRegressor(Quantile(self.risk.level))
         median = isinstance(self.risk, AbsoluteError) or self.risk in ("absolute", "pinball")
         return RobustRegressor("absolute" if median else "squared")
-
-    def _automatic_risk(self, base: Any) -> str:
-        return "squared"
 
     def _targets(self, y: Any, rows: int, known: Any, declared: Any) -> tuple[NDArray[Any], None]:
         return intake.targets(y, rows, numeric=True), None

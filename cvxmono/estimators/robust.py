@@ -16,10 +16,12 @@ from ..arrays import Floats, Matrix, as_floats, as_shares
 from ..balls import TV, Ball
 from ..errors import CvxmonoWarning, InputError
 from ..losses import Absolute, Huber, Logistic, Loss, Multinomial
+from ..losses.base import as_loss
 from ..problem import Problem
 from ..program import Rows
 from .columns import Columns
 from .default_penalty import default_penalty, quartiles
+from .intake import check_unmasked, is_plain, unboxed
 
 
 class _RobustModel(BaseEstimator):
@@ -111,20 +113,15 @@ class _RobustModel(BaseEstimator):
 
     def _checked(self, X: Any, y: Any) -> tuple[Matrix, Any]:
         # scikit-learn's checks cost as much as a small solve. `Rows` repeats those that plain arrays still need.
-        if _is_plain(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "fiub":
+        if _is_floats(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "fiub":
             return X, y
-        if hasattr(y, "isna") and not np.any(y.isna()):
-            y = np.asarray(y)  # scikit-learn would turn pandas' nullable integers and booleans into floats
+        check_unmasked(X, "X")
+        y = unboxed(y)
         try:
             return check_X_y(X, y, accept_sparse="csr", dtype=np.float64, estimator=self)
         except ValueError as error:
             remedy = " For text columns, put cvxmono.TableEncoder() first in a pipeline." * ("to float" in str(error))
             raise InputError(f"{error}{remedy}") from error
-
-    def _named_loss(self) -> Loss:
-        if not isinstance(self.loss, Loss | str):
-            raise InputError(f"loss must be a name or a cvxmono.Loss, not {self.loss!r}.")
-        return self.loss if isinstance(self.loss, Loss) else Loss.named(self.loss)()
 
     def _loss_for(self, y: Any, weights: Floats | None) -> Loss:
         raise NotImplementedError
@@ -134,14 +131,14 @@ class _RobustModel(BaseEstimator):
         return loss
 
     def _scores(self, X: Any) -> Floats:
-        fitted = vars(self)
-        if _is_plain(X) and X.shape[1] == fitted.get("n_features_in_") and "feature_names_in_" not in fitted:
+        if is_plain(self, X) and _is_floats(X):
             with np.errstate(invalid="ignore"):
                 scores = X @ self.coef_.T + self.intercept_
             # NaN or infinity in X shows in the scores, so only then is X itself searched.
             if np.isfinite(scores).all():
                 return scores
         check_is_fitted(self)
+        check_unmasked(X, "X")
         return validate_data(self, X, accept_sparse="csr", reset=False) @ self.coef_.T + self.intercept_
 
 
@@ -229,7 +226,7 @@ class RobustClassifier(ClassifierMixin, _RobustModel):
         return tags
 
     def _loss_for(self, y: Any, weights: Floats | None) -> Loss:
-        loss = self._named_loss()
+        loss = as_loss(self.loss)
         if loss.task == "regression":
             raise InputError(f"The {loss.name} loss is for regression. Use RobustRegressor.")
         if y.dtype.kind == "f" and not np.all(np.isfinite(y) & (y == np.floor(y))):
@@ -281,7 +278,7 @@ class RobustRegressor(RegressorMixin, _RobustModel):
         return self._scores(X)
 
     def _loss_for(self, y: Any, weights: Floats | None) -> Loss:
-        loss = self._named_loss()
+        loss = as_loss(self.loss)
         if loss.task != "regression":
             raise InputError(f"The {loss.name} loss is for classification. Use RobustClassifier.")
         return loss
@@ -305,7 +302,7 @@ class RobustRegressor(RegressorMixin, _RobustModel):
         return Huber(Huber.threshold * spread)
 
 
-def _is_plain(X: Any) -> bool:
+def _is_floats(X: Any) -> bool:
     return type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
 
 
