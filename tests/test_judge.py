@@ -83,6 +83,16 @@ def test_a_backend_that_lies_is_not_believed(monkeypatch):
     assert problem.solve("auto").solver == "CLARABEL"
 
 
+def test_huge_coefficients_do_not_excuse_a_wide_gap(monkeypatch):
+    def inflated(*args):
+        return (each._replace(theta=each.theta + np.array([1e12, -1e12, 0])) for each in honest(*args))
+
+    honest, (X, y) = native.candidates, gaussian("absolute", 80, 1)
+    monkeypatch.setattr(native, "candidates", inflated)
+    with pytest.raises(cm.SolverError):
+        cm.Problem(np.hstack([X, X]), y, "absolute", cm.TV(0.05)).solve("native")
+
+
 def test_a_wrong_conjugate_is_noticed():
     @dataclass(frozen=True)
     class Boastful(cm.Squared):

@@ -2,8 +2,8 @@
 
 The ball has a few variables `shared` by all rows, such as a floor and a ceiling. What remains is
 
-    next q = base + stiffness * (d level - basis' d shared)        for each row
-    0      = force - basis (next q) + hessian d shared
+    next q = base + stiffness * stretch,  where  stretch = d level - basis' d shared,  for each row
+    0      = force - basis (stiffness * stretch) + hessian d shared
 """
 
 import math
@@ -22,10 +22,9 @@ class BandAdversary:
 
     def __init__(self, band: Band, shares: Floats) -> None:
         sides = [(sign, mass) for sign, mass in ((1.0, band.dropped), (-1.0, band.raised)) if mass]
-        self.signs, self.masses = np.array(sides).reshape(-1, 2).T
+        self.signs, masses = np.array(sides).reshape(-1, 2).T
         self.column_signs, self.shares, self.prices = self.signs[:, None], shares, band.mass * shares
-        self.band = band
-        self.credits = self.signs * self.masses
+        self.band, self.credits = band, self.signs * masses
         self.shape = (len(sides), len(shares))
         self.opposite = 1 - np.eye(len(sides))
 
@@ -63,10 +62,9 @@ class BandAdversary:
 
     def pulls(self) -> tuple[Floats, Floats]:
         """`base` and `force`."""
-        base = self.prices - self.signs @ self.pairs.pull
-        return base, self.signs * (total(self.pairs.pull, 1) - self.masses) + self.basis @ base
+        return self.prices - self.signs @ self.pairs.pull, self.signs * total(self.pairs.pull, 1) - self.credits
 
-    def follow(self, lift: Floats, drift: Floats, next_weights: Floats) -> None:
+    def follow(self, lift: Floats, drift: Floats, stretch: Floats) -> None:
         np.multiply(self.column_signs, lift - drift[:, None], out=self.pairs.move)
 
     def advance(self, change: Floats) -> None:
@@ -106,12 +104,13 @@ class DivergenceAdversary:
 
     def pulls(self) -> tuple[Floats, Floats]:
         pairs = self.pairs
-        force = (pairs.multiplier[0] - pairs.pull[0]) / pairs.ratio[0] + self.basis[1] @ self.weights
-        return self.weights + self.stiffness * self.miss, np.array([1, force])
+        change = self.stiffness * self.miss
+        force = np.array([1 - self.weights.sum(), (pairs.multiplier[0] - pairs.pull[0]) / pairs.ratio[0]])
+        return self.weights + change, force - self.basis @ change
 
-    def follow(self, lift: Floats, drift: Floats, next_weights: Floats) -> None:
+    def follow(self, lift: Floats, drift: Floats, stretch: Floats) -> None:
         pairs = self.pairs
-        self.change, self.drift = next_weights - self.weights, drift
+        self.change, self.drift = self.stiffness * (self.miss + stretch), drift
         pairs.move[0] = (pairs.pull[0] - pairs.multiplier[0] - drift[1]) / pairs.ratio[0]
 
     def advance(self, change: Floats) -> None:

@@ -17,8 +17,7 @@ class Direct:
         self.design, self.shape, size = system.design, system.shape, len(system.diagonal)
         matrix = np.zeros((size + len(system.corner),) * 2)
         matrix[:size, :size] = system.rows.gram(self.design) + system.own_matrix()
-        for index, coupling in enumerate(system.coupling, size):
-            matrix[:size, index] = -self.design.gradient(coupling).ravel()
+        matrix[:size, size:] = -system.border()
         matrix[size:, size:] = system.corner
         self.inverse = factorise(matrix)
 

@@ -140,7 +140,7 @@ class OverColumns:
 
     def __init__(self, system: System) -> None:
         self.system, design, rows = system, system.design, system.rows
-        self.border = np.array([design.gradient(row) for row in system.coupling]).reshape(-1, len(system.diagonal))
+        self.border = system.border().T
         stiff = np.empty(0, int)
         if isinstance(rows, Coupled):
             stiffness = rows.give * lengths(rows.slope) ** 2

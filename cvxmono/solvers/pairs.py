@@ -41,9 +41,10 @@ class AllPairs(Pairs):
         self.both, self.changes = buffer[:2], np.zeros_like(buffer[:2])
         self.slack_change, self.multiplier_change = self.changes
 
-    @property
-    def gap(self) -> float:
-        return float(self.slack @ self.multiplier)
+    def settle(self) -> None:
+        """Let each slack be its constraint's room where that is safe, so that curvature leaves no miss behind."""
+        np.copyto(self.slack, self.room, where=self.room + self.room > self.slack)
+        self.gap = float(self.slack @ self.multiplier)
 
     @property
     def infeasibility(self) -> float:
@@ -76,7 +77,3 @@ class AllPairs(Pairs):
     def advance(self, step: float, dual_step: float) -> None:
         self.slack += step * self.slack_change
         self.multiplier += dual_step * self.multiplier_change
-
-    def reset(self) -> None:
-        """Let each slack be its constraint's room where that is safe, so that curvature leaves no miss behind."""
-        np.copyto(self.slack, self.room, where=self.room + self.room > self.slack)

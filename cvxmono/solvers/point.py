@@ -109,13 +109,13 @@ class Point:
         pull, tilt = rows.pulls()
         base, force = adversary.pulls()
         slip = (pull - base) * self.softness
-        weights = base + adversary.stiffness * slip
-        duals = rows.along(weights) + tilt
+        strain = adversary.stiffness * slip
+        duals = rows.along(base + strain) + tilt
         gradient = self.gradient
         for limit in self.limits:
             gradient = gradient + self._padded(limit.gradient())
 
-        step = self.solver.solve(gradient, duals, force - adversary.basis @ weights, self.guess)
+        step = self.solver.solve(gradient, duals, force - adversary.basis @ strain, self.guess)
 
         shift = step.scores
         if shift is not step.true_scores and rows.pieces.curvatures is not None:
@@ -123,10 +123,10 @@ class Point:
             smooth = total(rows.pairs.multiplier * rows.pieces.curvatures) / (self.system.rows.diagonal + 1e-100)
             shift = shift + smooth * (step.true_scores - shift)
         rise, drift = rows.rise(shift), step.shared @ adversary.basis
-        strain = rise - drift
-        levels = drift + slip + self.follows * strain
+        stretch = slip + self.follows * (rise - drift)
+        levels = drift + stretch
         rows.follow(shift, rise, levels)
-        adversary.follow(levels, step.shared, weights + self.give * strain)
+        adversary.follow(levels, step.shared, stretch)
         for limit in self.limits:
             limit.follow(step.theta.reshape(-1)[: len(self.coef)])
         self.pairs.follow()
@@ -157,7 +157,6 @@ class Point:
         for limit in self.limits:
             limit.advance(step)
         self._measure(pieces)
-        self.pairs.reset()
 
     def _measure(self, pieces: Pieces) -> None:
         """Fill in each constraint's room, the gradient of the smooth terms in theta, and the objective."""
@@ -167,6 +166,7 @@ class Point:
         self.value = self.adversary.measure(self.levels, self.weights) + self.gradient @ self.flat / 2
         for limit in self.limits:
             self.value += limit.measure(self.coef)
+        self.pairs.settle()
         if self.extra is not None:
             offset = self.flat - self.extra.origin
             turn = self.extra.hessian @ offset

@@ -33,6 +33,12 @@ class System(NamedTuple):
     dense: Floats | None
     gap: float
 
+    def border(self) -> Floats:
+        """`A' coupling'`, with a column per shared variable."""
+        count, size = self.design.shape[0], len(self.diagonal)
+        columns = self.coupling.T if len(self.shape) == 1 else self.coupling.transpose(1, 2, 0).reshape(count, -1)
+        return self.design.gradient(columns).reshape(size, len(self.corner))
+
     def own_matrix(self) -> Floats:
         """The part of the first block that does not come from the rows."""
         matrix = np.diag(self.diagonal)
