@@ -72,8 +72,7 @@ class Columns:
             return self.design(scale).take(slice(None)) if X.size <= 20 * BLOCK else self.design(scale)
         # Only a column with no zeros can lie far from zero, and centring it costs no sparsity.
         shift = self.centre * (np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0])
-        scaled = sparse.csr_array(((X.data - shift[X.indices]) / scale[X.indices], X.indices, X.indptr), X.shape)
-        return Design(sparse.hstack([scaled, np.ones((X.shape[0], int(self.fit_intercept)))], format="csr"))
+        return Design(Standardised(X, shift, scale, self.fit_intercept).explicit)
 
 
 def _column_means(function: Callable[[Floats], Floats], rows: Rows, centre: Floats) -> Floats:
