@@ -31,8 +31,7 @@ def as_floats(values: Any, name: str, *, table: bool = False, copy: bool = False
     right = type(values) is np.ndarray and values.dtype == np.float64 and values.ndim == 1 + table
     if right and 0 < values.size < 100_000 and np.isfinite(values).all():
         return values.copy(order="K") if copy else values
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):  # scikit-learn would read under the mask
-        raise InputError(f"{name} has masked entries. Fill them in, or leave out their rows.")
+    check_unmasked(values, name)
     try:
         checked = check_array(
             values, dtype=np.float64, accept_sparse=table and "csr", ensure_2d=table, copy=copy, input_name=name
@@ -40,6 +39,12 @@ def as_floats(values: Any, name: str, *, table: bool = False, copy: bool = False
         return checked if table else column_or_1d(checked)
     except (ValueError, TypeError) as error:
         raise InputError(f"{name} is not a {'table' if table else 'vector'} of finite numbers: {error}") from error
+
+
+def check_unmasked(values: Any, name: str) -> None:
+    """Refuse masked entries: scikit-learn would read the numbers that lie under the mask."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise InputError(f"{name} has masked entries. Fill them, or drop their rows.")
 
 
 def as_shares(weights: Any, rows: int, name: str) -> Floats:
@@ -58,3 +63,8 @@ def as_shares(weights: Any, rows: int, name: str) -> Floats:
 def x_log_x(x: Floats) -> Floats:
     """`x log x`, zero at zero. NumPy's vectorised logarithm is several times quicker than SciPy's `xlogy`."""
     return x * np.log(np.maximum(x, 1e-300))
+
+
+def scale_rows(values: Floats, factors: Floats) -> Floats:
+    """Multiply each row's one value, or its vector of values, by its factor."""
+    return (values.T * factors).T

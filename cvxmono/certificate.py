@@ -12,7 +12,7 @@ from . import certificate_file
 from .arrays import Floats, Indices, as_shares
 from .display import Displayed, Table
 from .errors import CertificateError, InputError
-from .judge import EPSILON, Answer, judge
+from .judge import Answer, judge
 from .program import Objective, Rows
 
 _SHOWN = 5  # rows raised, and rows dropped, in a display
@@ -137,11 +137,8 @@ class Certificate(Displayed, Answer):
         answer = Answer(self.coef, self.intercept, self.weights[rows.present], self.slopes[rows.present])
         with np.errstate(all="ignore"):
             found = judge(self.objective, rows, answer)
-        # X'a is a sum of terms that cancel, so its last digits depend on the layout of X and on the machine.
-        duals = np.linalg.norm(answer.weights * answer.slopes.T)
-        rounding = 8 * found.noise + 16 * EPSILON * duals * np.sum(rows.norms @ np.abs(self.coef))
         for name, claimed, actual in ("upper", self.upper, found.upper), ("lower", self.lower, found.lower):
-            if not abs(claimed - actual) <= 1e-11 * found.upper + rounding:
+            if not abs(claimed - actual) <= 1e-11 * found.upper + 8 * found.noise:
                 raise CertificateError(f"The {name} bound is stated as {claimed}, but the data gives {actual}.")
         # The slope is a difference of single losses, so it carries far more rounding than their mean does.
         if not math.isclose(self.slope, found.slope, rel_tol=1e-6, abs_tol=1e-6 * found.upper + 1e6 * found.noise):

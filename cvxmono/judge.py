@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Floats, scale_rows
 from .errors import CertificateError
+from .matrix import centred_product
 from .program import Objective, Rows
 
 EPSILON = float(np.finfo(float).eps)
@@ -35,7 +36,7 @@ class Bracket:
     Attributes:
         slope: The worst case's derivative in the radius, at the point.
         residual: The largest miss of a dual equality, relative to the size of its terms.
-        noise: How far rounding the scores can move either bound.
+        noise: How far rounding may be taken to have moved either bound.
     """
 
     lower: float
@@ -60,15 +61,25 @@ def judge(objective: Objective, rows: Rows, answer: Answer) -> Bracket:
     if not math.isfinite(upper):
         raise CertificateError("The coefficients break their limits, or the objective is not finite there.")
 
-    duals = (weights * answer.slopes.T).T
+    duals = scale_rows(answer.slopes, weights)
     penalty_term, residual = _penalty_term(objective, rows, answer, duals)
     lower = -float(weights @ loss.conjugate(answer.slopes, rows.y)) - penalty_term
 
     # A score is a sum of rounded terms, so a loss is only known to within its change over a few of their last digits.
-    size = np.max(rows.norms @ np.abs(coef) / math.sqrt(len(losses)) + np.abs(answer.intercept))
+    size = (rows.norms @ np.abs(coef) / math.sqrt(len(losses)) + np.abs(answer.intercept)).max()
     blurred = scores.copy()
     blurred.T[slice(None) if scores.ndim == 1 else 0] += 4 * EPSILON * size
-    noise = float(weights @ np.abs(loss.value(blurred, rows.y) - losses)) + 16 * EPSILON * upper
+    noise = float(worst.weights @ np.abs(loss.value(blurred, rows.y) - losses)) + 16 * EPSILON * upper
+    noise += 2 * EPSILON * size * math.sqrt(len(losses) * np.vdot(duals, duals))
+    if noise > 1e-8 * upper:
+        # Rounding grows with the coefficients, so huge ones must not buy a wide allowance.
+        allowed = 1e-8 * upper + 1e-10 * rows.typical_loss(loss)
+        if noise > 1e4 * allowed:
+            raise CertificateError(
+                "The scores are small differences of huge terms, so rounding hides the objective. "
+                "Centre the columns and the targets, or drop columns that nearly repeat others."
+            )
+        noise = min(noise, allowed)
     if lower > upper + 1e-9 * upper + 100 * noise:
         raise CertificateError(f"The lower bound {lower} exceeds the upper {upper}: a loss or ball is defined wrongly.")
     return Bracket(min(lower, upper), upper, worst.multiplier, residual, noise)
@@ -90,23 +101,27 @@ def _penalty_term(objective: Objective, rows: Rows, answer: Answer, duals: Float
     """The conjugate of the penalty at -X'a, with the intercept as one more, free, coefficient.
 
     Floats cannot meet an equality exactly. A miss no larger than the rounding of its own sum would vanish if that
-    column of X moved by as little, so it is let through, and charged at the returned point.
+    column of X moved by as little, so it is let through, and charged at the returned point. The intercept absorbs any
+    offset, so columns are centred first: a column's distance from zero must not widen what is let through.
     """
     penalty, count = objective.penalty, len(duals)
+    centre, spreads = rows.centring(objective.fit_intercept)
     size = np.sqrt((duals * duals).sum(axis=0)) + 1e-300
     rounding = EPSILON * (16 + math.sqrt(count))
-    force = -(rows.X.T @ duals)
+    force = -centred_product(rows.X, centre, spreads, duals)
     term, residual = penalty.conjugate(force), 0.0
 
-    terms = np.multiply.outer(rows.norms, size) + 1e-300
-    missed = np.minimum(np.maximum(force, -rounding * terms), rounding * terms)
+    # The last digit of each entry of X is rounding too, but those do not add up over the rows.
+    allowed = np.multiply.outer(rounding * math.sqrt(count) * spreads + 2 * EPSILON * np.abs(centre), size) + 1e-300
+    missed = np.minimum(np.maximum(force, -allowed), allowed)
     if (charge := float(np.vdot(np.abs(missed), np.abs(answer.coef)))) < term:
         excused = penalty.conjugate(force - missed) + charge
         if excused < term * (1 - 1e-12):
-            term, residual = excused, float(np.abs(missed / terms).max())
+            term, residual = excused, rounding * float(np.abs(missed / allowed).max())
 
     if objective.fit_intercept:
         total = np.abs(duals.sum(axis=0))
-        residual = max(residual, float(np.max(total / size)) / math.sqrt(count))
-        term += float(np.vdot(total, np.abs(answer.intercept))) if residual <= rounding * (1 + 1e-9) else np.inf
+        miss = float((total / size).max()) / math.sqrt(count)
+        residual = max(residual, miss)
+        term += float(np.vdot(total, np.abs(answer.intercept + centre @ answer.coef))) if miss <= rounding else np.inf
     return term, residual

@@ -21,6 +21,40 @@ def column_norms(X: Matrix) -> Floats:
         return np.sqrt(np.einsum("ij,ij->j", X, X))
 
 
+def column_centres(X: Matrix, norms: Floats) -> tuple[Floats, Floats]:
+    """What to subtract from each column, and the root mean square that is left. Only columns far from zero move."""
+    count = X.shape[0]
+    squares, means = norms**2 / count, np.full(count, 1 / count) @ X
+    far = means**2 > 0.9 * squares
+    if sparse.issparse(X) and far.any():
+        far &= np.bincount(X.indices, minlength=len(far)) == count
+    centre = means * far
+    variances = squares - centre**2
+    # Beyond this the subtraction has lost its digits. Starting from the first row makes a constant column exactly zero.
+    for column in np.flatnonzero(far & (variances < 1e-8 * squares)):
+        values = X[:, [column]].data if sparse.issparse(X) else X[:, column]
+        centre[column] = values[0] + (values - values[0]).mean()
+        variances[column] = np.mean((values - centre[column]) ** 2)
+    return centre, np.sqrt(variances)
+
+
+def centred_product(X: Matrix, centre: Floats, spreads: Floats, duals: Floats) -> Floats:
+    """`(X - centre)' duals`, where columns whose centre dwarfs their spread are centred before they are summed."""
+    if not centre.any():
+        return (duals.T @ X).T
+    if np.all(np.abs(centre) <= 30 * spreads):
+        return (duals.T @ X).T - np.multiply.outer(centre, duals.sum(axis=0))
+    step = X.shape[0] if sparse.issparse(X) else max(BLOCK // len(centre), 64)
+    blocks = (slice(start, start + step) for start in range(0, X.shape[0], step))
+    return np.sum([duals[rows].T @ _centred(X[rows], centre) for rows in blocks], axis=0).T
+
+
+def _centred(X: Matrix, centre: Floats) -> Matrix:
+    if not centre.any():
+        return X
+    return _with_entries(X, X.data - centre[X.indices]) if sparse.issparse(X) else X - centre
+
+
 def as_dense(X: Matrix) -> Floats:
     """For blocks and Gram matrices whose size is known to be small."""
     return X.toarray() if sparse.issparse(X) else X
@@ -133,9 +167,8 @@ class Standardised(Design):
         return scores
 
     def gradient(self, duals: Floats) -> Floats:
-        total = duals.sum(axis=0)
-        gradient = ((duals.T @ self.X - np.multiply.outer(total, self.centre)) / self.scale).T
-        return np.concatenate([gradient, [total]]) if self.ones else gradient
+        gradient = (centred_product(self.X, self.centre, self.scale, duals).T / self.scale).T
+        return np.concatenate([gradient, [duals.sum(axis=0)]]) if self.ones else gradient
 
     def take(self, rows: Any) -> Design:
         return Design(self._standardise(self.X[rows]))
@@ -145,17 +178,12 @@ class Standardised(Design):
 
     @cached_property
     def squares(self) -> Design:
-        centred = self._centred(self.X)
+        centred = _centred(self.X, self.centre)
         squares = _with_entries(centred, centred.data**2) if self.is_sparse else centred**2
         return Standardised(squares, 0 * self.centre, self.scale**2, self.ones)
 
-    def _centred(self, X: Matrix) -> Matrix:
-        if not self.centre.any():
-            return X
-        return _with_entries(X, X.data - self.centre[X.indices]) if self.is_sparse else X - self.centre
-
     def _standardise(self, X: Matrix) -> Matrix:
-        X = self._centred(X)
+        X = _centred(X, self.centre)
         if self.is_sparse:
             X = _with_entries(X, X.data / self.scale[X.indices])
             return sparse.hstack([X, sparse.csr_array(np.ones((X.shape[0], int(self.ones))))], format="csr")
@@ -167,7 +195,7 @@ class Standardised(Design):
 
     def _block_gram(self, rows: slice, roots: Floats) -> Floats:
         roots, width = roots[rows], len(self.scale)
-        block = self._centred(self.X[rows]) * roots
+        block = _centred(self.X[rows], self.centre) * roots
         total = np.empty((self.shape[1],) * 2)
         total[:width, :width] = block.T @ block / self.scale / self.scale[:, None]
         if self.ones:

@@ -10,9 +10,10 @@ from sklearn.utils import column_or_1d
 
 from .arrays import Floats, Mask, Matrix, as_floats, as_shares
 from .balls.base import Ball
+from .balls.forms import drop_smallest
 from .errors import InputError
 from .losses.base import Loss
-from .matrix import column_norms
+from .matrix import column_centres, column_norms
 from .penalty import Penalty
 
 LARGEST_SCORES = 50_000_000  # rows times classes; a solve holds some twenty arrays of that size
@@ -78,6 +79,25 @@ class Rows:
     def norms(self) -> Floats:
         """The Euclidean norm of each column."""
         return column_norms(self.X)
+
+    @cached_property
+    def median(self) -> float:
+        """The weighted median of y: just off a half, so that rounding cannot tell weights from repeated rows."""
+        return drop_smallest(self.y, self.shares, 0.5 - 1e-9)[1]
+
+    def centring(self, fit_intercept: bool) -> tuple[Floats, Floats]:
+        """What an intercept lets one take off each column, and the root mean square that is left."""
+        return self._centres if fit_intercept else (0 * self.norms, self.norms / len(self.y) ** 0.5)
+
+    def typical_loss(self, loss: Loss) -> float:
+        """The scale of the objective: the mean loss of predicting the median or, if that is nil, 0. Otherwise 1."""
+        guesses = (self.median, 0.0) if loss.task == "regression" else ()
+        means = (float(self.shares @ loss.value(np.full(len(self.y), guess), self.y)) for guess in guesses)
+        return next(filter(None, means), 1.0)
+
+    @cached_property
+    def _centres(self) -> tuple[Floats, Floats]:
+        return column_centres(self.X, self.norms)
 
     def expand(self, values: Floats) -> Floats:
         """Lay per-row values out over the caller's rows, with zeros where the weight is zero."""

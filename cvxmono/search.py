@@ -79,9 +79,8 @@ class Search:
         for theta, weights, slopes in repair(scaling.program, candidate, self.tol):
             answer = scaling.restore(theta, weights, slopes)
             bracket = judge(scaling.objective, scaling.rows, answer)
-            # Rounding grows with the coefficients, so its allowance is capped: huge ones must not excuse a wide gap.
             floor = scaling.program.negligible * scaling.factor
-            if bracket.gap <= max(self.tol * bracket.upper, floor + min(4 * bracket.noise, 1e4 * floor)):
+            if bracket.gap <= max(self.tol * bracket.upper, floor + 4 * bracket.noise):
                 if not answer.coef.any():
                     self._warn_if_collapsed(weights, slopes)
                 return self.certify(answer, bracket)

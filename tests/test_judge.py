@@ -93,6 +93,35 @@ def test_huge_coefficients_do_not_excuse_a_wide_gap(monkeypatch):
         cm.Problem(np.hstack([X, X]), y, "absolute", cm.TV(0.05)).solve("native")
 
 
+def test_huge_coefficients_do_not_let_false_bounds_verify():
+    X, y = gaussian("absolute", 80, 1)
+    X = np.hstack([X, X])
+    honest = cm.Problem(X, y, "absolute", cm.TV(0.05)).solve().certificate
+    for size in 10.0 ** np.arange(6, 16):
+        claim = honest.upper * (1 + 1e-5)
+        with pytest.raises(cm.CertificateError):
+            replace(honest, coef=honest.coef + np.array([size, -size]), lower=claim, upper=claim).verify(X, y)
+
+
+@pytest.mark.parametrize("l2", [0, 1e-3])
+def test_a_signal_in_the_last_digits_of_two_timestamps_is_not_certified_away(l2):
+    rng = np.random.default_rng(0)
+    start, duration = 1.7e15 + rng.integers(0, 3e13, 3000), rng.integers(0, 30, 3000)
+    y = duration / 3 + rng.normal(size=3000) / 10
+    reachable = np.mean((duration / 3 - y) ** 2) + l2 / 9
+    try:
+        certificate = cm.Problem(np.column_stack([start, start + duration]), y, l2=l2).solve().certificate
+    except cm.SolverError as error:
+        certificate = error.best
+    assert certificate is None or certificate.lower <= reachable
+
+
+@pytest.mark.parametrize("loss", ["squared", "squared_hinge"])
+def test_a_solver_whose_dropped_weights_are_exactly_zero_is_certified(loss):
+    problem = cm.Problem(*gaussian(loss, 100, 4), loss, cm.TV(0.05), l2=1e-3)
+    assert problem.solve("SCS").value == pytest.approx(problem.solve().value, rel=2e-6)
+
+
 def test_a_wrong_conjugate_is_noticed():
     @dataclass(frozen=True)
     class Boastful(cm.Squared):

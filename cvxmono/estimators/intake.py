@@ -10,6 +10,7 @@ from sklearn.utils import check_array, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import validate_data
 
+from ..arrays import check_unmasked
 from ..errors import InputError
 from . import frames
 
@@ -83,12 +84,6 @@ def unboxed(y: Any) -> Any:
     """y out of its pandas container, unless it has gaps: scikit-learn would turn nullable integers into floats."""
     check_unmasked(y, "y")
     return np.asarray(y) if hasattr(y, "isna") and not np.any(y.isna()) else y
-
-
-def check_unmasked(values: Any, name: str) -> None:
-    """Refuse masked entries: scikit-learn would read the numbers that lie under the mask."""
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        raise InputError(f"{name} has masked entries. Fill them, or drop their rows.")
 
 
 def _has_gap(y: Any) -> bool:

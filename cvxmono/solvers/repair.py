@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..arrays import Floats, Mask
+from ..arrays import Floats, Mask, scale_rows
 from .curvature import Coupled, Separate
 from .direct import factorise
 from .scaling import Candidate, Scaled
@@ -19,7 +19,10 @@ def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[tuple[
     if theta.ndim == 2 and not (program.penalty.l1 or program.penalty.boxed):
         theta -= theta.mean(axis=1, keepdims=True)  # changes no loss, and can only lower the penalty
     weights = np.maximum(weights, 0)
-    slopes = program.loss.clip(candidate.slopes, program.y)
+    # Where a weight is only the solver's noise, so is the slope, which could be of any size.
+    slopes = candidate.slopes
+    limit = 1e3 * np.abs(slopes[weights > 1e-4 * program.shares]).max(initial=0)
+    slopes = program.loss.clip(np.minimum(np.maximum(slopes, -limit), limit), program.y)
     weights = program.ball.pull_in(weights / weights.sum(), program.shares)
     sizes = np.abs(theta[: program.width])
     if sizes.max() < 1e-2:
@@ -118,4 +121,4 @@ def _project(program: Scaled, theta: Floats, weights: Floats, slopes: Floats) ->
     for _ in range(2):
         change += inverse(miss.ravel() - matrix @ change)
     shift = metric.times(program.design.scores(change.reshape(theta.shape)))
-    return program.loss.clip(slopes + (shift.T / np.maximum(weights, 1e-300)).T, y)
+    return program.loss.clip(slopes + scale_rows(shift, 1 / np.maximum(weights, 1e-300)), y)

@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from ..arrays import Floats, Indices
+from ..arrays import Floats, Indices, scale_rows
 from ..balls.base import Ball
-from ..balls.forms import drop_smallest
 from ..judge import Answer
 from ..losses.base import Loss
 from ..matrix import Design, Standardised
@@ -34,7 +32,7 @@ class Candidate(NamedTuple):
     @property
     def slopes(self) -> Floats:
         """`a / q`."""
-        return (self.duals.T / np.maximum(self.weights, 1e-300)).T
+        return scale_rows(self.duals, 1 / np.maximum(self.weights, 1e-300))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +74,7 @@ class Scaled:
 
     def force(self, weights: Floats, slopes: Floats) -> Floats:
         """`-A'a`: how the rows pull on theta."""
-        return -self.design.gradient((weights * slopes.T).T)
+        return -self.design.gradient(scale_rows(slopes, weights))
 
     def value(self, theta: Floats) -> float:
         """The objective."""
@@ -104,21 +102,18 @@ class Scaling:
     @classmethod
     def of(cls, objective: Objective, rows: Rows) -> "Scaling":
         loss, penalty, y = objective.loss, objective.penalty, rows.y
-        offset, unit, factor, typical = 0.0, 1.0, 1.0, 1.0
+        offset, unit, factor = 0.0, 1.0, 1.0
         if loss.in_units(1.0):
-            # Just off a half, so that rounding cannot give weighted and repeated rows different medians.
-            median = drop_smallest(y, rows.shares, 0.5 - 1e-9)[1]
-            offset = median if objective.fit_intercept else 0.0
+            offset = rows.median if objective.fit_intercept else 0.0
             unit = float(rows.shares @ np.abs(y - offset)) or 1.0
             loss, factor = loss.in_units(unit) or (loss, 1.0)
             y = (y - offset) / unit
-            typical = min(float(rows.shares @ loss.value(np.full(len(y), (median - offset) / unit), y)), 1) or 1.0
 
         # A column counts as large if either the data or the penalty reacts strongly to its coefficient.
-        centre, variances = _centre(rows, objective.fit_intercept)
+        centre, spreads = rows.centring(objective.fit_intercept)
         l2, l1 = penalty.l2 / factor, penalty.l1 / factor
-        reach = unit * penalty.scale.reshape(len(variances), -1)[:, 0]
-        scale = np.sqrt(variances + reach**2 * (l2 + l1**2 + penalty.norm_bound**-2))
+        reach = unit * penalty.scale.reshape(len(spreads), -1)[:, 0]
+        scale = np.sqrt(spreads**2 + reach**2 * (l2 + l1**2 + penalty.norm_bound**-2))
         scale += scale == 0
         stretch = (scale / unit).reshape(-1, *[1] * (penalty.scale.ndim - 1))
 
@@ -128,7 +123,8 @@ class Scaling:
         if rows.X.size < 100_000:
             design = Design(design.explicit)
         blur = rows.norms / (len(y) ** 0.5 * scale)
-        program = Scaled(design, y, rows.shares, loss, objective.ball, penalty, blur, 1e-12 * typical)
+        negligible = 1e-12 * min(rows.typical_loss(objective.loss) / factor, 1)
+        program = Scaled(design, y, rows.shares, loss, objective.ball, penalty, blur, negligible)
         return cls(objective, rows, program, offset, unit, factor, centre, stretch)
 
     def around(self, ball: Ball) -> "Scaling":
@@ -152,21 +148,3 @@ class Scaling:
         slopes = self.objective.loss.clip(slopes * (self.factor / self.unit), self.rows.y)
         # Adding one number to every class's score changes nothing, so their intercepts are made to sum to zero.
         return Answer(coef, intercept - intercept.mean() if intercept.ndim else float(intercept), weights, slopes)
-
-
-def _centre(rows: Rows, fit_intercept: bool) -> tuple[Floats, Floats]:
-    """What to subtract from each column, and the mean square that is left. Only columns far from zero are moved."""
-    count, X = len(rows.y), rows.X
-    squares = rows.norms**2 / count
-    means = np.full(count, 1 / count) @ X
-    far = fit_intercept & (means**2 > 0.9 * squares)
-    if sparse.issparse(X) and far.any():
-        far &= np.bincount(X.indices, minlength=len(far)) == count
-    centre = means * far
-    variances = squares - centre**2
-    # Beyond this the subtraction has lost its digits. Starting from the first row makes a constant column exactly zero.
-    for column in np.flatnonzero(far & (variances < 1e-8 * squares)):
-        values = X[:, [column]].data if sparse.issparse(X) else X[:, column]
-        centre[column] = values[0] + (values - values[0]).mean()
-        variances[column] = np.mean((values - centre[column]) ** 2)
-    return centre, variances

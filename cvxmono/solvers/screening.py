@@ -12,7 +12,7 @@ from itertools import islice
 
 import numpy as np
 
-from ..arrays import Floats, Indices
+from ..arrays import Floats, Indices, scale_rows
 from ..balls.forms import Band
 from ..matrix import Design, lengths
 from .direct import Direct
@@ -67,6 +67,7 @@ class Screen:
         budget: How many rows near a kink an exact round may keep at first.
         stride: How far the average score moved in the last round, which bounds how far it has still to go.
         contenders: The rows that have, or may soon have, the largest loss.
+        raised: The rows to which the last round added weight.
     """
 
     def __init__(self, program: Scaled, band: Band, start: Start, tick: Callable[[], object]) -> None:
@@ -74,7 +75,7 @@ class Screen:
         self.budget = 8 * program.size + len(program.y) // 50
         self.sample = slice(None, None, max(len(program.y) // (50 * program.size + self.budget), 1))
         self.survey, self.stride = self._look(start.theta), start.doubt
-        self.contenders = self._highest(self.survey)
+        self.contenders = self.raised = self._highest(self.survey)
 
     def approach(self) -> bool:
         """Take rough rounds until a step is about as short as the reach of the rows that an exact round keeps.
@@ -152,7 +153,7 @@ class Screen:
         dropped = float((prices - kept[working]).sum())
         band = replace(band, dropped=min(dropped, (1 - 1e-6) * float(prices.sum())) if dropped > 1e-15 else 0.0)
         kept[working] = 0
-        duals = (kept * survey.slopes.T).T
+        duals = scale_rows(survey.slopes, kept)
         gradient = self.program.design.gradient(duals).ravel()
         others = Quadratic(survey.theta.ravel(), float(kept @ survey.losses), gradient, hessian)
 

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, scale_rows
 from ..balls.forms import Band, drop_smallest
 from ..losses.base import Pieces
 from ..matrix import lengths
@@ -48,7 +48,9 @@ class Survey:
         """The part of the duality gap that comes from rows whose weights or slopes do not fit their scores."""
         loss, y, weights = self.program.loss, self.program.y, candidate.weights
         slopes = loss.clip(candidate.slopes, y)
-        return self.risk - float(np.vdot((weights * slopes.T).T, self.scores) - weights @ loss.conjugate(slopes, y))
+        return self.risk - float(
+            np.vdot(scale_rows(slopes, weights), self.scores) - weights @ loss.conjugate(slopes, y)
+        )
 
     def hessian(self, weights: Floats) -> Separate | Coupled | None:
         """The weighted curvature of the highest pieces."""

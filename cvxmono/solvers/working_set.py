@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Indices
+from ..arrays import Floats, Indices
 from ..matrix import Design
 from .scaling import Candidate, Scaled
 
@@ -39,7 +39,7 @@ def rounds(program: Scaled, solve: Callable[[Scaled], Iterator[Candidate]]) -> I
         columns = np.append(columns, np.argsort(-pressure)[:wanted])
 
 
-def _pressure(program: Scaled, force: np.ndarray) -> np.ndarray:
+def _pressure(program: Scaled, force: Floats) -> Floats:
     """Each column's pull, over its price, in a direction that its bounds allow."""
     penalty, force = program.penalty, force[: program.width]
     free = np.where(force > 0, penalty.upper, penalty.lower) != 0
