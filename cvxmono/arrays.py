@@ -31,7 +31,7 @@ def as_floats(values: Any, name: str, *, table: bool = False, copy: bool = False
     right = type(values) is np.ndarray and values.dtype == np.float64 and values.ndim == 1 + table
     if right and 0 < values.size < 100_000 and np.isfinite(values).all():
         return values.copy(order="K") if copy else values
-    check_unmasked(values, name)
+    check_complete(values, name)
     try:
         checked = check_array(
             values, dtype=np.float64, accept_sparse=table and "csr", ensure_2d=table, copy=copy, input_name=name
@@ -45,6 +45,18 @@ def check_unmasked(values: Any, name: str) -> None:
     """Refuse masked entries: scikit-learn would read the numbers that lie under the mask."""
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries. Fill them, or drop their rows.")
+
+
+def check_complete(values: Any, name: str) -> None:
+    """Refuse the gaps that conversion would hide: NaT would become a huge number, and NaN among text the word "nan"."""
+    check_unmasked(values, name)
+    dtypes = list(values.dtypes) if hasattr(values, "columns") else [getattr(values, "dtype", None)]
+    kinds = {getattr(dtype, "kind", "") for dtype in dtypes}
+    if kinds & {"m", "M"} and np.any(np.asarray(values != values)):
+        raise InputError(f"{name} contains NaT or another missing value. Fill it in, or drop its row.")
+    loose = isinstance(values, list | tuple) or (kinds == {"O"} and values.ndim == 1)
+    if loose and any(value is None or (isinstance(value, float) and math.isnan(value)) for value in values):
+        raise InputError(f"Input {name} contains NaN, None or another missing value. Drop those rows.")
 
 
 def as_shares(weights: Any, rows: int, name: str) -> Floats:

@@ -137,8 +137,10 @@ class Certificate(Displayed, Answer):
         answer = Answer(self.coef, self.intercept, self.weights[rows.present], self.slopes[rows.present])
         with np.errstate(all="ignore"):
             found = judge(self.objective, rows, answer)
-        for name, claimed, actual in ("upper", self.upper, found.upper), ("lower", self.lower, found.lower):
-            if not abs(claimed - actual) <= 1e-11 * found.upper + 8 * found.noise:
+        # X'a is a sum of terms that cancel, so the lower bound's last digits depend on the layout of X and the machine.
+        for name, digits in ("upper", 1e-11), ("lower", 2e-8):
+            claimed, actual = getattr(self, name), getattr(found, name)
+            if not (abs(claimed - actual) <= digits * found.upper + 8 * found.noise and self.lower <= self.upper):
                 raise CertificateError(f"The {name} bound is stated as {claimed}, but the data gives {actual}.")
         # The slope is a difference of single losses, so it carries far more rounding than their mean does.
         if not math.isclose(self.slope, found.slope, rel_tol=1e-6, abs_tol=1e-6 * found.upper + 1e6 * found.noise):

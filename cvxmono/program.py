@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import column_or_1d
 
-from .arrays import Floats, Mask, Matrix, as_floats, as_shares
+from .arrays import Floats, Mask, Matrix, as_floats, as_shares, check_complete
 from .balls.base import Ball
 from .balls.forms import drop_smallest
 from .errors import InputError
@@ -109,9 +109,10 @@ class Rows:
 
 
 def _as_labels(y: Any) -> Any:
+    check_complete(y, "y")
     try:
         labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(np.asarray(y))
-        missing = np.any(labels != labels) or (labels.dtype == object and None in labels)
+        missing = np.any(labels != labels)
     except (ValueError, TypeError) as error:
         raise InputError(f"y is not a vector of labels with none missing: {error}") from error
     if missing or (labels.dtype.kind == "f" and np.isinf(labels).any()):

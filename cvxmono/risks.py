@@ -32,10 +32,12 @@ class Risk(ABC):
     Attributes:
         task: "classifier" or "regressor" if the risk suits only one of them.
         capped: Whether a loss of 1 means that a larger loss was cut off.
+        total: Whether every row is sure to get a loss in [0, 1]. If not, each batch is scored before it is kept.
     """
 
     task: ClassVar[str | None] = None
     capped: ClassVar[bool] = False
+    total: ClassVar[bool] = False
 
     @property
     def method(self) -> str:
@@ -64,6 +66,7 @@ class ErrorRate(Risk):
     """1 where the predicted label is wrong."""
 
     task = "classifier"
+    total = True
 
     def losses(self, model: Any, X: Any, y: Any) -> Floats:
         return (np.ravel(model.predict(X)) != np.asarray(y)).astype(float)
@@ -71,6 +74,7 @@ class ErrorRate(Risk):
 
 class _ProbabilityRisk(Risk):
     task = "classifier"
+    total = True
 
     @property
     def method(self) -> str:
@@ -127,6 +131,7 @@ class BrierScore(_ProbabilityRisk):
 class _CappedError(Risk):
     cap: float | None = None
     task = "regressor"
+    total = True
     capped = True
 
     def __post_init__(self) -> None:

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 import cvxmono as cm
 from cvxmono.judge import Answer, judge
 from cvxmono.solvers import native
-from tests.awkward import LOSSES
+from tests.awkward import LOSSES, awkward
 from tests.oracle import gaussian, objective
 
 
@@ -140,3 +141,12 @@ cm.Problem(X, X[:, 0] ** 2, "absolute", cm.TV(0.1)).solve().certificate.verify(X
 sys.exit("cvxpy" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.filterwarnings("ignore::cvxmono.CvxmonoWarning")
+@pytest.mark.parametrize("seed", [83, 148, 256, 300, 333, 462, 876, 1305, 2268])
+def test_a_certificate_verifies_whatever_holds_the_data(seed):
+    X, y, settings = awkward(seed)
+    certificate, X = cm.Problem(X, y, **settings).solve().certificate, sparse.csr_array(X)
+    for container in X, X.toarray("C"), X.toarray("F"):
+        assert certificate.verify(container, y) is None

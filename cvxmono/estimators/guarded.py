@@ -26,7 +26,7 @@ from .declared import declared_plan
 from .plan import Plan, Unhurried
 from .robust import RobustClassifier, RobustRegressor
 from .rows import Rows, batch_of
-from .status import Status, status_of
+from .status import Status, slack_cap, status_of
 from .stream import Stream
 
 PICKLE_FORMAT = 1
@@ -76,7 +76,7 @@ class GuardedEstimator(BaseEstimator):
         if self._stream.refusal:
             message = f"The estimator refused these rows, so a constant model predicts: {self._stream.refusal}"
             warnings.warn(message, CvxmonoWarning, stacklevel=2)
-        if hopeless := self._stream.futility:
+        if hopeless := self._stream.futility or slack_cap(self._stream):
             warnings.warn(hopeless, CvxmonoWarning, stacklevel=2)
         return self
 
@@ -127,7 +127,7 @@ class GuardedEstimator(BaseEstimator):
 
     @property
     def coef_(self) -> Floats:
-        """The served model's coefficients, if it has any."""
+        """The served model's coefficients, if it has any. Their rows follow `estimator_.classes_`, the classes it saw."""
         return self.estimator_.coef_
 
     @property

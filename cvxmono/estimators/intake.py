@@ -1,6 +1,5 @@
 """Input checks for the estimators."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from sklearn.utils import check_array, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import validate_data
 
-from ..arrays import check_unmasked
+from ..arrays import check_complete, check_unmasked
 from ..errors import InputError
 from . import frames
 
@@ -33,7 +32,7 @@ def numbers(owner: Any, X: Any, reset: bool) -> Any:
     # scikit-learn's checks are most of the cost of a small batch, so arrays that are already right skip them.
     if not reset and is_plain(owner, X) and X.dtype == np.float64 and 0 < len(X) < 1000 and np.isfinite(X).all():
         return X
-    check_unmasked(X, "X")
+    check_complete(X, "X")
     try:
         return validate_data(owner, X, reset=reset, accept_sparse="csr", dtype=np.float64)
     except ValueError as error:
@@ -72,7 +71,7 @@ def targets(y: Any, rows: int, numeric: bool) -> NDArray[Any]:
     if y is None:
         raise InputError("A monotone estimator requires y to be passed, but the target y is None.")
     y = unboxed(y)
-    if hasattr(y, "isna") or _has_gap(y):
+    if hasattr(y, "isna"):
         raise InputError("Input y contains NaN, None or another missing value. Drop the rows that have no target.")
     y = column_or_1d(y, warn=True)
     if len(y) != rows:
@@ -82,14 +81,8 @@ def targets(y: Any, rows: int, numeric: bool) -> NDArray[Any]:
 
 def unboxed(y: Any) -> Any:
     """y out of its pandas container, unless it has gaps: scikit-learn would turn nullable integers into floats."""
-    check_unmasked(y, "y")
+    check_complete(y, "y")
     return np.asarray(y) if hasattr(y, "isna") and not np.any(y.isna()) else y
-
-
-def _has_gap(y: Any) -> bool:
-    # Among text labels NumPy would make "nan" a class.
-    loose = isinstance(y, list | tuple) or getattr(y, "dtype", None) == np.dtype(object)
-    return loose and any(target is None or (isinstance(target, float) and math.isnan(target)) for target in y)
 
 
 def check_size(X: Any, y: NDArray[Any]) -> None:

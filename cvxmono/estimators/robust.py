@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..arrays import Floats, Matrix, as_floats, as_shares
+from ..arrays import Floats, Matrix, as_floats, as_shares, check_complete
 from ..balls import TV, Ball
 from ..errors import CvxmonoWarning, InputError
 from ..losses import Absolute, Huber, Logistic, Loss, Multinomial
@@ -21,7 +21,7 @@ from ..problem import Problem
 from ..program import Rows
 from .columns import Columns
 from .default_penalty import default_penalty, quartiles
-from .intake import check_unmasked, is_plain, unboxed
+from .intake import is_plain, unboxed
 
 
 class _RobustModel(BaseEstimator):
@@ -115,7 +115,7 @@ class _RobustModel(BaseEstimator):
         # scikit-learn's checks cost as much as a small solve. `Rows` repeats those that plain arrays still need.
         if _is_floats(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "fiub":
             return X, y
-        check_unmasked(X, "X")
+        check_complete(X, "X")
         y = unboxed(y)
         try:
             return check_X_y(X, y, accept_sparse="csr", dtype=np.float64, estimator=self)
@@ -138,7 +138,7 @@ class _RobustModel(BaseEstimator):
             if np.isfinite(scores).all():
                 return scores
         check_is_fitted(self)
-        check_unmasked(X, "X")
+        check_complete(X, "X")
         return validate_data(self, X, accept_sparse="csr", reset=False) @ self.coef_.T + self.intercept_
 
 

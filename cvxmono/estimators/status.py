@@ -79,13 +79,28 @@ def status_of(stream: Stream, start: int) -> Status:
     live = driver.state.duels if isinstance(driver.state, Ledger) else ()
     duels = tuple(_duel_status(duel, risk.scale) for duel in live)
     needed = min((duel.rows_needed for duel in duels if duel.rows_needed is not None), default=None)
-    reason, capped = stream.futility or _reason(stream, live, needed), None
+    reason, capped = stream.futility or slack_cap(stream) or _reason(stream, live, needed), None
     if risk.capped and rows > trained_on:
         losses = stream.losses(stream.served.model, max(trained_on, rows - _RECENT_ROWS), rows)
         capped = float(np.mean(losses.values == 1))
         if capped > _MANY_CAPPED:
             reason += f" On {capped:.0%} of the rows the loss is at its cap, which hides gains: consider a wider one."
     return Status(reason, rows, trained_on, driver.due, duels, needed, capped)
+
+
+def slack_cap(stream: Stream) -> str:
+    """A sentence if a challenger is plainly better, but by so small a part of the cap that no bet can show it soon."""
+    driver, risk = stream.driver, stream.risk
+    if driver is None or risk is None or risk.task != "regressor" or not isinstance(driver.state, Ledger):
+        return ""
+    for duel in driver.state.duels:
+        if duel.gain > 6 * duel.square**0.5 and (needed := duel.rows_needed or 0) > stream.rows.count:
+            return (
+                f"A challenger is clearly ahead, but by only {duel.gain / duel.rows:.1g} of the loss cap, so it needs "
+                f"about {needed:,} more rows to prove it. The losses are far below the cap of {risk.scale:.3g}: set a "
+                f"smaller one, as in risk=cvxmono.{type(risk).__name__}(cap=...)."
+            )
+    return ""
 
 
 def _duel_status(duel: Duel, scale: float) -> DuelStatus:

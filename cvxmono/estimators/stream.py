@@ -80,7 +80,7 @@ class Stream:
                 driver = stream.driver.advance(_Trainer(stream, plan, bar), stream.rows.count)
                 bar.update(stream.rows.count - bar.n)
             stream = replace(stream, driver=driver)
-        if stream.opaque and stream.driver is not None:
+        if stream.risk is not None and (stream.opaque or not stream.risk.total):
             _Trainer(stream, plan).probe(batch)
         return stream
 
