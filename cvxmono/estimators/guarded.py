@@ -127,7 +127,7 @@ class GuardedEstimator(BaseEstimator):
 
     @property
     def coef_(self) -> Floats:
-        """The served model's coefficients, if it has any. Their rows follow `estimator_.classes_`, the classes it saw."""
+        """The served model's coefficients, if it has any. Rows follow `estimator_.classes_`, the classes it saw."""
         return self.estimator_.coef_
 
     @property

@@ -94,7 +94,7 @@ def slack_cap(stream: Stream) -> str:
     if driver is None or risk is None or risk.task != "regressor" or not isinstance(driver.state, Ledger):
         return ""
     for duel in driver.state.duels:
-        if duel.gain > 6 * duel.square**0.5 and (needed := duel.rows_needed or 0) > stream.rows.count:
+        if duel.gain > 6 * duel.square**0.5 and (needed := duel.rows_needed or 0) > 3 * stream.rows.count:
             return (
                 f"A challenger is clearly ahead, but by only {duel.gain / duel.rows:.1g} of the loss cap, so it needs "
                 f"about {needed:,} more rows to prove it. The losses are far below the cap of {risk.scale:.3g}: set a "
