@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import solve_triangular
 
 from .arrays import Floats, Indices, Matrix
 
@@ -121,7 +120,7 @@ class Design:
         sample = self.take(slice(None, None, max(self.shape[0] // (20 * self.shape[1]), 1)))
         count, width = sample.shape
         factor = np.linalg.cholesky(sample.gram(np.full(count, 1 / count)) + 1e-3 * np.eye(width), upper=True)
-        sizes = lengths(self.scores(solve_triangular(factor, np.random.default_rng(0).normal(size=(width, 6)))))
+        sizes = lengths(self.scores(np.linalg.solve(factor, np.random.default_rng(0).normal(size=(width, 6)))))
         return np.maximum(sizes / (sizes.mean() or 1), 1e-3)
 
     @cached_property

@@ -1,9 +1,10 @@
 """Solve the Newton system by one Cholesky factorisation."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg.blas import dtrsv
 
 from ..arrays import Floats
 from ..matrix import Design, as_dense
@@ -37,9 +38,7 @@ class Whitened:
         damping = 1e-23 * (weighted**2).sum(axis=0) + 1e-100
         own = system.own_matrix()
         penalties = np.diag(np.sqrt(own.diagonal().reshape(width, -1).mean(axis=1) + damping))
-        basis = solve_triangular(
-            np.linalg.qr(np.vstack([weighted, penalties]), mode="r"), np.eye(width), check_finite=False
-        )
+        basis = np.linalg.inv(np.linalg.qr(np.vstack([weighted, penalties]), mode="r"))
 
         classes = len(own) // width
         self.basis = np.kron(basis, np.eye(classes))
@@ -62,9 +61,10 @@ def factorise(matrix: Floats) -> Callable[[Floats], Floats]:
     diagonal += diagonal == 0
     for jitter in 1e-14, 1e-12, 1e-10, 1e-7, 1e-3:
         diagonal *= 1 + jitter
-        factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
-        if not failed:
+        with suppress(np.linalg.LinAlgError):
+            # NumPy and SciPy each bring a BLAS, whose threads fight if both work. SciPy's `dtrsv` starts none.
+            upper = np.linalg.cholesky(matrix.T).T
             break
     else:
         raise np.linalg.LinAlgError("rounding made the Newton system indefinite")
-    return lambda vector: lapack.dpotrs(factor, vector, lower=True)[0]
+    return lambda vector: dtrsv(upper, dtrsv(upper, vector, trans=1))

@@ -78,7 +78,7 @@ class OverRows:
         if self.exact:
             scaled = self.design.explicit * np.sqrt(self.softness)
             self.inverse = factorise(as_dense(scaled @ scaled.T) + np.diag(1 / self.weights))
-            self.spread = self.inverse(self.border.T).T
+            self.spread = np.reshape([self.inverse(column) for column in self.border], self.border.shape)
         else:
             self.inverse, self.spread = partial(np.multiply, diagonal), self.border * diagonal
         self.schur = factorise(self.spread @ self.border.T + self.corner) if len(self.border) else np.copy
