@@ -89,11 +89,11 @@ class Design:
 
     def scores(self, theta: Floats) -> Floats:
         """`A theta`."""
-        return self.X @ theta
+        return self.X.dot(theta)
 
     def gradient(self, duals: Floats) -> Floats:
         """`A' duals`."""
-        return self.X.T @ duals
+        return self.X.T.dot(duals)
 
     def gram(self, weights: Floats) -> Floats:
         """`A' diag(weights) A`, for weights that are not negative."""

@@ -51,18 +51,18 @@ class BandAdversary:
     def measure(self, levels: Floats, weights: Floats) -> float:
         """Fill in the room, and return the ball's part of the objective."""
         np.multiply(self.column_signs, levels - self.shared[:, None], out=self.pairs.room)
-        return self.prices @ levels - self.credits @ self.shared
+        return self.prices.dot(levels) - self.credits.dot(self.shared)
 
     def eliminate(self) -> None:
         ratio = self.pairs.ratio
         self.stiffness = total(ratio)
         self.basis = ratio / self.stiffness
-        coupling = (self.basis @ ratio.T) * self.opposite
-        self.hessian = coupling @ self.opposite - coupling
+        coupling = self.basis.dot(ratio.T) * self.opposite
+        self.hessian = coupling.dot(self.opposite) - coupling
 
     def pulls(self) -> tuple[Floats, Floats]:
         """`base` and `force`."""
-        return self.prices - self.signs @ self.pairs.pull, self.signs * total(self.pairs.pull, 1) - self.credits
+        return self.prices - self.signs.dot(self.pairs.pull), self.signs * total(self.pairs.pull, 1) - self.credits
 
     def follow(self, lift: Floats, drift: Floats, stretch: Floats) -> None:
         np.multiply(self.column_signs, lift - drift[:, None], out=self.pairs.move)

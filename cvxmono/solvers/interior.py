@@ -43,7 +43,7 @@ def iterate(point: Point, pace: Pace) -> Iterator[float]:
         point.anticipate(predictor, trust)
         corrector = point.direction(pairs.aim(centring * gap, trust))
         unmet *= 1 - _move(point, corrector, *pairs.longest_steps(pace.fraction, pace.split), gap)
-        yield pairs.gap + pairs.infeasibility + unmet * abs(point.weights @ point.levels)
+        yield pairs.gap + pairs.infeasibility + unmet * abs(point.weights.dot(point.levels))
 
 
 def _move(point: Point, direction: Direction, step: float, dual_step: float, gap: float) -> float:

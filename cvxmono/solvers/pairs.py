@@ -3,6 +3,7 @@
 Each inequality `room(x) >= 0` has a slack and a multiplier, both positive. Newton's method on `slack = room(x)` and
 `slack * multiplier = aim` makes the next multiplier `pull - ratio * move`, where `move` is the change in `room`.
 Blocks fill in `room` and `move` through views, so each step of the method is one NumPy call for all of them.
+On small programs those calls are the whole cost, which is why the steps use `dot`: it has half the overhead of `@`.
 """
 
 import math
@@ -44,12 +45,12 @@ class AllPairs(Pairs):
     def settle(self) -> None:
         """Let each slack be its constraint's room where that is safe, so that curvature leaves no miss behind."""
         np.copyto(self.slack, self.room, where=self.room + self.room > self.slack)
-        self.gap = float(self.slack @ self.multiplier)
+        self.gap = float(self.slack.dot(self.multiplier))
 
     @property
     def infeasibility(self) -> float:
         """What the constraints that are still broken are worth."""
-        return float(self.multiplier @ np.abs(self.room - self.slack))
+        return float(self.multiplier.dot(np.abs(self.room - self.slack)))
 
     def set_aim(self, aim: Floats | float) -> None:
         """Fill in `pull`, given each pair's aim divided by its slack."""
@@ -68,7 +69,7 @@ class AllPairs(Pairs):
         return (step, dual_step) if split else (min(step, dual_step),) * 2
 
     def gap_after(self, step: float, dual_step: float) -> float:
-        return float((self.slack + step * self.slack_change) @ (self.multiplier + dual_step * self.multiplier_change))
+        return float((self.slack + step * self.slack_change).dot(self.multiplier + dual_step * self.multiplier_change))
 
     def aim(self, gap: float, trust: float) -> Floats:
         """The argument of `set_aim` for the point of the central path with this gap."""

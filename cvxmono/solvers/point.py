@@ -96,7 +96,7 @@ class Point:
             entries, vector = limit.eliminate()
             diagonal = diagonal + self._padded(entries)
             outer = outer if vector is None else self._padded(vector)
-        corner = adversary.hessian + self.spread @ adversary.basis.T
+        corner = adversary.hessian + self.spread.dot(adversary.basis.T)
         hessians = rows.hessian(self.give), rows.along(self.spread), corner, diagonal, outer
         dense = None if self.extra is None else self.extra.hessian
         self.system = System(program.design, self.theta.shape, program.width, *hessians, dense, self.pairs.gap)
@@ -115,14 +115,14 @@ class Point:
         for limit in self.limits:
             gradient = gradient + self._padded(limit.gradient())
 
-        step = self.solver.solve(gradient, duals, force - adversary.basis @ strain, self.guess)
+        step = self.solver.solve(gradient, duals, force - adversary.basis.dot(strain), self.guess)
 
         shift = step.scores
         if shift is not step.true_scores and rows.pieces.curvatures is not None:
             # Where a row's stiffness is the loss's own curvature, its level can follow an inexact solution's scores.
             smooth = total(rows.pairs.multiplier * rows.pieces.curvatures) / (self.system.rows.diagonal + 1e-100)
             shift = shift + smooth * (step.true_scores - shift)
-        rise, drift = rows.rise(shift), step.shared @ adversary.basis
+        rise, drift = rows.rise(shift), step.shared.dot(adversary.basis)
         stretch = slip + self.follows * (rise - drift)
         levels = drift + stretch
         rows.follow(shift, rise, levels)
@@ -146,9 +146,8 @@ class Point:
     def advance(self, direction: Direction, step: float, dual_step: float, scores: Floats, pieces: Pieces) -> None:
         """Move along the last direction, to where the scores and the pieces of the loss are as given."""
         # Newton's model of the duals meets the dual equalities exactly, which weights times slopes do not.
-        duals = (
-            direction.duals + self.system.rows.times(direction.scores) - self.rows.along(direction.shared @ self.spread)
-        )
+        duals = direction.duals + self.system.rows.times(direction.scores)
+        duals -= self.rows.along(direction.shared.dot(self.spread))
         self.duals = self.duals + dual_step * (duals - self.duals)
         self.theta += step * direction.theta
         self.scores, self.levels = scores, self.levels + step * direction.levels
@@ -163,7 +162,7 @@ class Point:
         self.weights = total(self.rows.pairs.multiplier)
         self.rows.measure(pieces, self.levels)
         self.gradient = self.ridge * self.flat
-        self.value = self.adversary.measure(self.levels, self.weights) + self.gradient @ self.flat / 2
+        self.value = self.adversary.measure(self.levels, self.weights) + self.gradient.dot(self.flat) / 2
         for limit in self.limits:
             self.value += limit.measure(self.coef)
         self.pairs.settle()
