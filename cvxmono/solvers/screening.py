@@ -72,7 +72,7 @@ class Screen:
 
     def __init__(self, program: Scaled, band: Band, start: Start, tick: Callable[[], object]) -> None:
         self.program, self.band, self.tick, self.leverage = program, band, tick, program.design.leverage
-        self.budget = 8 * program.size + len(program.y) // 50
+        self.budget = 10 * program.size + len(program.y) // 50
         self.sample = slice(None, None, max(len(program.y) // (50 * program.size + self.budget), 1))
         self.survey, self.stride = self._look(start.theta), start.doubt
         self.contenders = self.raised = self._highest(self.survey)
@@ -104,7 +104,7 @@ class Screen:
     def unsettled(self, caution: int) -> Indices:
         """The contenders, and the rows nearest to a kink or the floor."""
         reach = self.survey.distances / self.leverage
-        count = min(max(int(np.count_nonzero(reach < 1.5 * self.stride)), 6 * self.program.size), self.budget)
+        count = min(max(int(np.count_nonzero(reach < 3 * self.stride)), 6 * self.program.size), self.budget)
         count = min(caution * count, len(reach) - 1)
         nearest = np.argpartition(reach, count)[:count]
         return np.concatenate([nearest[reach[nearest] < np.inf], self.contenders])

@@ -28,7 +28,7 @@ class Timing:
 
 
 def measure(work):
-    """Call `work` up to 30 times, for about two seconds. Memory is the first call's rise in resident size."""
+    """Call `work` again and again for about two seconds. Memory is the first call's rise in resident size."""
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
     child = context.Process(target=_run, args=(work, sender))
@@ -43,7 +43,7 @@ def measure(work):
 def _run(work, sender):
     warnings.simplefilter("ignore")
     before, times = _peak_megabytes(), []
-    while len(times) < 30 and sum(times) < 2:
+    while sum(times) < 2:
         start = time.perf_counter()
         try:
             result = work()
