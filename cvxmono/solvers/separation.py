@@ -1,11 +1,11 @@
 """Tell when a loss that only tends to zero has no minimiser."""
 
 import numpy as np
-from scipy import sparse
 from scipy.optimize import linprog
 
 from ..arrays import Floats, Mask
 from ..errors import NoMinimiserError
+from .curvature import Coupled, Separate
 from .scaling import Candidate, Scaled
 
 LARGEST = 2000  # coefficients for which a direction that separates only some rows is sought
@@ -19,21 +19,18 @@ def refuse_if_separable(program: Scaled, candidate: Candidate) -> None:
         raise NoMinimiserError(f"The {program.loss.name} loss has no minimiser when y has only one class.")
     if program.penalty.coercive:
         return
+    # A row has a margin, and a pull, against each rival class. Only margins that no longer pull can be running away.
     theta, weights, slopes = candidate.theta, candidate.weights, candidate.slopes
-    # A row's pull against each rival class. Only margins that no longer pull can be running away.
-    pulls = np.abs(slopes) if slopes.ndim == 1 else slopes[_rivals(program)]
-    if pulls.min() > 1e-3:
+    held = (np.abs(slopes) if slopes.ndim == 1 else slopes[_rivals(program)]) > 1e-3
+    if held.all():
         return
-    margins = _margins(program)
-    lower, upper = (np.full(theta.size, value) for value in (-1.0, 1.0))
+    lower, upper = np.full(theta.size, -1.0), np.full(theta.size, 1.0)
     lower[np.flatnonzero(np.isfinite(program.penalty.lower))] = 0
     upper[np.flatnonzero(np.isfinite(program.penalty.upper))] = 0
-    counts = np.repeat(weights > 1e-3 * program.shares, len(pulls) // len(weights)) & (pulls <= 1e-3)
+    counts = np.repeat(weights > 1e-3 * program.shares, len(held) // len(weights)) & ~held
 
-    separable = (margins @ np.clip(theta.ravel(), lower * 1e300, upper * 1e300)).min() > 0
-    if not separable and theta.size <= LARGEST and counts.any():
-        separable = _runs_away(margins, pulls > 1e-3, counts, lower, upper)
-    if separable:
+    separable = _margins(program, np.clip(theta.ravel(), lower * 1e300, upper * 1e300)).min() > 0
+    if separable or (theta.size <= LARGEST and counts.any() and _runs_away(program, held, counts, lower, upper)):
         raise NoMinimiserError(
             f"The {program.loss.name} loss has no minimiser, because some or all of the rows are linearly separable "
             "and larger coefficients always do better. Set l2 above 0."
@@ -44,22 +41,26 @@ def _rivals(program: Scaled) -> Mask:
     return program.y[:, None] != np.arange(program.shape[1])
 
 
-def _margins(program: Scaled) -> sparse.csr_array:
-    """The matrix that takes a flattened theta to each row's lead over each rival class."""
-    rows = sparse.csr_array(program.design.explicit)
-    if len(program.shape) == 1:
-        return sparse.diags_array(program.y) @ rows
-    classes = program.shape[1]
-    scores = sparse.kron(rows, sparse.eye_array(classes), format="csr")
-    row, rival = np.nonzero(_rivals(program))
-    return scores[row * classes + program.y[row].astype(int)] - scores[row * classes + rival]
+def _margins(program: Scaled, flat: Floats) -> Floats:
+    """Each row's lead over each rival class."""
+    scores = program.design.scores(flat.reshape(program.shape))
+    if scores.ndim == 1:
+        return program.y * scores
+    rivals = _rivals(program)
+    return (scores[~rivals][:, None] - scores)[rivals]
 
 
-def _runs_away(margins: sparse.csr_array, held: Mask, counts: Mask, lower: Floats, upper: Floats) -> bool:
+def _runs_away(program: Scaled, held: Mask, counts: Mask, lower: Floats, upper: Floats) -> bool:
     """Search, by a linear program, the few directions that leave every held margin as it is."""
-    sizes, directions = np.linalg.eigh((margins[held].T @ margins[held]).toarray())
+    # Those are the null space of the Hessian that the loss would have if only the held classes had any chance.
+    rows: Separate | Coupled = Separate(held.astype(float))
+    if len(program.shape) == 2:
+        chances, ones = np.ones((len(program.y), program.shape[1])), np.ones(len(program.y))
+        chances[_rivals(program)] = held
+        rows = Coupled(ones, chances / chances.sum(axis=1, keepdims=True), 0 * ones, chances)
+    sizes, directions = np.linalg.eigh(rows.gram(program.design))
     directions = directions[:, sizes <= 1e-13 * sizes.max()]
-    moves = margins[~held] @ directions
+    moves = np.array([_margins(program, direction)[~held] for direction in directions.T]).T
     moves[np.abs(moves) < 1e-8] = 0
     if not moves.any():
         return False

@@ -5,6 +5,7 @@ import importlib.util
 import sys
 import types
 
+import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
@@ -41,7 +42,7 @@ def through_dro(model, X, y, loss, ball):
 
 def fitted(estimator, X, y):
     estimator.fit(X, y)
-    return estimator.coef_[0], estimator.intercept_[0]
+    return estimator.coef_[0], np.ravel(estimator.intercept_)[0]
 
 
 def plain_logistic(X, y):
@@ -52,10 +53,9 @@ def sparse_peers(loss, C):
     """scikit-learn's solvers for the plain program, each from loose to tight."""
     tolerances = 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7
     if loss == "hinge":
-        # liblinear penalises the intercept, which a larger constant column makes negligible.
-        return {
-            "LinearSVC": [LinearSVC(loss=loss, C=C, tol=tol, max_iter=10**5, intercept_scaling=3) for tol in tolerances]
-        }
+        # liblinear would penalise an intercept, so its program has none.
+        settings = {"loss": loss, "C": C, "max_iter": 10**5, "fit_intercept": False}
+        return {"LinearSVC": [LinearSVC(tol=tol, **settings) for tol in tolerances]}
     solvers = "lbfgs", "newton-cg"
     return {
         name: [LogisticRegression(solver=name, C=C, tol=tol, max_iter=10**4) for tol in tolerances] for name in solvers

@@ -160,7 +160,7 @@ def wide(arguments):
         X, y = _sparse_rows(kind)
         for loss in "logistic", "hinge":
             own = measure(partial(ours, X, y, loss=loss, **USUAL))
-            plain, found = {"loss": loss, "ball": cm.TV(0), "l2": USUAL["l2"]}, {}
+            plain, found = {"loss": loss, "ball": cm.TV(0), "l2": USUAL["l2"], "fit_intercept": loss != "hinge"}, {}
             optimum = objective(X, y, *measure(partial(ours, X, y, **plain)).result, **plain)
             for name, ladder in contenders.sparse_peers(loss, 1 / (len(y) * USUAL["l2"])).items():
                 for estimator in ladder:

@@ -28,7 +28,10 @@ class Timing:
 
 
 def measure(work):
-    """Call `work` again and again for about two seconds. Memory is the first call's rise in resident size."""
+    """Call `work` again and again for two seconds, and three times if it is not slow.
+
+    Memory is the first call's rise in resident size.
+    """
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
     child = context.Process(target=_run, args=(work, sender))
@@ -43,7 +46,7 @@ def measure(work):
 def _run(work, sender):
     warnings.simplefilter("ignore")
     before, times = _peak_megabytes(), []
-    while sum(times) < 2:
+    while sum(times) < 2 or (len(times) < 3 and sum(times) < 8):
         start = time.perf_counter()
         try:
             result = work()
