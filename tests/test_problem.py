@@ -131,6 +131,15 @@ def test_targets_far_from_zero_do_not_loosen_the_tolerance(loss):
     assert solution.certificate.gap <= 1e-6 * solution.value
 
 
+def test_one_separable_class_among_three_has_no_minimiser_until_a_bound_stops_it():
+    X, y = gaussian("multinomial", 300, 3)
+    assert np.abs(cm.Problem(X, y, "multinomial").solve().certificate.slopes).min() < 1e-3  # large, but none runs away
+    flagged = np.column_stack([X, (y == 2) & (X[:, 0] > 0)])
+    with pytest.raises(cm.NoMinimiserError, match="l2"):
+        cm.Problem(flagged, y, "multinomial").solve()
+    assert np.ptp(cm.Problem(flagged, y, "multinomial", bounds=(-3, 3)).solve().coef[3]) == pytest.approx(6, abs=0.01)
+
+
 def test_a_slice_of_the_awkward_programs_is_certified_and_none_is_wrong():
     verdicts = [outcome(*awkward(seed), peers=["CLARABEL"])["cvxmono"] for seed in range(200)]
     assert "wrong" not in verdicts and verdicts.count("failed") <= 1
