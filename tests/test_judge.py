@@ -74,6 +74,17 @@ def test_no_dual_proves_more_than_the_optimum(settings, loss, seed, size):
     assert bracket.lower <= objective(X, y, best.coef, best.intercept, loss, cm.TV(0.05), **settings) * (1 + 1e-12)
 
 
+@pytest.mark.parametrize(
+    ("loss", "ball", "message"),
+    [("absolute", cm.TV(0.01), "outside the ball"), ("quantile", cm.TV(0.05), "outside the domain")],
+)
+def test_the_duals_of_a_harder_program_prove_nothing(loss, ball, message):
+    X, y, _, harder = solved("absolute", l2=0.01)
+    easier = cm.Problem(X, y, loss, ball, l2=0.01)
+    with pytest.raises(cm.CertificateError, match=message):
+        judge(easier.objective, easier.rows, harder)
+
+
 def test_a_backend_that_lies_is_not_believed(monkeypatch):
     honest = native.candidates
     monkeypatch.setattr(native, "candidates", lambda *args: (c._replace(theta=1.1 * c.theta) for c in honest(*args)))
