@@ -111,8 +111,11 @@ class Design:
         return Design(self.X[rows])
 
     def columns(self, which: Indices) -> Floats:
-        """A few of the coefficients' columns, as dense rows."""
-        return as_dense(self.X[:, which].T) if len(which) else np.empty((0, self.shape[0]))
+        """A few of the coefficients' columns, as dense rows. Each step asks for the same ones, so the last are kept."""
+        if (key := which.tobytes()) not in self._kept:
+            self._kept.clear()
+            self._kept[key] = np.ascontiguousarray(self._columns(which))
+        return self._kept[key]
 
     @cached_property
     def leverage(self) -> Floats:
@@ -132,6 +135,13 @@ class Design:
     def squares(self) -> "Design":
         """A with each entry squared, which gives the diagonals of both its Gram matrices."""
         return Design(self.X**2)
+
+    @cached_property
+    def _kept(self) -> dict[bytes, Floats]:
+        return {}
+
+    def _columns(self, which: Indices) -> Floats:
+        return as_dense(self.X[:, which].T)
 
     def _block_gram(self, rows: slice, roots: Floats) -> Floats:
         block = self.X[rows] * roots[rows]
@@ -172,8 +182,8 @@ class Standardised(Design):
     def take(self, rows: Any) -> Design:
         return Design(self._standardise(self.X[rows]))
 
-    def columns(self, which: Indices) -> Floats:
-        return (super().columns(which) - self.centre[which, None]) / self.scale[which, None]
+    def _columns(self, which: Indices) -> Floats:
+        return (super()._columns(which) - self.centre[which, None]) / self.scale[which, None]
 
     @cached_property
     def squares(self) -> Design:

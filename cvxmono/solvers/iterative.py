@@ -62,7 +62,7 @@ class OverRows:
 
         # Common words in text, say, would each cost an iteration.
         loads = self.design.column_sizes * self.softness
-        heavy = np.argpartition(loads, -HEAVY)[-HEAVY:]
+        heavy = np.sort(np.argpartition(loads, -HEAVY)[-HEAVY:])
         heavy = heavy[(loads[heavy] > 100 * np.median(loads)) & (not self.exact and self.outer is None)]
         self.kept = np.append(heavy, np.arange(width, len(loads)))
         self.softness[heavy] = 0
@@ -78,10 +78,10 @@ class OverRows:
         if self.exact:
             scaled = self.design.explicit * np.sqrt(self.softness)
             self.inverse = factorise(as_dense(scaled @ scaled.T) + np.diag(1 / self.weights))
-            self.spread = np.reshape([self.inverse(column) for column in self.border], self.border.shape)
+            schur = np.reshape([self.border @ self.inverse(column) for column in self.border], self.corner.shape)
         else:
-            self.inverse, self.spread = partial(np.multiply, diagonal), self.border * diagonal
-        self.schur = factorise(self.spread @ self.border.T + self.corner) if len(self.border) else np.copy
+            self.inverse, schur = partial(np.multiply, diagonal), (self.border * diagonal) @ self.border.T
+        self.schur = factorise(schur + self.corner) if len(self.border) else np.copy
         self.last: tuple[Floats, Floats, Floats] | None = None
 
     def solve(self, gradient: Floats, duals: Floats, force: Floats, guess: Floats) -> Step:
@@ -92,7 +92,7 @@ class OverRows:
         change = self.stiff * (ends - duals) + (1 - self.stiff) * change
         # Start on the equations for u. The preconditioner then keeps every direction on them.
         more = self.schur(known - self.border @ change - self.corner @ free)
-        change, free = change + more @ self.spread, free + more
+        change, free = change + self.inverse(more @ self.border), free + more
 
         miss = self.design.scores(self._theta(gradient, duals + change)) + free @ self.border - change / self.weights
         miss, weights = np.append(miss, 0 * free), np.append(self.error_weights, 0 * free)
@@ -101,7 +101,7 @@ class OverRows:
             self._times, self._precondition, miss, lambda _, step: weights @ step**2 > enough, 4 if self.exact else 2000
         )
         # The iteration settles t. Whatever part of the miss lies along U belongs to u.
-        rest = -self.schur(self.spread @ miss[:count])
+        rest = -self.schur(self.border @ self.inverse(miss[:count]))
         change, free, miss = change + more[:count], free + more[count:] + rest, miss[:count] + rest @ self.border
         self.last = duals + change, change, free
 
@@ -128,8 +128,8 @@ class OverRows:
 
     def _precondition(self, residual: Floats) -> Floats:
         residual = residual[: len(self.weights)]
-        free = -self.schur(self.spread @ residual)
-        return np.concatenate([self.inverse(residual) + free @ self.spread, free])
+        free = -self.schur(self.border @ self.inverse(residual))
+        return np.concatenate([self.inverse(residual + free @ self.border), free])
 
 
 class OverColumns:
