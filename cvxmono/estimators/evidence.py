@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import entr
 
-from ..arrays import Floats
+from ..arrays import Floats, scale_rows
 from ..losses import Loss, Pieces
 from ..matrix import Design
 
@@ -67,7 +67,7 @@ class Pilot:
     def gradient(self, precision: Floats) -> Floats:
         """The gradient of the negative log posterior."""
         slopes = self.pieces.slopes.reshape(-1, *self.shape[1:])
-        return self.design.gradient((slopes.T * self.counts).T).ravel() / self.temperature + precision * self.theta
+        return self.design.gradient(scale_rows(slopes, self.counts)).ravel() / self.temperature + precision * self.theta
 
     def curvatures(self) -> Floats:
         """Each row's second derivative; for several classes, its probabilities."""

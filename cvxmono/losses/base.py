@@ -23,6 +23,22 @@ class Pieces(NamedTuple):
     curvatures: Floats | None = None
 
 
+def highest(pieces: Pieces, scores: Floats) -> tuple[Floats, Floats, Floats | None]:
+    """The value, slope and curvature of each row's highest piece."""
+    values, slopes, curvatures = pieces
+    if scores.ndim == 2:
+        return values[0], slopes, curvatures
+    value, slope, curvature = values[0], slopes[0], None if curvatures is None else curvatures[0]
+    for piece in range(1, len(values)):
+        # Arithmetic is quicker than np.where, whose branches are mispredicted on shuffled rows.
+        higher = 1.0 * (values[piece] > value)
+        lower = 1 - higher
+        value, slope = np.maximum(value, values[piece]), lower * slope + higher * slopes[piece]
+        if curvatures is not None:
+            curvature = lower * curvature + higher * curvatures[piece]
+    return value, slope, curvature
+
+
 class Loss(Part, ABC):
     """Subclass this as a frozen dataclass to add a loss.
 

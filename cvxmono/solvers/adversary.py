@@ -12,9 +12,8 @@ import numpy as np
 
 from ..arrays import Floats
 from ..balls.forms import Band, Divergence, drop_smallest
+from .epigraph import total
 from .pairs import Pairs
-
-total = np.add.reduce
 
 
 class BandAdversary:

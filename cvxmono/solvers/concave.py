@@ -5,16 +5,15 @@ the step's program lies above the objective and touches it at the present point:
 """
 
 from dataclasses import replace
-from typing import Any, cast
-
-import numpy as np
+from typing import Any
 
 from ..arrays import Floats
-from ..balls import Ball, Band
+from ..balls import Band
 from ..certificate import Certificate
 from ..cvxpy_solvers import installed, run_solver
 from ..errors import InputError, SolverError
 from ..judge import Answer, judge
+from ..losses.base import highest
 from . import conic
 from .scaling import Scaled, Scaling
 
@@ -71,22 +70,17 @@ class _Step:
     def __init__(self, program: Scaled, theta: Floats) -> None:
         import cvxpy as cp
 
-        X, radius = program.design.explicit[:, : program.width], program.ball.radius
-        convex_part = cast(Ball, Band(raised=radius))
-        self.stated = conic.state(
-            X, program.y, program.shares, program.loss, convex_part, program.penalty, len(theta) > program.width
-        )
+        radius = program.ball.radius
+        self.stated = conic.state_scaled(program, Band(raised=radius))
         convex, present = self.stated.problem, program.design.scores(theta)
-        pieces = program.loss.pieces(present, program.y)
-        moves = convex.var_dict["scores"] - present
-        if present.ndim == 1:
-            rises = cp.multiply(pieces.slopes[pieces.values.argmax(axis=0), np.arange(len(present))], moves)
-        else:
-            rises = cp.sum(cp.multiply(pieces.slopes, moves), axis=1)
+        losses, slopes, _ = highest(program.loss.pieces(present, program.y), present)
+        rises = cp.multiply(slopes, convex.var_dict["scores"] - present)
+        if present.ndim == 2:
+            rises = cp.sum(rises, axis=1)
         floor = cp.Variable(name="m")
         self.problem = cp.Problem(
             cp.Minimize(convex.objective.expr - radius * floor),
-            [*convex.constraints, floor <= pieces.values.max(axis=0) + rises],
+            [*convex.constraints, floor <= losses + rises],
         )
 
     def solve(self, solver: str) -> Floats | None:
@@ -95,5 +89,4 @@ class _Step:
             run_solver(self.problem, solver)
         except SolverError:
             return None
-        coef, intercept = self.stated.coef.value, self.stated.intercept
-        return coef if intercept is None else np.concatenate([coef, [intercept.value]])
+        return conic.solved_theta(self.stated)

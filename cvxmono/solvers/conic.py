@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Floats, Matrix
 from ..balls.base import Ball
+from ..balls.forms import Band
 from ..cvxpy_solvers import installed, run_solver
 from ..errors import InputError, SolverError
 from ..losses.base import Loss
@@ -48,7 +49,7 @@ class ConvexProgram:
 
 
 def state(
-    X: Matrix, y: Floats, shares: Floats, loss: Loss, ball: Ball, penalty: Penalty, fit_intercept: bool
+    X: Matrix, y: Floats, shares: Floats, loss: Loss, ball: Ball | Band, penalty: Penalty, fit_intercept: bool
 ) -> ConvexProgram:
     """Write the program down."""
     import cvxpy as cp
@@ -67,6 +68,18 @@ def state(
     return ConvexProgram(problem, coef, intercept, defined, bounded)
 
 
+def state_scaled(program: Scaled, ball: Ball | Band) -> ConvexProgram:
+    """Write a scaled program down, over its own ball or another."""
+    X = program.design.explicit[:, : program.width]
+    return state(X, program.y, program.shares, program.loss, ball, program.penalty, program.has_intercept)
+
+
+def solved_theta(stated: ConvexProgram) -> Floats:
+    """The coefficients that a solver found, with the intercept last."""
+    coef = stated.coef.value
+    return coef if stated.intercept is None else np.concatenate([coef, [stated.intercept.value]])
+
+
 def candidates(
     program: Scaled, solver: str, tol: float, max_iter: int | None, tick: Callable[[], object]
 ) -> Iterator[Candidate]:
@@ -76,9 +89,7 @@ def candidates(
     if program.design.X.size > LARGEST[0] or min(len(program.y), program.size) > LARGEST[1]:
         limits = f"{LARGEST[0]:,} stored entries, and {LARGEST[1]:,} for the lesser of rows and coefficients"
         raise SolverError(f"the program is past the limits for cvxpy, which are {limits}")
-    X = program.design.explicit[:, : program.width]
-    has_intercept = program.shape[0] > program.width
-    stated = state(X, program.y, program.shares, program.loss, program.ball, program.penalty, has_intercept)
+    stated = state_scaled(program, program.ball)
     limit, *tolerances = OPTIONS.get(solver, (None,))
     if max_iter and not limit:
         raise InputError(f"max_iter works with the native solver and {', '.join(OPTIONS)}, but not with {solver}.")
@@ -89,8 +100,7 @@ def candidates(
         tick()
         if stated.scores.dual_value is None:
             raise SolverError(f"{solver} returned no duals")
-        theta = np.concatenate([stated.coef.value, [stated.intercept.value]]) if has_intercept else stated.coef.value
         duals = np.reshape(stated.scores.dual_value, stated.scores.shape)
-        yield Candidate(theta, np.reshape(stated.losses.dual_value, -1), duals)
+        yield Candidate(solved_theta(stated), np.reshape(stated.losses.dual_value, -1), duals)
         if not tolerances:
             return

@@ -46,8 +46,9 @@ class Coupled:
     def gram(self, design: Design) -> Floats:
         """Indexed like a flattened theta: by column, then by class."""
         width, classes = design.shape[1], self.chances.shape[1]
-        gram = _outer_gram(design, np.sqrt(self.give)[:, None] * self.slope)
-        gram -= _outer_gram(design, np.sqrt(self.weight)[:, None] * self.chances)
+        gram = -_outer_gram(design, np.sqrt(self.weight)[:, None] * self.chances)
+        if self.give.any():
+            gram += _outer_gram(design, np.sqrt(self.give)[:, None] * self.slope)
         # The blocks within a class are formed directly, because subtracting them would cancel for confident rows.
         blocks = gram.reshape(width, classes, width, classes)
         for index, weights in enumerate(self.diagonal.T):

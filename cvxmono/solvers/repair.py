@@ -51,7 +51,7 @@ def _snap(program: Scaled, theta: Floats, held: Mask, cost: float) -> Floats:
 
 def _balance(program: Scaled, weights: Floats, slopes: Floats) -> Floats:
     """Make the duals sum to zero for the intercept, by scaling groups of slopes towards 0, which is in every domain."""
-    if program.shape[0] == program.width:
+    if not program.has_intercept:
         return slopes
     if slopes.ndim == 1:
         positive = np.maximum(slopes, 0)

@@ -59,6 +59,10 @@ class Scaled:
         return len(self.penalty.scale)
 
     @property
+    def has_intercept(self) -> bool:
+        return self.design.shape[1] > self.width
+
+    @property
     def shape(self) -> tuple[int, ...]:
         """The shape of theta."""
         return (self.design.shape[1], *self.penalty.scale.shape[1:])

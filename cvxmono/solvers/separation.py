@@ -15,7 +15,7 @@ def refuse_if_separable(program: Scaled, candidate: Candidate) -> None:
     """Raise if some direction raises the margin of a row that counts, and lowers none."""
     if not program.loss.vanishes:
         return
-    if program.shape[0] > program.width and np.ptp(program.y) == 0:
+    if program.has_intercept and np.ptp(program.y) == 0:
         raise NoMinimiserError(f"The {program.loss.name} loss has no minimiser when y has only one class.")
     if program.penalty.coercive:
         return

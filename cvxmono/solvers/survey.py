@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Floats, scale_rows
 from ..balls.forms import Band, drop_smallest
-from ..losses.base import Pieces
+from ..losses.base import highest
 from ..matrix import lengths
 from .curvature import Coupled, Separate
 from .scaling import Candidate, Scaled
@@ -24,7 +24,7 @@ class Survey:
     def __init__(self, program: Scaled, band: Band, theta: Floats, scores: Floats) -> None:
         self.program, self.theta, self.scores = program, theta, scores
         pieces = program.loss.pieces(scores, program.y)
-        self.losses, self.slopes, self.curvatures = _highest(pieces, scores)
+        self.losses, self.slopes, self.curvatures = highest(pieces, scores)
         self.steepness = lengths(self.slopes)
         self.kinks = np.full(len(scores), np.inf)
         if len(pieces.values) > 1:
@@ -68,22 +68,6 @@ class Survey:
             return Coupled(shares, self.curvatures[rows], np.zeros(len(shares)), self.slopes[rows])
         ends = []
         for scores in self.scores[rows] - windows, self.scores[rows] + windows:
-            losses, slopes, _ = _highest(self.program.loss.pieces(scores, self.program.y[rows]), scores)
+            losses, slopes, _ = highest(self.program.loss.pieces(scores, self.program.y[rows]), scores)
             ends.append(slopes * (losses > self.floor))
         return Separate(shares * np.maximum(ends[1] - ends[0], 0) / (2 * windows))
-
-
-def _highest(pieces: Pieces, scores: Floats) -> tuple[Floats, Floats, Floats | None]:
-    """The value, slope and curvature of each row's highest piece."""
-    values, slopes, curvatures = pieces
-    if scores.ndim == 2:
-        return values[0], slopes, curvatures
-    value, slope, curvature = values[0], slopes[0], None if curvatures is None else curvatures[0]
-    for piece in range(1, len(values)):
-        # Arithmetic is quicker than np.where, whose branches are mispredicted on shuffled rows.
-        higher = 1.0 * (values[piece] > value)
-        lower = 1 - higher
-        value, slope = np.maximum(value, values[piece]), lower * slope + higher * slopes[piece]
-        if curvatures is not None:
-            curvature = lower * curvature + higher * curvatures[piece]
-    return value, slope, curvature
