@@ -18,7 +18,7 @@ Matrix: TypeAlias = Any  # a float64 ndarray or a SciPy CSR array
 
 def as_number(value: Any, name: str, low: float = 0.0, high: float = np.inf, *, strict: bool = False) -> float:
     """Check a setting: a finite number from `low` to `high`, which `strict` excludes."""
-    number = float(value) if isinstance(value, Real) else math.nan
+    number = float(value) if isinstance(value, float | Real) else math.nan
     if math.isfinite(number) and (low < number < high or (not strict and number in (low, high))):
         return number
     ends = f"{'(' if strict else '['}{low:g}, {high:g}{')' if strict or high == np.inf else ']'}"
@@ -75,6 +75,21 @@ def as_shares(weights: Any, rows: int, name: str) -> Floats:
 def x_log_x(x: Floats) -> Floats:
     """`x log x`, zero at zero. NumPy's vectorised logarithm is several times quicker than SciPy's `xlogy`."""
     return x * np.log(np.maximum(x, 1e-300))
+
+
+def smallest(values: Floats, count: int) -> Indices:
+    """Where the `count` smallest values are, with the largest of them last."""
+    if len(values) > 2000:
+        # A cut read off a sample leaves few values to partition, and keeps out the long ties that make it crawl.
+        sample = np.sort(values[:: len(values) // 500])
+        rank = count * len(sample) / len(values)
+        cut = sample[min(int(rank + 3 * math.sqrt(rank)) + 2, len(sample) - 1)]
+        below = np.flatnonzero(values < cut)
+        if len(below) >= count:
+            return below[values[below].argpartition(count - 1)[:count]]
+        if len(below) + len(tied := np.flatnonzero(values == cut)) >= count:
+            return np.concatenate([below, tied[: count - len(below)]])
+    return values.argpartition(count - 1)[:count]
 
 
 def scale_rows(values: Floats, factors: Floats) -> Floats:

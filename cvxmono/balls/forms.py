@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, smallest
 
 
 @dataclass(frozen=True)
@@ -59,17 +59,19 @@ class Divergence:
 
 def drop_smallest(values: Floats, shares: Floats, mass: float) -> tuple[Floats, float]:
     """Take `mass` from the smallest values. Return the shares that remain and the smallest value that keeps any."""
-    # No more rows than this can be emptied, so the rest need no sorting.
-    reach = int(min(mass / shares.min() + 2, len(values)))
-    if shares[0] == shares.max() == shares.min():
-        emptied = min(int(mass / shares[0]), len(values) - 1)
-        order = np.argpartition(values, emptied)
+    least = float(shares[shares.argmin()])
+    if least == shares[shares.argmax()]:
+        emptied = min(int(mass / least), len(values) - 1)
+        order = smallest(values, emptied + 1)
+        reached = least * len(order)
     else:
-        order = np.argpartition(values, reach - 1)[:reach]
+        # No more rows than this can be emptied, so the rest need no sorting.
+        order = smallest(values, int(min(mass / least + 2, len(values))))
         order = order[np.argsort(values[order])]
-        emptied = min(int(np.searchsorted(np.cumsum(shares[order]), mass, side="right")), reach - 1)
+        emptied = min(int(np.searchsorted(np.cumsum(shares[order]), mass, side="right")), len(order) - 1)
+        reached = shares[order[: emptied + 1]].sum()
     kept, last = shares.copy(), order[emptied]
-    kept[last] = np.clip(shares[order[: emptied + 1]].sum() - mass, 0, shares[last])
+    kept[last] = min(max(reached - mass, 0), shares[last])
     kept[order[:emptied]] = 0
     return kept, float(values[last])
 
