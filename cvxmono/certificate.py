@@ -219,4 +219,4 @@ def checksum(rows: Rows) -> Floats:
     """Column sums under uneven row weights: blind to layout and last digits, unlike a hash, and far quicker."""
     probe = np.arange(len(rows.y)) * ((math.sqrt(5) - 1) / 2)
     probe += 0.5 - np.floor(probe)
-    return np.append(probe @ rows.X, probe @ rows.y)
+    return np.concatenate([probe @ rows.X, [probe @ rows.y]])

@@ -25,7 +25,9 @@ def column_centres(X: Matrix, norms: Floats) -> tuple[Floats, Floats]:
     count = X.shape[0]
     squares, means = norms**2 / count, np.full(count, 1 / count) @ X
     far = means**2 > 0.9 * squares
-    if sparse.issparse(X) and far.any():
+    if not np.count_nonzero(far):
+        return np.zeros(len(far)), np.sqrt(squares)
+    if sparse.issparse(X):
         far &= np.bincount(X.indices, minlength=len(far)) == count
     centre = means * far
     variances = squares - centre**2
@@ -39,7 +41,7 @@ def column_centres(X: Matrix, norms: Floats) -> tuple[Floats, Floats]:
 
 def centred_product(X: Matrix, centre: Floats, spreads: Floats, duals: Floats) -> Floats:
     """`(X - centre)' duals`, where columns whose centre dwarfs their spread are centred before they are summed."""
-    if not centre.any():
+    if not np.count_nonzero(centre):
         return (duals.T @ X).T
     if np.all(np.abs(centre) <= 30 * spreads):
         return (duals.T @ X).T - np.multiply.outer(centre, duals.sum(axis=0))
@@ -49,7 +51,7 @@ def centred_product(X: Matrix, centre: Floats, spreads: Floats, duals: Floats) -
 
 
 def _centred(X: Matrix, centre: Floats) -> Matrix:
-    if not centre.any():
+    if not np.count_nonzero(centre):
         return X
     return _with_entries(X, X.data - centre[X.indices]) if sparse.issparse(X) else X - centre
 
@@ -100,6 +102,9 @@ class Design:
         if self.is_sparse:
             X = self.explicit
             return as_dense(X.T @ _with_entries(X, X.data * np.repeat(weights, np.diff(X.indptr))))
+        if self.X.size < 8000:
+            X = self.explicit  # too small to gain from the product's symmetry
+            return (X.T * weights).dot(X)
         roots, step = np.sqrt(weights)[:, None], max(BLOCK // self.shape[1], 512)
         total = self._block_gram(slice(step), roots)
         for start in range(step, len(roots), step):
@@ -145,7 +150,7 @@ class Design:
 
     def _block_gram(self, rows: slice, roots: Floats) -> Floats:
         block = self.X[rows] * roots[rows]
-        return block.T @ block
+        return block.T.dot(block)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
@@ -21,7 +20,8 @@ from .program import Objective, Rows
 from .search import Search
 from .solution import Path, Solution
 from .solvers import concave, conic
-from .solvers.scaling import Scaling, Start
+from .solvers.scaling import Scaling
+from .solvers.trail import Start, Trail
 
 NO_BALL = TV(0.0)
 
@@ -115,13 +115,15 @@ class Problem:
     def path(self, radii: ArrayLike, solver: str = "auto", tol: float = 1e-6, *, progress: bool = False) -> Path:
         """Solve and certify at each radius of this problem's kind of ball, starting each solve from the ones before."""
         radii = as_floats(radii, "radii", copy=True)
-        balls = {radius: replace(self.objective.ball, radius=radius) for radius in sorted(radii.tolist())}
+        # The optimum moves fastest at small radii, so they come last, when there is a line to continue.
+        balls = {radius: replace(self.objective.ball, radius=radius) for radius in sorted(radii.tolist())[::-1]}
         solutions: dict[float, Solution] = {}
-        trail: list[tuple[float, Floats]] = []
+        trail = Trail(self._scaling.program.design)
         with _counter(progress) as tick:
             for radius, ball in balls.items():
-                solutions[radius] = solution = self._solve(ball, solver, tol, None, _extrapolate(trail, radius), tick)
-                trail.append((radius, self._scaling.theta(solution.coef, solution.intercept)))
+                start = trail.start(radius)
+                solutions[radius] = solution = self._solve(ball, solver, tol, None, start, tick)
+                trail.add(radius, self._scaling.theta(solution.coef, solution.intercept), start)
         return Path(radii, tuple(solutions[radius] for radius in radii.tolist()))
 
     @cached_property
@@ -155,15 +157,6 @@ class Problem:
         point = answer.coef, answer.intercept, self.rows.expand(answer.weights), self.rows.expand(answer.slopes)
         proved = bracket.lower, bracket.upper, bracket.slope, bracket.residual
         return Certificate(*point, *proved, objective, self.sample_weight, self._checksum, self.feature_names)
-
-
-def _extrapolate(trail: list[tuple[float, Floats]], radius: float) -> Start | None:
-    """Continue the line through the last two optima, for no more than twice their distance."""
-    if len(trail) < 2:
-        return Start(trail[0][1]) if trail else None
-    (earlier, before), (last, theta) = trail[-2:]
-    step = (theta - before) * min((radius - last) / (last - earlier), 2)
-    return Start(theta + step, max(float(np.linalg.norm(step)), 1e-3))
 
 
 @contextmanager

@@ -14,8 +14,9 @@ from .judge import Answer, Bracket, judge
 from .solution import Solution
 from .solvers import conic, native
 from .solvers.repair import repair
-from .solvers.scaling import Candidate, Scaling, Start
+from .solvers.scaling import Candidate, Scaling
 from .solvers.separation import refuse_if_separable
+from .solvers.trail import Start
 
 
 @dataclass
@@ -76,6 +77,7 @@ class Search:
     def _judge(self, candidate: Candidate) -> Certificate | None:
         scaling = self.scaling
         refuse_if_separable(scaling.program, candidate)
+        last = np.inf
         for theta, weights, slopes in repair(scaling.program, candidate, self.tol):
             answer = scaling.restore(theta, weights, slopes)
             bracket = judge(scaling.objective, scaling.rows, answer)
@@ -86,6 +88,9 @@ class Search:
                 return self.certify(answer, bracket)
             if self.best is None or bracket.gap < self.best[1].gap:
                 self.best = answer, bracket
+            if bracket.lower > 0 and 0.99 * last < bracket.gap < 1.01 * last:
+                break  # the duals are not what is wrong, so another step is worth more than another repair
+            last = bracket.gap
         return None
 
     def _warn_if_collapsed(self, weights: Floats, slopes: Floats) -> None:

@@ -7,7 +7,11 @@ import pytest
 from scipy import sparse
 
 import cvxmono as cm
+from cvxmono.arrays import smallest
+from cvxmono.matrix import Design
 from cvxmono.solvers import iterative, native
+from cvxmono.solvers.curvature import Separate
+from cvxmono.solvers.products import Products
 from tests.awkward import LOSSES
 from tests.oracle import by_hand, gaussian, objective, solve_quietly
 
@@ -72,3 +76,42 @@ def test_cvxpy_refuses_a_program_past_its_limits():
     X = sparse.eye_array(30_000, format="csr")
     with pytest.raises(cm.SolverError, match="20,000"):
         cm.Problem(X, np.ones(30_000), l2=1).solve("CLARABEL")
+
+
+@pytest.mark.parametrize("kind", [cm.TV, cm.CVaR])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_tall_path_by_screening_alone_is_the_separate_plain_solves(loss, kind, monkeypatch):
+    X, y = gaussian(loss, 4000, 5)
+    radii = [0, 0.001, 0.02, 0.021, 0.022, 0.023, 0.023 + 1e-12, 0.06]
+    alone = [cm.Problem(X, y, loss, kind(radius), l2=1e-3).solve("native", max_iter=100).value for radius in radii]
+    forbid(monkeypatch, "_attempt")
+    assert cm.Problem(X, y, loss, kind(0), l2=1e-3).path(radii, "native").values == pytest.approx(alone, rel=2e-6)
+
+
+@pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("changed", [0, 1, 40, 2000])
+def test_corrected_products_are_the_products(changed, hold):
+    rng = np.random.default_rng(changed)
+    X, values = rng.normal(size=(2000, 6)), rng.random(2000)
+    products = Products(Design(hold(X)))
+    for _ in range(4):
+        values = values * rng.uniform(0.99, 1.01) ** (changed == 2000)
+        values[:changed] = rng.random(changed) * rng.integers(2, size=changed)
+        assert products.gradient(values) == pytest.approx(values @ X)
+        assert products.scores(values[:6]) == pytest.approx(X @ values[:6])
+        used, gram = products.gram(Separate(values.copy()), 0.1)
+        assert used.diagonal == pytest.approx(values, rel=0.1)
+        assert gram == pytest.approx(X.T * used.diagonal @ X)
+
+
+@pytest.mark.parametrize("count", [1, 100, 2600, 5000])
+@pytest.mark.parametrize("shape", [np.asarray, np.sort, np.round, np.zeros_like, lambda z: np.maximum(z, 0)])
+@pytest.mark.parametrize("sampled", [None, -9, 9])
+def test_the_smallest_values_are_found_whatever_the_sample_shows(sampled, shape, count):
+    values = shape(np.random.default_rng(count).normal(size=5000))
+    if sampled:
+        values[::10] = sampled + values[::10] / 10
+    rows = smallest(values, count)
+    assert len(set(rows)) == count
+    assert np.array_equal(np.sort(values[rows]), np.sort(values)[:count])
+    assert values[rows[-1]] == values[rows].max()

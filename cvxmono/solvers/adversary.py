@@ -1,9 +1,7 @@
-"""A ball inside the interior-point method, with its own multipliers eliminated.
+"""A ball inside the interior-point method.
 
-The ball has a few variables `shared` by all rows, such as a floor and a ceiling. What remains is
-
-    next q = base + stiffness * stretch,  where  stretch = d level - basis' d shared,  for each row
-    0      = force - basis (stiffness * stretch) + hessian d shared
+It holds each row's level by `sides` springs, whose anchors are set by a few variables that all rows share. Moving those
+by `d shared` tugs at the levels with the force `d shared . grip`.
 """
 
 import math
@@ -12,59 +10,64 @@ import numpy as np
 
 from ..arrays import Floats
 from ..balls.forms import Band, Divergence, drop_smallest
-from .epigraph import total
+from .epigraph import Epigraph
 from .pairs import Pairs
 
 
 class BandAdversary:
     """The constraints `floor <= level <= ceiling`, whichever of the two the band has."""
 
-    def __init__(self, band: Band, shares: Floats) -> None:
-        sides = [(sign, mass) for sign, mass in ((1.0, band.dropped), (-1.0, band.raised)) if mass]
-        self.signs, masses = np.array(sides).reshape(-1, 2).T
-        self.column_signs, self.shares, self.prices = self.signs[:, None], shares, band.mass * shares
-        self.band, self.credits = band, self.signs * masses
-        self.shape = (len(sides), len(shares))
-        self.opposite = 1 - np.eye(len(sides))
+    idle = 0
+    shapes: tuple[tuple[int, ...], ...] = ()
 
-    def begin(self, pairs: Pairs, losses: Floats, room: float) -> tuple[Floats, Floats]:
+    def __init__(self, band: Band, shares: Floats) -> None:
+        self.band, self.shares, self.prices = band, shares, band.mass * shares
+        self.credits = np.array([mass for mass in (band.dropped, -band.raised) if mass])
+        self.sides, self.ones = len(self.credits), np.ones(len(shares))
+
+    def begin(self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float) -> tuple[Floats, Floats]:
         """Start with `room` to spare, and return the first levels and q."""
-        # A side with little mass starts far out. The power, found by trial, keeps it from blocking the early steps.
-        band, prices, levels, shared, multipliers = self.band, self.prices, losses + room, [], []
+        self.rows, self.pairs, self.shared = rows, rows.pairs[: self.sides], np.empty(self.sides)
+        self.others = 1 - np.eye(self.sides, len(rows.slopes))
+        # A side with little mass starts far out. The numbers, found by trial, keep it from blocking the early steps.
+        band, prices, levels, multipliers = self.band, self.prices, losses + room, self.pairs.multiplier
         if band.dropped:
             floor = drop_smallest(losses, prices, band.dropped)[1]
-            floor -= room * (prices.sum() / (2 * band.dropped) - 1)
+            self.shared[0] = floor = floor - 0.6 * room * (prices.dot(self.ones) / (2 * band.dropped) - 1)
             levels = np.maximum(levels, floor + room)
             taken = prices * (levels - losses) / (2 * levels - losses - floor)
-            shared.append(floor)
-            multipliers.append(taken * min(band.dropped / taken.sum(), 1))
+            multipliers[0] = taken * min(band.dropped / taken.dot(self.ones), 1)
         if band.raised:
-            reach = room * min(band.raised / self.shares.sum(), 1) ** -0.75
-            shared.append(levels.max() + reach)
-            given = self.shares * (reach / (shared[-1] - levels)) ** 3
-            multipliers.append(given * (band.raised / given.sum()))
-        self.pairs, self.shared = pairs, np.array(shared)
-        pairs.begin(self.column_signs * (levels - self.shared[:, None]), np.reshape(multipliers, self.shape))
-        return levels, prices - self.signs @ pairs.multiplier
+            reach = room * min(band.raised / self.shares.dot(self.ones), 1) ** -0.6
+            self.shared[-1] = ceiling = levels.max() + reach
+            nearness = reach / (ceiling - levels)
+            given = self.shares * nearness * nearness * nearness
+            multipliers[-1] = given * (-band.raised / given.dot(self.ones))
+        self.pairs.begin(levels - self.shared[:, None], multipliers)
+        return levels, prices - multipliers.sum(axis=0)
 
     def measure(self, levels: Floats, weights: Floats) -> float:
         """Fill in the room, and return the ball's part of the objective."""
-        np.multiply(self.column_signs, levels - self.shared[:, None], out=self.pairs.room)
+        np.subtract(levels, self.shared[:, None], out=self.pairs.room)
         return self.prices.dot(levels) - self.credits.dot(self.shared)
 
-    def eliminate(self) -> None:
-        ratio = self.pairs.ratio
-        self.stiffness = total(ratio)
-        self.basis = ratio / self.stiffness
-        coupling = self.basis.dot(ratio.T) * self.opposite
-        self.hessian = coupling.dot(self.opposite) - coupling
+    @property
+    def grip(self) -> Floats:
+        return self.pairs.ratio
 
-    def pulls(self) -> tuple[Floats, Floats]:
-        """`base` and `force`."""
-        return self.prices - self.signs.dot(self.pairs.pull), self.signs * total(self.pairs.pull, 1) - self.credits
+    def corner(self) -> Floats:
+        """The Hessian in the shared variables. Each is held by a row's other springs, in series with its own."""
+        links = (self.pairs.ratio / self.rows.stiffness).dot(self.rows.pairs.ratio.T) * self.others
+        corner = -links[:, : self.sides]
+        corner.flat[:: self.sides + 1] = self.rows.total(links.T)
+        return corner
 
-    def follow(self, lift: Floats, drift: Floats, stretch: Floats) -> None:
-        np.multiply(self.column_signs, lift - drift[:, None], out=self.pairs.move)
+    def pulls(self) -> Floats:
+        """The gradient in the shared variables, if no level moved."""
+        return self.pairs.pull.dot(self.ones) - self.credits
+
+    def follow(self, lift: Floats, drift: Floats) -> None:
+        np.subtract(lift, drift[:, None], out=self.pairs.move)
 
     def advance(self, change: Floats) -> None:
         self.shared += change
@@ -74,42 +77,47 @@ class BandAdversary:
 
 
 class DivergenceAdversary:
-    """The conditions `level = centre + multiplier * f'(q / p)`, `sum q = 1` and `divergence(q) <= radius`."""
+    """The conditions `level = centre + multiplier * f'(q / p)`, `sum q = 1` and `divergence(q) <= radius`.
 
-    shape = (1,)
+    The first is a spring whose multiplier is -q. It is no inequality, so its `ratio` and `pull` are filled in here.
+    """
+
+    sides, prices, shapes = 1, 0.0, ((1,),)
 
     def __init__(self, form: Divergence, shares: Floats) -> None:
-        self.form, self.shares = form, shares
-        self.basis, self.hessian = np.ones((2, len(shares))), np.zeros((2, 2))
+        self.form, self.shares, self.idle, self.basis = form, shares, len(shares), np.ones((2, len(shares)))
 
-    def begin(self, pairs: Pairs, losses: Floats, room: float) -> tuple[Floats, Floats]:
-        self.pairs, radius, levels = pairs, self.form.radius, losses + room
+    def begin(self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float) -> tuple[Floats, Floats]:
+        self.rows, self.pairs, radius, levels = rows, blocks.pop(0), self.form.radius, losses + room
+        self.stiffness, self.pull = rows.pairs.ratio[0], rows.pairs.pull[0]
         self.centre = self.shares @ levels
         spread = math.sqrt(self.shares @ (levels - self.centre) ** 2) + room
-        pairs.begin(radius, spread * min(math.sqrt(radius), 1) / radius)
+        self.pairs.begin(radius, spread * min(math.sqrt(radius), 1) / radius)
         return levels, self.shares
 
     def measure(self, levels: Floats, weights: Floats) -> float:
         terms, self.basis[1], bends = self.form.generator(weights / self.shares)
-        self.levels, self.weights, self.bends = levels, weights, bends / self.shares
+        self.weights, self.bends, multiplier = weights, bends / self.shares, self.pairs.multiplier[0]
         self.pairs.room[0] = self.form.radius - self.shares @ terms
+        np.divide(1 / multiplier, self.bends, out=self.stiffness)
+        self.grip, self.miss = self.basis * self.stiffness, levels - self.centre - multiplier * self.basis[1]
         return float(weights @ levels)
 
-    def eliminate(self) -> None:
-        multiplier = self.pairs.multiplier[0]
-        self.stiffness = 1 / (multiplier * self.bends)
-        self.hessian[1, 1] = 1 / self.pairs.ratio[0]
-        self.miss = self.levels - self.centre - multiplier * self.basis[1]
+    def corner(self) -> Floats:
+        rows = self.rows
+        corner = (self.grip * (rows.own_total(rows.own.ratio) / rows.stiffness)).dot(self.basis.T)
+        corner[1, 1] += 1 / self.pairs.ratio[0]
+        return corner
 
-    def pulls(self) -> tuple[Floats, Floats]:
+    def pulls(self) -> Floats:
         pairs = self.pairs
-        change = self.stiffness * self.miss
+        np.subtract(-self.weights, self.stiffness * self.miss, out=self.pull)
         force = np.array([1 - self.weights.sum(), (pairs.multiplier[0] - pairs.pull[0]) / pairs.ratio[0]])
-        return self.weights + change, force - self.basis @ change
+        return force - self.grip.dot(self.miss)
 
-    def follow(self, lift: Floats, drift: Floats, stretch: Floats) -> None:
+    def follow(self, lift: Floats, drift: Floats) -> None:
         pairs = self.pairs
-        self.change, self.drift = self.stiffness * (self.miss + stretch), drift
+        self.change, self.drift = self.stiffness * (self.miss + lift - drift.dot(self.basis)), drift
         pairs.move[0] = (pairs.pull[0] - pairs.multiplier[0] - drift[1]) / pairs.ratio[0]
 
     def advance(self, change: Floats) -> None:
@@ -118,7 +126,7 @@ class DivergenceAdversary:
     def anticipate(self, trust: float) -> None:
         """Allow for the second-order terms of the last direction."""
         turn = self.bends * self.change
-        self.pairs.room[0] -= trust * (turn @ self.change) / 2
+        self.pairs.miss[0] -= trust * (turn @ self.change) / (2 * self.pairs.slack[0])
         self.miss = self.miss - trust * self.drift[1] * turn
 
 

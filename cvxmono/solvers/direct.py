@@ -1,10 +1,10 @@
 """Solve the Newton system by one Cholesky factorisation."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
 import numpy as np
 from scipy.linalg.blas import dtrsv
+from scipy.linalg.lapack import dpotrf
 
 from ..arrays import Floats
 from ..matrix import Design, as_dense
@@ -17,7 +17,7 @@ class Direct:
     def __init__(self, system: System) -> None:
         self.design, self.shape, size = system.design, system.shape, len(system.diagonal)
         matrix = np.zeros((size + len(system.corner),) * 2)
-        matrix[:size, :size] = system.rows.gram(self.design) + system.own_matrix()
+        matrix[:size, :size] = system.add_own(system.rows.gram(self.design))
         matrix[:size, size:] = -system.border()
         matrix[size:, size:] = system.corner
         self.inverse = factorise(matrix)
@@ -36,7 +36,7 @@ class Whitened:
         columns, (count, width) = as_dense(system.design.explicit), system.design.shape
         weighted = np.sqrt(system.rows.diagonal.reshape(count, -1).mean(axis=1))[:, None] * columns
         damping = 1e-23 * (weighted**2).sum(axis=0) + 1e-100
-        own = system.own_matrix()
+        own = system.add_own(np.zeros((len(system.diagonal),) * 2))
         penalties = np.diag(np.sqrt(own.diagonal().reshape(width, -1).mean(axis=1) + damping))
         basis = np.linalg.inv(np.linalg.qr(np.vstack([weighted, penalties]), mode="r"))
 
@@ -58,13 +58,21 @@ def factorise(matrix: Floats) -> Callable[[Floats], Floats]:
     Collinear columns make it singular, so the diagonal is raised by as few digits as let the factorisation through.
     """
     diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
-    diagonal += diagonal == 0
-    for jitter in 1e-14, 1e-12, 1e-10, 1e-7, 1e-3:
+    for jitter in 1e-14, 1e-14, 1e-12, 1e-10, 1e-7, 1e-3:
         diagonal *= 1 + jitter
-        with suppress(np.linalg.LinAlgError):
-            # NumPy and SciPy each bring a BLAS, whose threads fight if both work. SciPy's `dtrsv` starts none.
-            upper = np.linalg.cholesky(matrix.T).T
-            break
-    else:
-        raise np.linalg.LinAlgError("rounding made the Newton system indefinite")
-    return lambda vector: dtrsv(upper, dtrsv(upper, vector, trans=1))
+        if (upper := _cholesky(matrix)) is not None:
+            return lambda vector: dtrsv(upper, dtrsv(upper, vector, trans=1))
+        diagonal += diagonal == 0
+    raise np.linalg.LinAlgError("rounding made the Newton system indefinite")
+
+
+def _cholesky(matrix: Floats) -> Floats | None:
+    # NumPy and SciPy each bring a BLAS, whose threads fight if both work. SciPy's has the cheaper call, and starts no
+    # threads for `dtrsv` or for so small a matrix.
+    if len(matrix) < 64:
+        upper, failed = dpotrf(matrix)
+        return None if failed else upper
+    try:
+        return np.asarray(np.linalg.cholesky(matrix.T).T, float)
+    except np.linalg.LinAlgError:
+        return None

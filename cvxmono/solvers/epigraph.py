@@ -1,9 +1,10 @@
-"""The rows' constraints `piece(score) <= level`, with their multipliers eliminated.
+"""Each row's level, and the constraints that hold it, with their multipliers eliminated.
 
-What remains for each row, with q the sum of its multipliers and a the gradient in its score, is
+Each constraint ties the level to an anchor like a spring: to a piece of the loss, or to a variable of the ball. The
+multipliers of a row's springs add up to the price of its level, so with a the gradient in its score
 
-    next q = pull - stiffness * (d level - slope . d score)
-    next a = tilt + slope * next q + curvature * d score
+    d level = slip + slope * d score + (the ball's anchors, weighted by their part of the stiffness)
+    next a  = duals + curvature * d score - slope * (the ball's anchors, weighted by their stiffness)
 """
 
 from typing import Any
@@ -15,56 +16,54 @@ from ..losses.base import Pieces
 from .curvature import Coupled, Separate
 from .pairs import Pairs
 
-total = np.add.reduce
-
 
 class Epigraph:
-    """One score per row, and a loss that is a single smooth piece."""
+    """One score per row.
 
-    slope: Floats
-    stiffness: Floats
-    curvature: Any
+    Args:
+        pairs: A row per spring. The first `sides` are the ball's, and the rest, `own`, are `piece(score) <= level`.
+    """
 
-    def __init__(self, pairs: Pairs) -> None:
-        self.pairs = pairs
-
-    @staticmethod
-    def of(pieces: Pieces, scores: Floats, pairs: Pairs) -> "Epigraph":
-        """The simplest kind that fits a loss."""
-        if scores.ndim == 2:
-            return Multiclass(pairs)
-        return Epigraph(pairs) if len(pieces.values) == 1 and pieces.curvatures is not None else Kinked(pairs)
+    def __init__(self, pairs: Pairs, prices: Floats | float, sides: int = 0) -> None:
+        self.pairs, self.own, self.prices = pairs, pairs[sides:], prices
+        self.total, self.own_total = np.ones(len(pairs.slack)).dot, np.ones(len(self.own.slack)).dot
+        self.slopes = np.zeros(pairs.slack.shape)
+        self.own_slopes = self.slopes[sides:]
 
     def begin(self, slack: Floats, weights: Floats) -> None:
         """Share each row's weight among its pieces, so that their products with the slacks are equal."""
-        self.pairs.begin(slack, weights / (slack * total(1 / slack)))
+        nearness = 1 / slack
+        self.own.begin(slack, nearness * (weights / self.own_total(nearness)))
 
     def measure(self, pieces: Pieces, levels: Floats) -> None:
         """Linearise at new scores."""
         self.pieces = pieces
         self.bends: Any = pieces.curvatures
-        np.subtract(levels, pieces.values, out=self.pairs.room)
+        np.subtract(levels, pieces.values, out=self.own.room)
 
-    def eliminate(self) -> None:
-        """Work out `slope`, `stiffness` and `curvature`."""
-        self.slope, self.stiffness = self.pieces.slopes[0], self.pairs.ratio[0]
-        self.curvature = (self.pairs.multiplier * self.bends)[0]
+    def eliminate(self) -> Separate | Coupled:
+        """Work out `stiffness` and `slope`, and return the rows' Hessian in their scores."""
+        self.own_slopes[...] = self.pieces.slopes
+        curvature = self._give()
+        if self.bends is not None:
+            curvature += self.own_total(self.own.multiplier * self.bends)
+        return Separate(curvature)
 
-    def pulls(self) -> tuple[Floats, Any]:
-        """`pull` and `tilt`."""
-        return self.pairs.pull[0], 0.0
+    def pulls(self) -> Floats:
+        """Work out `slip`, and return `duals`."""
+        pull = self.pairs.pull
+        self.slip = (self.total(pull) - self.prices) / self.stiffness
+        return self.total(pull * self.deviations) + self.priced
 
-    def hessian(self, give: Floats) -> Separate | Coupled:
-        """The rows' Hessian in their scores, once `next q` has become `give * slope . d score`."""
-        return Separate(self.curvature + give * self.slope**2)
+    def follow(self, shift: Floats, tug: Floats | float) -> Floats:
+        """Fill in the moves that follow from `shift` in the scores and the ball's `tug`, and return the levels' own."""
+        lift = self.slip + self.slope * shift + tug / self.stiffness
+        np.subtract(lift, self.own_slopes * shift, out=self.own.move)
+        return lift
 
     def along(self, factors: Floats) -> Floats:
         """`slope * factors`."""
         return self.slope * factors
-
-    def rise(self, shift: Floats) -> Floats:
-        """`slope . d score`."""
-        return self.slope * shift
 
     def tangents(self, shift: Floats) -> Floats:
         """The pieces' linear models after a shift of the scores."""
@@ -72,50 +71,39 @@ class Epigraph:
 
     def bend(self, shift: Floats) -> Floats:
         """`d score . piece'' d score`, for each piece."""
-        return self.bends * shift**2
+        return self.bends * (shift * shift)
 
-    def follow(self, shift: Floats, rise: Floats, lift: Floats) -> None:
-        """Fill in the moves that follow from `shift` in the scores and `lift` in the levels."""
-        np.subtract(lift, rise, out=self.pairs.move[0])
-
-
-class Kinked(Epigraph):
-    """One score per row, and any number of pieces."""
-
-    def eliminate(self) -> None:
-        ratio, (_, slopes, curvatures) = self.pairs.ratio, self.pieces
-        self.stiffness = total(ratio)
-        self.slope = total(ratio * slopes) / self.stiffness
-        self.deviations = slopes - self.slope
-        self.curvature = total(ratio * self.deviations**2)
-        if curvatures is not None:
-            self.curvature += total(self.pairs.multiplier * curvatures)
-
-    def pulls(self) -> tuple[Floats, Floats]:
-        return total(self.pairs.pull), total(self.pairs.pull * self.deviations)
-
-    def follow(self, shift: Floats, rise: Floats, lift: Floats) -> None:
-        np.subtract(lift, self.pieces.slopes * shift, out=self.pairs.move)
+    def _give(self) -> Floats:
+        """The curvature that comes from the springs' different slopes."""
+        ratio = self.pairs.ratio
+        self.stiffness = self.total(ratio)
+        self.slope = self.total(ratio * self.slopes) / self.stiffness
+        self.deviations, self.priced = self.slopes - self.slope, self.slope * self.prices
+        return self.total(ratio * self.deviations * self.deviations)
 
 
 class Multiclass(Epigraph):
-    """A score per class, and one smooth piece."""
+    """A score per class, and one smooth piece. The springs see the rise of that piece as their one score."""
 
-    def eliminate(self) -> None:
-        self.slope, self.stiffness = self.pieces.slopes, self.pairs.ratio[0]
+    def eliminate(self) -> Coupled:
+        self.own_slopes[...] = 1
+        return Coupled(self.own.multiplier[0], self.bends, self._give(), self.pieces.slopes)
 
-    def hessian(self, give: Floats) -> Coupled:
-        return Coupled(self.pairs.multiplier[0], self.bends, give, self.slope)
+    def pulls(self) -> Floats:
+        return self.pieces.slopes * super().pulls()[:, None]
+
+    def follow(self, shift: Floats, tug: Floats | float) -> Floats:
+        return super().follow(self._rise(shift), tug)
 
     def along(self, factors: Floats) -> Floats:
-        return self.slope * factors[..., None]
-
-    def rise(self, shift: Floats) -> Floats:
-        return np.einsum("ik,ik->i", self.slope, shift)
+        return self.pieces.slopes * super().along(factors)[..., None]
 
     def tangents(self, shift: Floats) -> Floats:
-        return self.pieces.values + self.rise(shift)
+        return self.pieces.values + self._rise(shift)
 
     def bend(self, shift: Floats) -> Floats:
         weighted = self.bends * shift
         return np.maximum(np.einsum("ik,ik->i", weighted, shift) - weighted.sum(axis=1) ** 2, 0)[None]
+
+    def _rise(self, shift: Floats) -> Floats:
+        return np.einsum("ik,ik->i", self.pieces.slopes, shift)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..losses.base import Pieces
+from .pairs import AllPairs
 from .point import Direction, Point
 
 
@@ -12,52 +14,72 @@ class Pace(NamedTuple):
     """How hard to push.
 
     Attributes:
-        fraction: How much of the way to the boundary a step may go.
-        doubt: The power of the predictor's step length by which its second-order terms are discounted.
-        split: Whether slacks and multipliers take steps of their own lengths.
+        fraction: How much of the way to the nearest boundary a step goes, if that is about a whole step away.
+        overshoot: How much further it goes if the boundary is near. The few pairs that this would take past zero are
+            held back, so that they do not hold back the rest.
+        daring: Whether slacks and multipliers take steps of their own lengths, and the predictor is trusted further.
     """
 
     fraction: float
-    doubt: float
-    split: bool
+    overshoot: float
+    daring: bool
+
+    def reach(self, pairs: AllPairs) -> tuple[float, float]:
+        """How far along the last direction the slacks, and the multipliers, stay positive."""
+        reach, dual_reach = pairs.reach()
+        return (reach, dual_reach) if self.daring else (min(reach, dual_reach),) * 2
+
+    def step(self, reach: float) -> float:
+        return min(reach * (self.fraction + self.overshoot * max(1 - reach, 0)), 1)
 
 
-BOLD = Pace(0.99, 0.5, split=True)
-CAREFUL = Pace(0.9, 1.0, split=False)
+BOLD = Pace(0.999, 1.5, daring=True)
+STEADY = Pace(0.99, 0.0, daring=True)
+CAREFUL = Pace(0.9, 0.0, daring=False)
 
 
 def iterate(point: Point, pace: Pace) -> Iterator[float]:
     """Improve the point for ever, and yield an estimate of its duality gap after each step."""
-    pairs, unmet = point.pairs, 1.0  # the part that is left of the first point's miss of the dual equalities
+    # The dual equalities are missed by a part of the first point's miss, and by weight from pairs that were held back.
+    pairs, unmet, stray = point.pairs, 1.0, 0.0
     while True:
-        gap = pairs.gap
         point.factorise()
 
         # Predict: head straight for a gap of zero, and see how far that gets.
         predictor = point.direction(0.0)
-        step, dual_step = pairs.longest_steps(1.0, pace.split)
-        centring = min(max((pairs.gap_after(step, dual_step) / gap) ** 3, 1e-3), 0.3)
+        reach, dual_reach = pace.reach(pairs)
+        left = 1 - (min(reach, 1) + min(dual_reach, 1)) / 2
+        centring = min(max(left**2.5 / (2 if pace.daring else 1), 1e-3), 0.3)
 
         # Correct: aim at the central path, allowing for the terms that the prediction showed to be missing.
-        trust = min(step, dual_step) ** pace.doubt
-        point.anticipate(predictor, trust)
-        corrector = point.direction(pairs.aim(centring * gap, trust))
-        unmet *= 1 - _move(point, corrector, *pairs.longest_steps(pace.fraction, pace.split), gap)
-        yield pairs.gap + pairs.infeasibility + unmet * abs(point.weights.dot(point.levels))
+        trust = min(reach, dual_reach, 1)
+        point.anticipate(predictor, trust**0.5 if pace.daring else trust)
+        corrector = point.direction(pairs.corrected(centring * pairs.gap, 1 if pace.daring else trust))
+        reach, dual_reach = pace.reach(pairs)
+        least = max((1 - min(reach, dual_reach)) / 8, 0.001) if pace.overshoot else 0
+        dual_step, added = _move(point, corrector, pace.step(reach), pace.step(dual_reach), least)
+
+        unmet, stray = unmet * (1 - dual_step), stray * (1 - dual_step) + added
+        levels = point.levels
+        yield pairs.gap + pairs.infeasibility + unmet * abs(point.weights.dot(levels)) + stray * levels[levels.argmax()]
 
 
-def _move(point: Point, direction: Direction, step: float, dual_step: float, gap: float) -> float:
-    """Step, halving until the losses follow Newton's model as closely as the gap requires. Return the dual step."""
-    program, rows = point.program, point.rows
+def _move(point: Point, direction: Direction, step: float, dual_step: float, least: float) -> tuple[float, float]:
+    """Step, halving until the losses follow Newton's model as closely as the gap requires.
+
+    Return the dual step, and what was added to the multipliers to keep them above `least` times their size.
+    """
+    program, rows, gap = point.program, point.rows, point.pairs.gap
     for _ in range(40):
-        scores = point.scores + step * direction.true_scores
-        pieces = program.loss.pieces(scores, program.y)
-        if pieces.curvatures is None:
+        shift = step * direction.true_scores
+        scores, tangents = point.scores + shift, rows.tangents(shift)
+        if rows.bends is None:
+            pieces = Pieces(tangents, rows.pieces.slopes)
             break
-        error = np.vdot(rows.pairs.multiplier, pieces.values - rows.tangents(step * direction.true_scores))
+        pieces = program.loss.pieces(scores, program.y)
+        error = np.vdot(rows.own.multiplier, pieces.values - tangents)
         if error <= step * gap or error <= step * (0.9 * point.curvature(direction) + gap) + 1e-14 * abs(point.value):
             break
         step /= 2
         dual_step = min(dual_step, step)
-    point.advance(direction, step, dual_step, scores, pieces)
-    return dual_step
+    return dual_step, point.advance(direction, step, dual_step, least, scores, pieces)

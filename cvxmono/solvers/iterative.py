@@ -96,7 +96,8 @@ class OverRows:
 
         miss = self.design.scores(self._theta(gradient, duals + change)) + free @ self.border - change / self.weights
         miss, weights = np.append(miss, 0 * free), np.append(self.error_weights, 0 * free)
-        enough = self.gap * (1e-3 if self.last else 0.1)  # a predictor only has to set the aim
+        # A predictor only has to set the aim. With an exact preconditioner, more digits cost next to nothing.
+        enough = self.gap * (1e-3 if self.exact else 0.05 if self.last else 0.25)
         more, miss = conjugate_gradients(
             self._times, self._precondition, miss, lambda _, step: weights @ step**2 > enough, 4 if self.exact else 2000
         )

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Floats
 from ..losses.base import Pieces
 from ..penalty import Penalty
-from .epigraph import Kinked
+from .epigraph import Epigraph
 from .pairs import Pairs
 
 SIGNS = np.array([[1.0], [-1.0]])
@@ -40,7 +40,7 @@ class Lasso:
 
     def begin(self, pairs: Pairs, coef: Floats, room: float) -> None:
         weights = np.minimum(self.prices, 1 / len(coef))
-        self.epigraph, self.levels = Kinked(pairs), np.abs(coef) + room * weights / self.prices
+        self.epigraph, self.levels = Epigraph(pairs, self.prices), np.abs(coef) + room * weights / self.prices
         self.epigraph.begin(self.levels - SIGNS * coef, self.prices)
 
     def measure(self, coef: Floats) -> float:
@@ -48,17 +48,13 @@ class Lasso:
         return float(self.prices @ self.levels)
 
     def eliminate(self) -> tuple[Floats, None]:
-        self.epigraph.eliminate()
-        return self.epigraph.curvature, None
+        return self.epigraph.eliminate().diagonal, None
 
     def gradient(self) -> Floats:
-        self.pull, tilt = self.epigraph.pulls()
-        return tilt + self.epigraph.along(self.prices)
+        return self.epigraph.pulls()
 
     def follow(self, change: Floats) -> None:
-        rise = self.epigraph.rise(change)
-        self.lift = rise + (self.pull - self.prices) / self.epigraph.stiffness
-        self.epigraph.follow(change, rise, self.lift)
+        self.lift = self.epigraph.follow(change, 0.0)
 
     def advance(self, step: float) -> None:
         self.levels += step * self.lift

@@ -10,11 +10,13 @@ from ..balls.forms import MEAN, Band, Divergence
 from ..errors import SolverError
 from . import screening, working_set
 from .direct import Direct, Whitened
-from .interior import BOLD, CAREFUL, Pace, iterate
+from .interior import BOLD, CAREFUL, STEADY, Pace, iterate
 from .iterative import LARGEST_KERNEL, OverColumns, OverRows
 from .point import Point
-from .scaling import Candidate, Scaled, Start
+from .scaling import Candidate, Scaled
+from .start import least_squares
 from .system import Linear, System
+from .trail import Start
 
 STEPS = 150  # in one attempt; most take under 30
 LARGEST_DIRECT = 8000  # coefficients, whose Newton matrix takes 0.5 GB
@@ -45,6 +47,9 @@ def _attempts(
             yield from screening.rounds(program, form, tol, start, tick)
     with suppress(np.linalg.LinAlgError):
         yield from _attempt(program, form, first, BOLD, tol, STEPS, tick)
+    if second is Whitened:  # the program is small, so one more attempt is cheap
+        with suppress(np.linalg.LinAlgError):
+            yield from _attempt(program, form, first, STEADY, tol, STEPS, tick)
     yield from _attempt(program, form, second, CAREFUL, tol, 2 * STEPS, tick)
 
 
@@ -74,10 +79,12 @@ def _attempt(
     steps: int,
     tick: Callable[[], object],
 ) -> Iterator[Candidate]:
-    point, offers = Point(program, form, np.zeros(program.shape), linear), 0
+    guessed = linear is Direct and pace is BOLD and len(program.shape) == 1
+    theta, room = least_squares(program, form) if guessed else (np.zeros(program.shape), None)
+    point, offers = Point(program, form, theta, linear, room), 0
     for count, gap in enumerate(islice(iterate(point, pace), steps), 1):
         tick()
-        if gap <= tol / 2 * abs(point.value) + program.negligible / 10 or count == steps:
+        if gap <= 0.9 * tol * abs(point.value) + program.negligible / 10 or count == steps:
             offers += 1
             yield point.candidate
         if offers == 8 or not gap > 1e-24:

@@ -9,9 +9,9 @@ from ..arrays import Floats
 from ..balls.forms import Band, Divergence
 from ..losses.base import Pieces
 from .adversary import adversary_for
-from .epigraph import Epigraph, total
+from .epigraph import Epigraph, Multiclass
 from .limits import limits_of
-from .pairs import AllPairs
+from .pairs import AllPairs, Pairs
 from .scaling import Candidate, Scaled
 from .system import Linear, System
 
@@ -60,19 +60,20 @@ class Point:
         self.scores = program.design.scores(theta)
         pieces = program.loss.pieces(self.scores, program.y)
 
-        self.adversary, self.limits = adversary_for(form, program.shares), limits_of(program.penalty)
-        self.pairs = AllPairs([pieces.values.shape, self.adversary.shape, *(limit.shape for limit in self.limits)])
-        row_pairs, ball_pairs, *limit_pairs = self.pairs.blocks
-        self.rows = Epigraph.of(pieces, self.scores, row_pairs)
+        adversary = self.adversary = adversary_for(form, program.shares)
+        self.limits, springs = limits_of(program.penalty), (adversary.sides + len(pieces.values), len(self.scores))
+        self.pairs = AllPairs([springs, *adversary.shapes, *(limit.shape for limit in self.limits)], adversary.idle)
+        held, *blocks = self.pairs.blocks
+        self.rows = (Epigraph if theta.ndim == 1 else Multiclass)(held, adversary.prices, adversary.sides)
 
         losses = pieces.values.max(axis=0)
         room = room or float(program.shares @ losses) or 1.0
-        self.levels, weights = self.adversary.begin(ball_pairs, losses, room)
+        self.levels, weights = adversary.begin(self.rows, blocks, losses, room)
         self.rows.begin(self.levels - pieces.values, weights)
-        for limit, pairs in zip(self.limits, limit_pairs, strict=True):
+        for limit, pairs in zip(self.limits, blocks, strict=True):
             limit.begin(pairs, self.coef, room)
-        self.pairs.weight /= self.pairs.weight.sum()
-        self.duals = np.zeros_like(self.scores)
+        self._lead_path(held, springs[0] - bool(adversary.idle))
+        self.duals = np.zeros(self.scores.shape)
         self._measure(pieces)
 
     @property
@@ -81,52 +82,37 @@ class Point:
 
     def factorise(self) -> None:
         """Eliminate every row's unknowns, and prepare to solve what is left."""
-        rows, adversary, program = self.rows, self.adversary, self.program
-        np.divide(self.pairs.multiplier, self.pairs.slack, out=self.pairs.ratio)
-        rows.eliminate()
-        adversary.eliminate()
-        # A level is held between its loss and the ball as by two springs, which act in series.
-        self.softness = 1 / (rows.stiffness + adversary.stiffness)
-        self.follows = rows.stiffness * self.softness
-        self.give = self.follows * adversary.stiffness
-        self.spread = adversary.basis * self.give
-
+        program, curvature = self.program, self.rows.eliminate()
         diagonal, outer = self.ridge, None
         for limit in self.limits:
             entries, vector = limit.eliminate()
             diagonal = diagonal + self._padded(entries)
             outer = outer if vector is None else self._padded(vector)
-        corner = adversary.hessian + self.spread.dot(adversary.basis.T)
-        hessians = rows.hessian(self.give), rows.along(self.spread), corner, diagonal, outer
+        hessians = curvature, self.rows.along(self.adversary.grip), self.adversary.corner(), diagonal, outer
         dense = None if self.extra is None else self.extra.hessian
-        self.system = System(program.design, self.theta.shape, program.width, *hessians, dense, self.pairs.gap)
+        gap = min(self.pairs.gap, abs(self.value) / 50)  # the first steps stall if they are as rough as their gap
+        self.system = System(program.design, self.theta.shape, program.width, *hessians, dense, gap)
         self.solver, self.guess = self.linear(self.system), self.duals
 
     def direction(self, aim: Floats | float) -> Direction:
         """Solve Newton's equations for an aim, and leave the pairs' changes in `pairs`."""
         rows, adversary = self.rows, self.adversary
         self.pairs.set_aim(aim)
-        pull, tilt = rows.pulls()
-        base, force = adversary.pulls()
-        slip = (pull - base) * self.softness
-        strain = adversary.stiffness * slip
-        duals = rows.along(base + strain) + tilt
+        force = adversary.pulls()
+        duals = rows.pulls()
         gradient = self.gradient
         for limit in self.limits:
             gradient = gradient + self._padded(limit.gradient())
 
-        step = self.solver.solve(gradient, duals, force - adversary.basis.dot(strain), self.guess)
+        step = self.solver.solve(gradient, duals, force - adversary.grip.dot(rows.slip), self.guess)
 
         shift = step.scores
-        if shift is not step.true_scores and rows.pieces.curvatures is not None:
+        if shift is not step.true_scores and rows.bends is not None:
             # Where a row's stiffness is the loss's own curvature, its level can follow an inexact solution's scores.
-            smooth = total(rows.pairs.multiplier * rows.pieces.curvatures) / (self.system.rows.diagonal + 1e-100)
+            smooth = rows.own_total(rows.own.multiplier * rows.bends) / (self.system.rows.diagonal + 1e-100)
             shift = shift + smooth * (step.true_scores - shift)
-        rise, drift = rows.rise(shift), step.shared.dot(adversary.basis)
-        stretch = slip + self.follows * (rise - drift)
-        levels = drift + stretch
-        rows.follow(shift, rise, levels)
-        adversary.follow(levels, step.shared, stretch)
+        levels = rows.follow(shift, step.shared.dot(adversary.grip))
+        adversary.follow(levels, step.shared)
         for limit in self.limits:
             limit.follow(step.theta.reshape(-1)[: len(self.coef)])
         self.pairs.follow()
@@ -135,31 +121,42 @@ class Point:
     def anticipate(self, direction: Direction, trust: float) -> None:
         """Take from each curved constraint's room what its curvature will use up along a direction."""
         self.adversary.anticipate(trust)
-        if self.rows.pieces.curvatures is not None:
-            self.rows.pairs.room -= trust / 2 * self.rows.bend(direction.scores)
+        if self.rows.bends is not None:
+            self.rows.own.miss -= trust / 2 * self.rows.bend(direction.scores) / self.rows.own.slack
 
     def curvature(self, direction: Direction) -> float:
         """The second derivative of the losses and penalties along a direction."""
         own = self.system.diagonal @ direction.theta.reshape(-1) ** 2
-        return float(np.vdot(self.rows.pairs.multiplier, self.rows.bend(direction.true_scores)) + own)
+        return float(np.vdot(self.rows.own.multiplier, self.rows.bend(direction.true_scores)) + own)
 
-    def advance(self, direction: Direction, step: float, dual_step: float, scores: Floats, pieces: Pieces) -> None:
+    def advance(
+        self, direction: Direction, step: float, dual_step: float, least: float, scores: Floats, pieces: Pieces
+    ) -> float:
         """Move along the last direction, to where the scores and the pieces of the loss are as given."""
         # Newton's model of the duals meets the dual equalities exactly, which weights times slopes do not.
         duals = direction.duals + self.system.rows.times(direction.scores)
-        duals -= self.rows.along(direction.shared.dot(self.spread))
+        duals -= self.rows.along(direction.shared.dot(self.adversary.grip))
         self.duals = self.duals + dual_step * (duals - self.duals)
         self.theta += step * direction.theta
         self.scores, self.levels = scores, self.levels + step * direction.levels
-        self.pairs.advance(step, dual_step)
+        added = self.pairs.advance(step, dual_step, least)
         self.adversary.advance(step * direction.shared)
         for limit in self.limits:
             limit.advance(step)
         self._measure(pieces)
+        return added
+
+    def _lead_path(self, held: Pairs, springs: int) -> None:
+        """Give each row's pairs about their share of the gap, and together more than the limits started with."""
+        # With parts by size, the few heavy pairs at the ceiling stay blurred while the kinks sharpen, and steps stall.
+        shares = self.program.shares
+        fair = shares * (np.vdot(held.slack, held.multiplier) / (springs * shares.sum()))
+        held.weight[...] = 4 * np.minimum(np.maximum(held.slack * held.multiplier, fair / 20), fair)
+        self.pairs.weight /= self.pairs.weight.sum()
 
     def _measure(self, pieces: Pieces) -> None:
         """Fill in each constraint's room, the gradient of the smooth terms in theta, and the objective."""
-        self.weights = total(self.rows.pairs.multiplier)
+        self.weights = self.rows.own_total(self.rows.own.multiplier)
         self.rows.measure(pieces, self.levels)
         self.gradient = self.ridge * self.flat
         self.value = self.adversary.measure(self.levels, self.weights) + self.gradient.dot(self.flat) / 2

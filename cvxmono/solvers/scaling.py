@@ -15,13 +15,6 @@ from ..penalty import Penalty
 from ..program import Objective, Rows
 
 
-class Start(NamedTuple):
-    """A guess at theta, and about how far its scores are from the optimum's."""
-
-    theta: Floats
-    doubt: float = 0.2
-
-
 class Candidate(NamedTuple):
     """A backend's answer in scaled units: the coefficients with the intercept last, q, and the duals a."""
 

@@ -12,14 +12,16 @@ from itertools import islice
 
 import numpy as np
 
-from ..arrays import Floats, Indices, scale_rows
+from ..arrays import Floats, Indices, scale_rows, smallest
 from ..balls.forms import Band
 from ..matrix import Design, lengths
 from .direct import Direct
 from .interior import BOLD, iterate
 from .point import Point, Quadratic
-from .scaling import Candidate, Scaled, Start
+from .products import Products
+from .scaling import Candidate, Scaled
 from .survey import Survey
+from .trail import Start
 
 
 def rounds(
@@ -34,7 +36,7 @@ def rounds(
         return
     caution, working = 1, screen.contenders
     for _ in range(12):
-        working = np.union1d(working, screen.unsettled(caution))
+        working = _union(working, screen.unsettled(caution))
         if len(working) > count / 3:
             return
         before = screen.survey
@@ -43,7 +45,7 @@ def rounds(
             yield candidate
         crossed = np.flatnonzero(lengths(after.scores - before.scores) > before.distances)
         if screen.move(after) and len(crossed) <= 2 * len(working):
-            working = np.union1d(working, crossed)
+            working = _union(working, crossed)
         else:
             caution *= 3
 
@@ -60,6 +62,12 @@ def _first_guess(program: Scaled, band: Band, tick: Callable[[], object]) -> Sta
     return Start(screen.survey.theta)
 
 
+def _union(some: Indices, others: Indices) -> Indices:
+    """`np.union1d`, whose hashing is ten times slower."""
+    both = np.sort(np.concatenate([some, others]))
+    return both[np.diff(both, prepend=-1) > 0]
+
+
 class Screen:
     """The best point so far, and what is known about the rows there.
 
@@ -72,9 +80,11 @@ class Screen:
 
     def __init__(self, program: Scaled, band: Band, start: Start, tick: Callable[[], object]) -> None:
         self.program, self.band, self.tick, self.leverage = program, band, tick, program.design.leverage
-        self.budget = 10 * program.size + len(program.y) // 50
+        self.budget = 14 * program.size + len(program.y) // 50
         self.sample = slice(None, None, max(len(program.y) // (50 * program.size + self.budget), 1))
-        self.survey, self.stride = self._look(start.theta), start.doubt
+        self.products = start.products or Products(program.design)
+        scores = self.products.scores(start.theta) if start.scores is None else start.scores
+        self.survey, self.stride = Survey(program, band, start.theta, scores), start.doubt
         self.contenders = self.raised = self._highest(self.survey)
 
     def approach(self) -> bool:
@@ -104,18 +114,24 @@ class Screen:
     def unsettled(self, caution: int) -> Indices:
         """The contenders, and the rows nearest to a kink or the floor."""
         reach = self.survey.distances / self.leverage
-        count = min(max(int(np.count_nonzero(reach < 3 * self.stride)), 6 * self.program.size), self.budget)
+        least = (
+            6 * self.program.size if self.survey.curvatures is None else 1
+        )  # without curvature only kinks hold theta
+        count = min(max(int(np.count_nonzero(reach < 4 * self.stride)), least), self.budget)
         count = min(caution * count, len(reach) - 1)
-        nearest = np.argpartition(reach, count)[:count]
+        nearest = smallest(reach, count)
         return np.concatenate([nearest[reach[nearest] < np.inf], self.contenders])
 
     def exact_round(self, working: Indices, tol: float) -> tuple[Candidate, Survey]:
         """The optimum if no row outside `working` changes its ways, and what the rows really do there."""
         weights = self.survey.kept.copy()
         weights[working] = 0
-        rows = self.survey.hessian(weights)
         # The small multiple of the identity keeps the program bounded when the working rows do not.
-        hessian = 1e-7 * self.survey.value * np.eye(self.program.size) + (rows.gram(self.program.design) if rows else 0)
+        hessian = 1e-7 * self.survey.value * np.eye(self.program.size)
+        if rows := self.survey.hessian(weights):
+            # An error in a row's curvature costs its square times the square of the row's move.
+            rows, gram = self.products.gram(rows, min(3 * tol**0.5 / (self.stride + 1e-100), 0.3))
+            hessian += gram
         point, duals = self._solve(working, hessian, tol / 4, slop=0.0)
         after = self._look(point.theta)
         if rows:
@@ -128,7 +144,7 @@ class Screen:
         here = self.survey
         step, change = survey.theta - here.theta, survey.scores - here.scores
         self.stride = float(np.mean(lengths(change[self.sample]) / self.leverage[self.sample]))
-        self.contenders = np.union1d(self._highest(survey), self.raised)
+        self.contenders = _union(self._highest(survey), self.raised)
         for part in 0.4, 0.1, 0.01:
             if survey.value <= here.value:
                 break
@@ -141,7 +157,7 @@ class Screen:
         return self.program.design.take(self.sample)
 
     def _look(self, theta: Floats) -> Survey:
-        return Survey(self.program, self.band, theta, self.program.design.scores(theta))
+        return Survey(self.program, self.band, theta, self.products.scores(theta))
 
     def _solve(self, working: Indices, hessian: Floats, tol: float, slop: float) -> tuple[Point, Floats]:
         """Solve on the working rows, with the others as a quadratic. Also return the others' duals.
@@ -154,10 +170,10 @@ class Screen:
         band = replace(band, dropped=min(dropped, (1 - 1e-6) * float(prices.sum())) if dropped > 1e-15 else 0.0)
         kept[working] = 0
         duals = scale_rows(survey.slopes, kept)
-        gradient = self.program.design.gradient(duals).ravel()
+        gradient = self.products.gradient(duals).ravel()
         others = Quadratic(survey.theta.ravel(), float(kept @ survey.losses), gradient, hessian)
 
-        room = max(self.stride, 1e-4) * float(survey.steepness[working].mean()) / 2
+        room = 0.8 * max(self.stride, 1e-4) * float(survey.steepness[working].mean())
         point = Point(program, band, survey.theta, Direct, room, others)
         for gap in islice(iterate(point, BOLD), 60):
             self.tick()
@@ -170,9 +186,9 @@ class Screen:
         if not np.isfinite(point.theta).all():
             raise np.linalg.LinAlgError("the working rows' program diverged")
         self.raised = working[point.weights > prices + 0.01 * band.raised / program.size]
-        return point, duals
+        return point, duals.copy()
 
     def _highest(self, survey: Survey) -> Indices:
-        count = 2 * self.program.size + 10
+        count = 3 * self.program.size // 2 + 10
         soon = survey.losses + min(self.stride, 0.3) * survey.steepness * self.leverage
-        return np.argpartition(soon, -count)[-count:]
+        return smallest(-soon, count)

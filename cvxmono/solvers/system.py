@@ -19,7 +19,7 @@ class System(NamedTuple):
         shape: The shape of theta.
         width: How many rows of theta are coefficients; one more is the intercept.
         rows: W.
-        gap: The duality gap, which sets how exact a solution needs to be.
+        gap: The duality gap or less, which sets how exact a solution needs to be.
     """
 
     design: Design
@@ -39,12 +39,14 @@ class System(NamedTuple):
         columns = self.coupling.T if len(self.shape) == 1 else self.coupling.transpose(1, 2, 0).reshape(count, -1)
         return self.design.gradient(columns).reshape(size, len(self.corner))
 
-    def own_matrix(self) -> Floats:
-        """The part of the first block that does not come from the rows."""
-        matrix = np.diag(self.diagonal)
+    def add_own(self, matrix: Floats) -> Floats:
+        """Add to a matrix, in place, the part of the first block that does not come from the rows."""
+        matrix.flat[:: len(matrix) + 1] += self.diagonal
         if self.outer is not None:
             matrix += np.outer(self.outer, self.outer)
-        return matrix if self.dense is None else matrix + self.dense
+        if self.dense is not None:
+            matrix += self.dense
+        return matrix
 
 
 class Step(NamedTuple):

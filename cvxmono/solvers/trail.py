@@ -1,0 +1,51 @@
+"""Where a solve starts when similar programs have been solved."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats
+from ..matrix import Design
+from .products import Products
+
+
+class Start(NamedTuple):
+    """A guess at theta, and about how far its scores are from the optimum's. A path also knows the rest."""
+
+    theta: Floats
+    doubt: float = 0.2
+    scores: Floats | None = None
+    products: Products | None = None
+
+
+class Optimum(NamedTuple):
+    radius: float
+    theta: Floats
+    scores: Floats
+
+
+class Trail:
+    """The last two optima along a path whose radii come in order."""
+
+    def __init__(self, design: Design) -> None:
+        self.products = Products(design)
+        self.optima: list[Optimum] = []
+        self.misses: list[float] = []  # of the last two predictions, per unit of radius
+
+    def start(self, radius: float) -> Start | None:
+        """Continue the line through the optima, for no more than twice their distance."""
+        if len(self.optima) < 2:
+            return Start(self.optima[0].theta, 0.05, self.optima[0].scores, self.products) if self.optima else None
+        before, last = self.optima
+        ahead = min((radius - last.radius) / (last.radius - before.radius), 2)
+        step = ahead * (last.theta - before.theta)
+        doubt = max(self.misses) * abs(radius - last.radius) if self.misses else float(np.linalg.norm(step))
+        scores = last.scores + ahead * (last.scores - before.scores)
+        return Start(last.theta + step, min(max(doubt, 1e-4), 1), scores, self.products)
+
+    def add(self, radius: float, theta: Floats, start: Start | None) -> None:
+        """Record the optimum that was found from `start`."""
+        if start and len(self.optima) == 2:
+            miss = float(np.linalg.norm(theta - start.theta)) / abs(radius - self.optima[1].radius)
+            self.misses = [*self.misses[-1:], miss]
+        self.optima = [*self.optima[-1:], Optimum(radius, theta, self.products.scores(theta))]
