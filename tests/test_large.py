@@ -17,7 +17,7 @@ from tests.oracle import by_hand, gaussian, objective, solve_quietly
 
 
 def forbid(monkeypatch, name):
-    monkeypatch.setattr(native, name, lambda *args: pytest.fail(f"{name} was needed"))
+    monkeypatch.setattr(native, name, lambda *_, **__: pytest.fail(f"{name} was needed"))
 
 
 @pytest.mark.parametrize("ball", [cm.TV(0), cm.TV(0.02), cm.CVaR(0.2)], ids=repr)

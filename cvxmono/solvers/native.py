@@ -32,7 +32,7 @@ def candidates(
     if form.excess(program.shares) < tol / 10:  # too small to matter, and it would only bring rounding trouble
         form = MEAN
     if max_iter:
-        return _attempt(program, form, _linear_solvers(program)[0], BOLD, tol, max_iter, tick)
+        return _attempt(program, form, _linear_solvers(program)[0], _paces(form)[0], tol, max_iter, tick, guess=True)
     if working_set.applies(program):
         return working_set.rounds(program, lambda narrow: _attempts(narrow, form, tol, None, tick))
     return _attempts(program, form, tol, start, tick)
@@ -45,12 +45,18 @@ def _attempts(
     with suppress(np.linalg.LinAlgError):
         if first is Direct and isinstance(form, Band):
             yield from screening.rounds(program, form, tol, start, tick)
+    pace, other = _paces(form)
     with suppress(np.linalg.LinAlgError):
-        yield from _attempt(program, form, first, BOLD, tol, STEPS, tick)
+        yield from _attempt(program, form, first, pace, tol, STEPS, tick, guess=True)
     if second is Whitened:  # the program is small, so one more attempt is cheap
         with suppress(np.linalg.LinAlgError):
-            yield from _attempt(program, form, first, STEADY, tol, STEPS, tick)
+            yield from _attempt(program, form, first, other, tol, STEPS, tick)
     yield from _attempt(program, form, second, CAREFUL, tol, 2 * STEPS, tick)
+
+
+def _paces(form: Band | Divergence) -> tuple[Pace, Pace]:
+    """The better pace first. The weight that bold steps add to q can take it far outside a small divergence ball."""
+    return (BOLD, STEADY) if isinstance(form, Band) else (STEADY, BOLD)
 
 
 def _linear_solvers(program: Scaled) -> tuple[Callable[[System], Linear], Callable[[System], Linear]]:
@@ -78,8 +84,9 @@ def _attempt(
     tol: float,
     steps: int,
     tick: Callable[[], object],
+    guess: bool = False,
 ) -> Iterator[Candidate]:
-    guessed = linear is Direct and pace is BOLD and len(program.shape) == 1
+    guessed = guess and linear is Direct and len(program.shape) == 1
     theta, room = least_squares(program, form) if guessed else (np.zeros(program.shape), None)
     point, offers = Point(program, form, theta, linear, room), 0
     for count, gap in enumerate(islice(iterate(point, pace), steps), 1):

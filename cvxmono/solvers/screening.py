@@ -20,6 +20,7 @@ from .interior import BOLD, iterate
 from .point import Point, Quadratic
 from .products import Products
 from .scaling import Candidate, Scaled
+from .start import least_squares
 from .survey import Survey
 from .trail import Start
 
@@ -35,28 +36,36 @@ def rounds(
     if not screen.approach():
         return
     caution, working = 1, screen.contenders
-    for _ in range(12):
-        working = _union(working, screen.unsettled(caution))
-        if len(working) > count / 3:
+    for attempt in range(12):
+        size, working = len(working), _union(working, screen.unsettled(caution))
+        if len(working) > count / 3 or (caution >= 9 and len(working) == size):
             return
         before = screen.survey
         candidate, after = screen.exact_round(working, tol)
-        if after.row_gap(candidate) <= tol / 2 * after.value + program.negligible / 2:
+        if after.row_gap(candidate) <= 0.8 * tol * after.value + program.negligible / 2:
+            del after  # the judge can use the memory, and seldom asks for more
             yield candidate
+            after = screen.look(candidate.theta)
         crossed = np.flatnonzero(lengths(after.scores - before.scores) > before.distances)
         if screen.move(after) and len(crossed) <= 2 * len(working):
             working = _union(working, crossed)
+            caution *= 2 if attempt > 1 else 1
         else:
             caution *= 3
 
 
 def _first_guess(program: Scaled, band: Band, tick: Callable[[], object]) -> Start:
-    """Zero, or for a very tall program the rough optimum of a tenth of it."""
+    """The least-squares guess from a sample, or for a very tall program the rough optimum of a tenth of it."""
     count = len(program.y)
-    if count < 400 * program.size + 15_000:
+    very_tall = count >= 400 * program.size + 15_000
+    if not very_tall and len(program.shape) == 2:
         return Start(np.zeros(program.shape), 1.0)
-    sample = program.take(np.sort(np.random.default_rng(0).integers(count, size=count // 10)))
+    size = count // 10 if very_tall else min(40 * program.size, count)
+    sample = program.take(np.sort(np.random.default_rng(0).integers(count, size=size)))
     sample = replace(sample, shares=sample.shares / sample.shares.sum())
+    if not very_tall:
+        theta, room = least_squares(sample, band)
+        return Start(theta, 1.0 if room is None else 0.5)
     screen = Screen(sample, band, _first_guess(sample, band, tick), tick)
     screen.approach()
     return Start(screen.survey.theta)
@@ -106,7 +115,7 @@ class Screen:
             # The sample may miss a rare column altogether. Damping grows while the steps overshoot.
             hessian += damping * hessian.trace() / len(hessian) * np.eye(len(hessian))
             point, _ = self._solve(self.contenders, max(self.band.mass, 0.1) * hessian, 1e-9, slop=0.15)
-            proposed = self._look(point.theta)
+            proposed = self.look(point.theta)
             self.move(proposed)
             damping = max(damping / 3, 0.001) if self.survey is proposed else 5 * damping
         return False
@@ -114,9 +123,8 @@ class Screen:
     def unsettled(self, caution: int) -> Indices:
         """The contenders, and the rows nearest to a kink or the floor."""
         reach = self.survey.distances / self.leverage
-        least = (
-            6 * self.program.size if self.survey.curvatures is None else 1
-        )  # without curvature only kinks hold theta
+        # Without curvature, only kinks hold theta in place.
+        least = 6 * self.program.size if self.survey.curvatures is None else self.program.size
         count = min(max(int(np.count_nonzero(reach < 4 * self.stride)), least), self.budget)
         count = min(caution * count, len(reach) - 1)
         nearest = smallest(reach, count)
@@ -132,10 +140,9 @@ class Screen:
             # An error in a row's curvature costs its square times the square of the row's move.
             rows, gram = self.products.gram(rows, min(3 * tol**0.5 / (self.stride + 1e-100), 0.3))
             hessian += gram
-        point, duals = self._solve(working, hessian, tol / 4, slop=0.0)
-        after = self._look(point.theta)
-        if rows:
-            duals += rows.times(after.scores - self.survey.scores)
+        point, duals = self._solve(working, hessian, tol / 2, slop=0.0)
+        after = self.look(point.theta)
+        duals = duals + (rows.times(after.scores - self.survey.scores) if rows else 0)  # `products` keeps the old ones
         weights[working], duals[working] = point.weights, point.duals
         return Candidate(point.theta, weights, duals), after
 
@@ -152,12 +159,13 @@ class Screen:
         self.survey = survey if survey.value <= here.value else here
         return self.survey is survey
 
+    def look(self, theta: Floats) -> Survey:
+        """What the rows do at theta."""
+        return Survey(self.program, self.band, theta, self.products.scores(theta))
+
     @cached_property
     def _sampled(self) -> Design:
         return self.program.design.take(self.sample)
-
-    def _look(self, theta: Floats) -> Survey:
-        return Survey(self.program, self.band, theta, self.products.scores(theta))
 
     def _solve(self, working: Indices, hessian: Floats, tol: float, slop: float) -> tuple[Point, Floats]:
         """Solve on the working rows, with the others as a quadratic. Also return the others' duals.
@@ -173,22 +181,21 @@ class Screen:
         gradient = self.products.gradient(duals).ravel()
         others = Quadratic(survey.theta.ravel(), float(kept @ survey.losses), gradient, hessian)
 
-        room = 0.8 * max(self.stride, 1e-4) * float(survey.steepness[working].mean())
+        room = 0.8 * max(self.stride, 1e-4) * float(lengths(survey.slopes[working]).mean())
         point = Point(program, band, survey.theta, Direct, room, others)
         for gap in islice(iterate(point, BOLD), 60):
             self.tick()
             if np.abs(point.theta - survey.theta).max() > 100 * max(self.stride, 0.1):
                 break  # too few rows to hold it
-            if not gap > program.negligible / 10 + tol * survey.value + slop * max(
-                survey.value - float(point.value), 0.0
-            ):
+            gained = max(survey.value - float(point.value), 0.0)
+            if not gap > program.negligible / 10 + tol * survey.value + slop * gained:
                 break
         if not np.isfinite(point.theta).all():
             raise np.linalg.LinAlgError("the working rows' program diverged")
         self.raised = working[point.weights > prices + 0.01 * band.raised / program.size]
-        return point, duals.copy()
+        return point, duals
 
     def _highest(self, survey: Survey) -> Indices:
         count = 3 * self.program.size // 2 + 10
-        soon = survey.losses + min(self.stride, 0.3) * survey.steepness * self.leverage
+        soon = survey.losses + min(self.stride, 0.3) * lengths(survey.slopes) * self.leverage
         return smallest(-soon, count)

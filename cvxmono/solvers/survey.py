@@ -25,11 +25,10 @@ class Survey:
         self.program, self.theta, self.scores = program, theta, scores
         pieces = program.loss.pieces(scores, program.y)
         self.losses, self.slopes, self.curvatures = highest(pieces, scores)
-        self.steepness = lengths(self.slopes)
-        self.kinks = np.full(len(scores), np.inf)
+        self.kinks: Floats | float = np.inf
         if len(pieces.values) > 1:
             for values, slopes in zip(pieces.values, pieces.slopes, strict=True):
-                np.fmin(self.kinks, (self.losses - values) / np.abs(self.slopes - slopes), out=self.kinks)
+                self.kinks = np.fmin(self.kinks, (self.losses - values) / np.abs(self.slopes - slopes))
 
         self.kept, self.floor = band.mass * program.shares, -np.inf
         if band.dropped:
@@ -42,7 +41,7 @@ class Survey:
     @cached_property
     def distances(self) -> Floats:
         """How far each score must move to meet a kink of the loss, or to cross the floor."""
-        return np.fmin(self.kinks, np.abs(self.losses - self.floor) / self.steepness)
+        return np.fmin(self.kinks, np.abs(self.losses - self.floor) / lengths(self.slopes))
 
     def row_gap(self, candidate: Candidate) -> float:
         """The part of the duality gap that comes from rows whose weights or slopes do not fit their scores."""
