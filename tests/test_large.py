@@ -72,6 +72,14 @@ def test_wide_sparse_programs_agree_with_cvxpy(loss, kernel, settings, monkeypat
     assert solution.certificate.lower <= optimum <= solution.value * (1 + 1e-5)
 
 
+@pytest.mark.parametrize("ball", [cm.KL(0.05), cm.ChiSquare(0.1)], ids=repr)
+def test_conjugate_gradients_do_not_stall_on_a_divergence(ball):
+    X, y = words("squared", 3500, 9000)
+    solution = cm.Problem(X, y, "squared", ball, l2=1e-3).solve("native")
+    solution.certificate.verify(X, y)
+    assert solution.iterations < 25
+
+
 def test_cvxpy_refuses_a_program_past_its_limits():
     X = sparse.eye_array(30_000, format="csr")
     with pytest.raises(cm.SolverError, match="20,000"):

@@ -54,7 +54,8 @@ class OverRows:
     """
 
     def __init__(self, system: System) -> None:
-        self.design, self.gap, self.outer, width = system.design, system.gap, system.outer, system.width
+        self.design, self.outer, width = system.design, system.outer, system.width
+        self.tolerance = system.tolerance
         self.weights = np.maximum(system.rows.diagonal, 1e-100)
         self.softness = np.zeros(system.shape)
         self.softness[:width] = 1 / np.where(system.diagonal[:width] > 0, system.diagonal[:width], 1e-4)
@@ -97,7 +98,7 @@ class OverRows:
         miss = self.design.scores(self._theta(gradient, duals + change)) + free @ self.border - change / self.weights
         miss, weights = np.append(miss, 0 * free), np.append(self.error_weights, 0 * free)
         # A predictor only has to set the aim. With an exact preconditioner, more digits cost next to nothing.
-        enough = self.gap * (1e-3 if self.exact else 0.05 if self.last else 0.25)
+        enough = self.tolerance * (1e-3 if self.exact else 0.05 if self.last else 0.25)
         more, miss = conjugate_gradients(
             self._times, self._precondition, miss, lambda _, step: weights @ step**2 > enough, 4 if self.exact else 2000
         )
@@ -160,12 +161,12 @@ class OverColumns:
             self.inverse = factorise(kernel + np.eye(len(stiff)))
 
     def solve(self, gradient: Floats, duals: Floats, force: Floats, guess: Floats) -> Step:
-        design, gap = self.system.design, max(self.system.gap, 1e-9)
+        design, tolerance = self.system.design, max(self.system.tolerance, 1e-9)
         # What is left misses the dual equalities. That costs its square where there is a penalty, and itself where not.
-        costs = 1 / np.maximum(np.append(self.system.diagonal, 0 * force), gap)
+        costs = 1 / np.maximum(np.append(self.system.diagonal, 0 * force), tolerance)
         residual = -np.concatenate([gradient + design.gradient(duals).ravel(), force])
         change, _ = conjugate_gradients(
-            self._times, self._precondition, residual, lambda miss, _: costs @ miss**2 > gap / 100
+            self._times, self._precondition, residual, lambda miss, _: costs @ miss**2 > tolerance / 100
         )
         theta = change[: len(gradient)].reshape(self.system.shape)
         scores = design.scores(theta)

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Floats
 from ..balls.forms import Band, Divergence
 from ..losses.base import Pieces
-from .adversary import adversary_for
+from .adversary import BandAdversary, adversary_for
 from .epigraph import Epigraph, Multiclass
 from .limits import limits_of
 from .pairs import AllPairs, Pairs
@@ -90,8 +90,7 @@ class Point:
             outer = outer if vector is None else self._padded(vector)
         hessians = curvature, self.rows.along(self.adversary.grip), self.adversary.corner(), diagonal, outer
         dense = None if self.extra is None else self.extra.hessian
-        gap = min(self.pairs.gap, abs(self.value) / 50)  # the first steps stall if they are as rough as their gap
-        self.system = System(program.design, self.theta.shape, program.width, *hessians, dense, gap)
+        self.system = System(program.design, self.theta.shape, program.width, *hessians, dense, self._tolerance())
         self.solver, self.guess = self.linear(self.system), self.duals
 
     def direction(self, aim: Floats | float) -> Direction:
@@ -153,6 +152,13 @@ class Point:
         fair = shares * (np.vdot(held.slack, held.multiplier) / (springs * shares.sum()))
         held.weight[...] = 4 * np.minimum(np.maximum(held.slack * held.multiplier, fair / 20), fair)
         self.pairs.weight /= self.pairs.weight.sum()
+
+    def _tolerance(self) -> float:
+        """The square of the error that an inexact solution of Newton's equations may have."""
+        gap = min(self.pairs.gap, abs(self.value) / 50)  # the first steps stall if they are as rough as their gap
+        if isinstance(self.adversary, BandAdversary):
+            return gap
+        return gap * max(gap / (abs(self.value) + 1e-300), 1e-8)  # a divergence's equalities feel the error itself
 
     def _measure(self, pieces: Pieces) -> None:
         """Fill in each constraint's room, the gradient of the smooth terms in theta, and the objective."""

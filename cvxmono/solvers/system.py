@@ -19,7 +19,7 @@ class System(NamedTuple):
         shape: The shape of theta.
         width: How many rows of theta are coefficients; one more is the intercept.
         rows: W.
-        gap: The duality gap or less, which sets how exact a solution needs to be.
+        tolerance: The square of the error that a solution may have: the duality gap or less.
     """
 
     design: Design
@@ -31,7 +31,7 @@ class System(NamedTuple):
     diagonal: Floats
     outer: Floats | None
     dense: Floats | None
-    gap: float
+    tolerance: float
 
     def border(self) -> Floats:
         """`A' coupling'`, with a column per shared variable."""
