@@ -16,7 +16,7 @@ class Pace(NamedTuple):
     Attributes:
         fraction: How much of the way to the nearest boundary a step goes, if that is about a whole step away.
         overshoot: How much further it goes if the boundary is near. The few pairs that this would take past zero are
-            held back, so that they do not hold back the rest.
+            stopped short of it, so that they do not hold back the rest.
         daring: Whether slacks and multipliers take steps of their own lengths, and the predictor is trusted further.
     """
 
@@ -24,12 +24,24 @@ class Pace(NamedTuple):
     overshoot: float
     daring: bool
 
-    def reach(self, pairs: AllPairs) -> tuple[float, float]:
-        """How far along the last direction the slacks, and the multipliers, stay positive."""
+    def plan(self, pairs: AllPairs) -> tuple[float, float, float]:
+        """After a predictor: the part of the gap to aim for, and how far to trust its two second-order terms."""
+        reach, dual_reach = self._reach(pairs)
+        left, trust = 1 - (min(reach, 1) + min(dual_reach, 1)) / 2, min(reach, dual_reach, 1)
+        centring = min(max(left**2.5 / (2 if self.daring else 1), 1e-3), 0.3)
+        return (centring, trust**0.5, 1) if self.daring else (centring, trust, trust)
+
+    def steps(self, pairs: AllPairs) -> tuple[float, float, float]:
+        """After a corrector: the step, the dual step, and the least part of its size that a pair may keep."""
+        reach, dual_reach = self._reach(pairs)
+        least = max((1 - min(reach, dual_reach)) / 8, 0.001) if self.overshoot else 0
+        return self._step(reach), self._step(dual_reach), least
+
+    def _reach(self, pairs: AllPairs) -> tuple[float, float]:
         reach, dual_reach = pairs.reach()
         return (reach, dual_reach) if self.daring else (min(reach, dual_reach),) * 2
 
-    def step(self, reach: float) -> float:
+    def _step(self, reach: float) -> float:
         return min(reach * (self.fraction + self.overshoot * max(1 - reach, 0)), 1)
 
 
@@ -40,24 +52,19 @@ CAREFUL = Pace(0.9, 0.0, daring=False)
 
 def iterate(point: Point, pace: Pace) -> Iterator[float]:
     """Improve the point for ever, and yield an estimate of its duality gap after each step."""
-    # The dual equalities are missed by a part of the first point's miss, and by weight from pairs that were held back.
+    # The dual equalities are missed by a part of the first point's miss, and by weight from pairs that were stopped.
     pairs, unmet, stray = point.pairs, 1.0, 0.0
     while True:
         point.factorise()
 
         # Predict: head straight for a gap of zero, and see how far that gets.
         predictor = point.direction(0.0)
-        reach, dual_reach = pace.reach(pairs)
-        left = 1 - (min(reach, 1) + min(dual_reach, 1)) / 2
-        centring = min(max(left**2.5 / (2 if pace.daring else 1), 1e-3), 0.3)
+        centring, trust_in_bends, trust_in_pairs = pace.plan(pairs)
 
         # Correct: aim at the central path, allowing for the terms that the prediction showed to be missing.
-        trust = min(reach, dual_reach, 1)
-        point.anticipate(predictor, trust**0.5 if pace.daring else trust)
-        corrector = point.direction(pairs.corrected(centring * pairs.gap, 1 if pace.daring else trust))
-        reach, dual_reach = pace.reach(pairs)
-        least = max((1 - min(reach, dual_reach)) / 8, 0.001) if pace.overshoot else 0
-        dual_step, added = _move(point, corrector, pace.step(reach), pace.step(dual_reach), least)
+        point.anticipate(predictor, trust_in_bends)
+        corrector = point.direction(pairs.corrected(centring * pairs.gap, trust_in_pairs))
+        dual_step, added = _move(point, corrector, *pace.steps(pairs))
 
         unmet, stray = unmet * (1 - dual_step), stray * (1 - dual_step) + added
         levels = point.levels

@@ -34,9 +34,12 @@ class Trail:
 
     def start(self, radius: float) -> Start | None:
         """Continue the line through the optima, for no more than twice their distance."""
-        if len(self.optima) < 2:
-            return Start(self.optima[0].theta, 0.05, self.optima[0].scores, self.products) if self.optima else None
-        before, last = self.optima
+        if not self.optima:
+            return None
+        before, last = self.optima[0], self.optima[-1]
+        if before is last:
+            change = abs(radius - last.radius) / max(radius, last.radius)
+            return Start(last.theta, min(max(change, 0.05), 0.5), last.scores, self.products)
         ahead = min((radius - last.radius) / (last.radius - before.radius), 2)
         step = ahead * (last.theta - before.theta)
         doubt = max(self.misses) * abs(radius - last.radius) if self.misses else float(np.linalg.norm(step))

@@ -15,7 +15,7 @@ import cvxmono as cm
 from tests.benchmarks import contenders
 from tests.benchmarks.contenders import fitted, ours, plain_logistic, through_cvxpy
 from tests.benchmarks.tables import load
-from tests.benchmarks.timing import Timing, measure
+from tests.benchmarks.timing import Timing, in_turn, measure
 from tests.oracle import CONIC, gaussian, objective
 
 FOUR = "hinge", "logistic", "squared", "absolute"
@@ -33,11 +33,11 @@ def header(*cells):
     row(*["---"] * len(cells))
 
 
-def race(name, X, y, settings, peers):
+def race(name, X, y, settings, peers, turns=1):
     """One row: each peer's time and how far its answer is above ours, then our lead over the quickest."""
-    own = measure(partial(ours, X, y, **settings))
+    own, *others = in_turn([partial(solve, X, y, **settings) for solve in (ours, *peers.values())], turns)
     optimum = objective(X, y, *own.result, **settings)
-    timings = {peer: measure(partial(solve, X, y, **settings)) for peer, solve in peers.items()}
+    timings = dict(zip(peers, others, strict=True))
     cells = [
         f"{each} ({objective(X, y, *each.result, **settings) / optimum - 1:+.0e})" if each.result else each
         for each in timings.values()
@@ -57,7 +57,7 @@ def conic(*extra):
 def small(arguments):
     peers = conic("SCS")
     for loss in FOUR:
-        race(f"200 x 10, {loss}", *gaussian(loss, 200, 10, SEED), {"loss": loss, **USUAL}, peers)
+        race(f"200 x 10, {loss}", *gaussian(loss, 200, 10, SEED), {"loss": loss, **USUAL}, peers, turns=4)
 
 
 def medium(arguments):
@@ -218,8 +218,9 @@ def path(arguments):
     for rows in 10_000, 100_000:
         for loss in FOUR:
             X, y = gaussian(loss, rows, 50, SEED)
-            one, make = measure(partial(ours, X, y, loss=loss, **USUAL)), partial(cm.Problem, X, y, loss, **USUAL)
-            many = measure(lambda make=make: make().path(np.linspace(0.001, 0.05, 20)).values)
+            make, radii = partial(cm.Problem, X, y, loss, **USUAL), np.linspace(0.001, 0.05, 20)
+            works = partial(ours, X, y, loss=loss, **USUAL), lambda make=make, radii=radii: make().path(radii).values
+            one, many = in_turn(works, 3)
             row(f"{rows:,} x 50, {loss}", one, many, f"{many.seconds / one.seconds:.1f}")
 
 

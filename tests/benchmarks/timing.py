@@ -43,6 +43,12 @@ def measure(work):
     return timing
 
 
+def in_turn(works, turns):
+    """Measure each of some calls several times over, so that a spell of slowness cannot fall on one alone."""
+    rounds = [[measure(work) for work in works] for _ in range(turns)]
+    return [min(timings, key=lambda each: each.seconds) for timings in zip(*rounds, strict=True)]
+
+
 def _run(work, sender):
     warnings.simplefilter("ignore")
     before, times = _peak_megabytes(), []
