@@ -18,7 +18,7 @@ Matrix: TypeAlias = Any  # a float64 ndarray or a SciPy CSR array
 
 def as_number(value: Any, name: str, low: float = 0.0, high: float = np.inf, *, strict: bool = False) -> float:
     """Check a setting: a finite number from `low` to `high`, which `strict` excludes."""
-    number = float(value) if isinstance(value, float | Real) else math.nan
+    number = float(value) if isinstance(value, Real) else math.nan
     if math.isfinite(number) and (low < number < high or (not strict and number in (low, high))):
         return number
     ends = f"{'(' if strict else '['}{low:g}, {high:g}{')' if strict or high == np.inf else ']'}"

@@ -62,7 +62,7 @@ def factorise(matrix: Floats) -> Callable[[Floats], Floats]:
         diagonal *= 1 + jitter
         if (upper := _cholesky(matrix)) is not None:
             return lambda vector: dtrsv(upper, dtrsv(upper, vector, trans=1))
-        diagonal += diagonal == 0
+        diagonal += diagonal == 0  # an empty column is rare, so it is sought only now, and the least jitter repeated
     raise np.linalg.LinAlgError("rounding made the Newton system indefinite")
 
 

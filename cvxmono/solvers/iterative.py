@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, smallest
 from ..matrix import as_dense, lengths
 from .curvature import Coupled
 from .direct import factorise
@@ -63,7 +63,7 @@ class OverRows:
 
         # Common words in text, say, would each cost an iteration.
         loads = self.design.column_sizes * self.softness
-        heavy = np.sort(np.argpartition(loads, -HEAVY)[-HEAVY:])
+        heavy = np.sort(smallest(-loads, HEAVY))
         heavy = heavy[(loads[heavy] > 100 * np.median(loads)) & (not self.exact and self.outer is None)]
         self.kept = np.append(heavy, np.arange(width, len(loads)))
         self.softness[heavy] = 0

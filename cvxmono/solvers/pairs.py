@@ -31,12 +31,8 @@ class Pairs:
         return Pairs(self.buffer[:, rows])
 
     def begin(self, slack: Floats | float, multiplier: Floats | float) -> None:
-        """Set the starting values, and lead the central path through them."""
+        """Set the starting values."""
         self.slack[...], self.multiplier[...] = slack, multiplier
-        products = self.slack * self.multiplier
-        # A pair with next to no part of the gap would hug its boundary and block every step.
-        least = np.add.reduce(products, -1, keepdims=True) / (20 * products.shape[-1])
-        np.maximum(products, least, out=self.weight)
 
 
 class AllPairs(Pairs):

@@ -11,7 +11,7 @@ from ..losses.base import Pieces
 from .adversary import BandAdversary, adversary_for
 from .epigraph import Epigraph, Multiclass
 from .limits import limits_of
-from .pairs import AllPairs, Pairs
+from .pairs import AllPairs
 from .scaling import Candidate, Scaled
 from .system import Linear, System
 
@@ -72,7 +72,7 @@ class Point:
         self.rows.begin(self.levels - pieces.values, weights)
         for limit, pairs in zip(self.limits, blocks, strict=True):
             limit.begin(pairs, self.coef, room)
-        self._lead_path(held, springs[0] - bool(adversary.idle))
+        self._lead_path(springs[0] - bool(adversary.idle))
         self.duals = np.zeros(self.scores.shape)
         self._measure(pieces)
 
@@ -145,8 +145,12 @@ class Point:
         self._measure(pieces)
         return added
 
-    def _lead_path(self, held: Pairs, springs: int) -> None:
-        """Give each row's pairs about their share of the gap, and together more than the limits started with."""
+    def _lead_path(self, springs: int) -> None:
+        """Give each pair its part of the gap on the central path. One with next to none would block every step."""
+        held, *others = self.pairs.blocks
+        for pairs in others:
+            products = pairs.slack * pairs.multiplier
+            np.maximum(products, products.sum(-1, keepdims=True) / (20 * products.shape[-1]), out=pairs.weight)
         # With parts by size, the few heavy pairs at the ceiling stay blurred while the kinks sharpen, and steps stall.
         shares = self.program.shares
         fair = shares * (np.vdot(held.slack, held.multiplier) / (springs * shares.sum()))

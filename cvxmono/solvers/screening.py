@@ -72,7 +72,7 @@ def _first_guess(program: Scaled, band: Band, tick: Callable[[], object]) -> Sta
 
 
 def _union(some: Indices, others: Indices) -> Indices:
-    """`np.union1d`, whose hashing is ten times slower."""
+    """`np.union1d`, whose hashing is several times slower on thousands of rows."""
     both = np.sort(np.concatenate([some, others]))
     return both[np.diff(both, prepend=-1) > 0]
 
