@@ -98,7 +98,7 @@ class Problem:
             solver: "native", a cvxpy solver such as "CLARABEL", or "auto": native, then Clarabel, then ECOS.
             tol: The largest gap, relative to the value.
             max_iter: A limit on each backend's iterations.
-            start: The solution of a similar program, which can speed up a large one.
+            start: The solution of a similar program, to begin from.
             progress: Whether to count the iterations on the terminal.
 
         Raises:
@@ -123,7 +123,8 @@ class Problem:
             for radius, ball in balls.items():
                 start = trail.start(radius)
                 solutions[radius] = solution = self._solve(ball, solver, tol, None, start, tick)
-                trail.add(radius, self._scaling.theta(solution.coef, solution.intercept), start)
+                theta = self._scaling.theta(solution.coef, solution.intercept)
+                trail.add(radius, theta, solution.certificate.weights[self.rows.present], start)
         return Path(radii, tuple(solutions[radius] for radius in radii.tolist()))
 
     @cached_property

@@ -47,11 +47,26 @@ def test_a_path_is_the_separate_solves_in_the_order_given(kind):
         solution.certificate.verify(X, y)
 
 
-def test_starting_from_a_solution_saves_steps():
-    problem = cm.Problem(*gaussian("logistic", 5000, 5), "logistic", cm.TV(0.02), l2=0.01)
+@pytest.mark.parametrize("kind", [cm.TV, cm.CVaR, cm.ChiSquare, cm.KL])
+@pytest.mark.parametrize("loss", ["hinge", "logistic", "squared", "multinomial"])
+def test_a_small_path_takes_fewer_steps_than_the_separate_solves(loss, kind):
+    data, radii, weights = gaussian(loss, 300, 6), np.linspace(0.01, 0.05, 9), np.arange(300) % 4
+    path = cm.Problem(*data, loss, kind(0), l2=0.01, sample_weight=weights).path(radii, "native")
+    alone = [cm.Problem(*data, loss, kind(radius), l2=0.01, sample_weight=weights).solve() for radius in radii]
+    assert path.values == pytest.approx([solution.value for solution in alone], rel=2e-6)
+    assert sum(each.iterations for each in path.solutions) < 0.9 * sum(each.iterations for each in alone)
+
+
+@pytest.mark.parametrize("ball", [cm.TV(0.02), cm.KL(0.02)], ids=repr)
+@pytest.mark.parametrize("rows", [300, 5000])
+def test_a_good_start_saves_steps_and_a_bad_one_changes_no_answer(rows, ball):
+    data = gaussian("logistic", rows, 5)
+    problem = cm.Problem(*data, "logistic", ball, l2=0.01)
     cold = problem.solve()
     warm = problem.solve(start=cold)
     assert warm.iterations < cold.iterations and warm.value == pytest.approx(cold.value, rel=2e-6)
+    far = cm.Problem(data[0][:50], -1e6 * data[1][:50]).solve()
+    assert problem.solve("native", start=far).value == pytest.approx(cold.value, rel=2e-6)
 
 
 def test_a_ball_with_no_native_form_goes_through_cvxpy_and_says_so():

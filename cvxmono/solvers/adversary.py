@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from ..arrays import Floats
+from ..balls.base import Ball
 from ..balls.forms import Band, Divergence, drop_smallest
 from .epigraph import Epigraph
 from .pairs import Pairs
@@ -25,15 +26,19 @@ class BandAdversary:
         self.credits = np.array([mass for mass in (band.dropped, -band.raised) if mass])
         self.sides, self.ones = len(self.credits), np.ones(len(shares))
 
-    def begin(self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float) -> tuple[Floats, Floats]:
-        """Start with `room` to spare, and return the first levels and q."""
+    def begin(
+        self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float, known: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """Start with `room` to spare, and return the first levels and q. `known` is q at an optimum nearby."""
         self.rows, self.pairs, self.shared = rows, rows.pairs[: self.sides], np.empty(self.sides)
         self.others = 1 - np.eye(self.sides, len(rows.slopes))
         # A side with little mass starts far out. The numbers, found by trial, keep it from blocking the early steps.
         band, prices, levels, multipliers = self.band, self.prices, losses + room, self.pairs.multiplier
         if band.dropped:
             floor = drop_smallest(losses, prices, band.dropped)[1]
-            self.shared[0] = floor = floor - 0.6 * room * (prices.dot(self.ones) / (2 * band.dropped) - 1)
+            if known is None:
+                floor -= 0.6 * room * (prices.dot(self.ones) / (2 * band.dropped) - 1)
+            self.shared[0] = floor
             levels = np.maximum(levels, floor + room)
             taken = prices * (levels - losses) / (2 * levels - losses - floor)
             multipliers[0] = taken * min(band.dropped / taken.dot(self.ones), 1)
@@ -42,6 +47,8 @@ class BandAdversary:
             self.shared[-1] = ceiling = levels.max() + reach
             nearness = reach / (ceiling - levels)
             given = self.shares * nearness * nearness * nearness
+            if known is not None and (raised := np.maximum(known - prices, 0)).any():
+                given += raised * (9 * given.dot(self.ones) / raised.dot(self.ones))
             multipliers[-1] = given * (-band.raised / given.dot(self.ones))
         self.pairs.begin(levels - self.shared[:, None], multipliers)
         return levels, prices - multipliers.sum(axis=0)
@@ -84,12 +91,23 @@ class DivergenceAdversary:
 
     sides, prices, shapes = 1, 0.0, ((1,),)
 
-    def __init__(self, form: Divergence, shares: Floats) -> None:
-        self.form, self.shares, self.idle, self.basis = form, shares, len(shares), np.ones((2, len(shares)))
+    def __init__(self, form: Divergence, shares: Floats, ball: Ball) -> None:
+        self.form, self.shares, self.ball = form, shares, ball
+        self.idle, self.basis = len(shares), np.ones((2, len(shares)))
 
-    def begin(self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float) -> tuple[Floats, Floats]:
+    def begin(
+        self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float, known: Floats | None
+    ) -> tuple[Floats, Floats]:
         self.rows, self.pairs, radius, levels = rows, blocks.pop(0), self.form.radius, losses + room
         self.stiffness, self.pull = rows.pairs.ratio[0], rows.pairs.pull[0]
+        # Near the optimum the best reply, pulled just inside the ball, is a better guess than q at another radius.
+        if known is not None and 0 < (reply := self.ball.reply(losses, self.shares)).multiplier < np.inf:
+            inside = min(room / (reply.multiplier * radius), 0.5)
+            weights = reply.weights + inside / 2 * (self.shares - reply.weights)
+            offsets = reply.multiplier * self.form.generator(weights / self.shares)[1]
+            self.centre = weights @ (levels - offsets)
+            self.pairs.begin(inside * radius, reply.multiplier)
+            return np.maximum(levels, self.centre + offsets), weights
         self.centre = self.shares @ levels
         spread = math.sqrt(self.shares @ (levels - self.centre) ** 2) + room
         self.pairs.begin(radius, spread * min(math.sqrt(radius), 1) / radius)
@@ -130,5 +148,5 @@ class DivergenceAdversary:
         self.miss = self.miss - trust * self.drift[1] * turn
 
 
-def adversary_for(form: Band | Divergence, shares: Floats) -> BandAdversary | DivergenceAdversary:
-    return BandAdversary(form, shares) if isinstance(form, Band) else DivergenceAdversary(form, shares)
+def adversary_for(form: Band | Divergence, shares: Floats, ball: Ball) -> BandAdversary | DivergenceAdversary:
+    return BandAdversary(form, shares) if isinstance(form, Band) else DivergenceAdversary(form, shares, ball)

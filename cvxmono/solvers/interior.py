@@ -50,8 +50,11 @@ STEADY = Pace(0.99, 0.0, daring=True)
 CAREFUL = Pace(0.9, 0.0, daring=False)
 
 
-def iterate(point: Point, pace: Pace) -> Iterator[float]:
-    """Improve the point for ever, and yield an estimate of its duality gap after each step."""
+def iterate(point: Point, pace: Pace, tol: float) -> Iterator[float]:
+    """Improve the point for ever, and yield an estimate of its duality gap after each step.
+
+    `tol` is the relative gap that the caller wants. Aiming far below it would only stop more pairs at zero.
+    """
     # The dual equalities are missed by a part of the first point's miss, and by weight from pairs that were stopped.
     pairs, unmet, stray = point.pairs, 1.0, 0.0
     while True:
@@ -63,12 +66,15 @@ def iterate(point: Point, pace: Pace) -> Iterator[float]:
 
         # Correct: aim at the central path, allowing for the terms that the prediction showed to be missing.
         point.anticipate(predictor, trust_in_bends)
-        corrector = point.direction(pairs.corrected(centring * pairs.gap, trust_in_pairs))
-        dual_step, added = _move(point, corrector, *pace.steps(pairs))
+        aim, goal = centring * pairs.gap, tol * abs(point.value)
+        corrector = point.direction(pairs.corrected(max(aim, min(0.6 * goal, pairs.gap)), trust_in_pairs))
+        dual_step, added = _move(point, corrector, *(pace._replace(overshoot=0) if aim < goal else pace).steps(pairs))
 
         unmet, stray = unmet * (1 - dual_step), stray * (1 - dual_step) + added
         levels = point.levels
-        yield pairs.gap + pairs.infeasibility + unmet * abs(point.weights.dot(levels)) + stray * levels[levels.argmax()]
+        gap = pairs.gap + pairs.infeasibility + unmet * abs(point.weights.dot(levels)) + stray * levels[levels.argmax()]
+        yield gap
+        tol /= 100 if gap < goal else 1  # it was not enough
 
 
 def _move(point: Point, direction: Direction, step: float, dual_step: float, least: float) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -14,11 +15,12 @@ from .interior import BOLD, CAREFUL, STEADY, Pace, iterate
 from .iterative import LARGEST_KERNEL, OverColumns, OverRows
 from .point import Point
 from .scaling import Candidate, Scaled
-from .start import least_squares
+from .start import Guess, least_squares, near
 from .system import Linear, System
 from .trail import Start
 
 STEPS = 150  # in one attempt; most take under 30
+WARM_STEPS = 25  # from a similar program's optimum, before starting afresh
 LARGEST_DIRECT = 8000  # coefficients, whose Newton matrix takes 0.5 GB
 
 
@@ -31,27 +33,36 @@ def candidates(
         raise SolverError(f"{type(program.ball).__name__} has no native form")
     if form.excess(program.shares) < tol / 10:  # too small to matter, and it would only bring rounding trouble
         form = MEAN
-    if max_iter:
-        return _attempt(program, form, _linear_solvers(program)[0], _paces(form)[0], tol, max_iter, tick, guess=True)
-    if working_set.applies(program):
-        return working_set.rounds(program, lambda narrow: _attempts(narrow, form, tol, None, tick))
-    return _attempts(program, form, tol, start, tick)
+    if working_set.applies(program) and not max_iter:
+        return working_set.rounds(program, lambda narrow: _attempts(narrow, form, tol, None, None, tick))
+    return _attempts(program, form, tol, max_iter, start, tick)
 
 
 def _attempts(
-    program: Scaled, form: Band | Divergence, tol: float, start: Start | None, tick: Callable[[], object]
+    program: Scaled,
+    form: Band | Divergence,
+    tol: float,
+    max_iter: int | None,
+    start: Start | None,
+    tick: Callable[[], object],
 ) -> Iterator[Candidate]:
-    first, second = _linear_solvers(program)
+    (first, second), (pace, other) = _linear_solvers(program), _paces(form)
+    attempt, zero = partial(_attempt, program, form, tol, tick), Guess(np.zeros(program.shape))
     with suppress(np.linalg.LinAlgError):
-        if first is Direct and isinstance(form, Band):
+        if first is Direct and isinstance(form, Band) and not max_iter:
             yield from screening.rounds(program, form, tol, start, tick)
-    pace, other = _paces(form)
     with suppress(np.linalg.LinAlgError):
-        yield from _attempt(program, form, first, pace, tol, STEPS, tick, guess=True)
+        if start and not max_iter:
+            yield from attempt(first, pace, near(program, form, start), WARM_STEPS)
+    with suppress(np.linalg.LinAlgError):
+        guess = least_squares(program, form) if first is Direct and len(program.shape) == 1 else zero
+        yield from attempt(first, pace, guess, max_iter or STEPS)
+    if max_iter:
+        return
     if second is Whitened:  # the program is small, so one more attempt is cheap
         with suppress(np.linalg.LinAlgError):
-            yield from _attempt(program, form, first, other, tol, STEPS, tick)
-    yield from _attempt(program, form, second, CAREFUL, tol, 2 * STEPS, tick)
+            yield from attempt(first, other, zero, STEPS)
+    yield from attempt(second, CAREFUL, zero, 2 * STEPS)
 
 
 def _paces(form: Band | Divergence) -> tuple[Pace, Pace]:
@@ -79,17 +90,15 @@ def _linear_solvers(program: Scaled) -> tuple[Callable[[System], Linear], Callab
 def _attempt(
     program: Scaled,
     form: Band | Divergence,
+    tol: float,
+    tick: Callable[[], object],
     linear: Callable[[System], Linear],
     pace: Pace,
-    tol: float,
+    guess: Guess,
     steps: int,
-    tick: Callable[[], object],
-    guess: bool = False,
 ) -> Iterator[Candidate]:
-    guessed = guess and linear is Direct and len(program.shape) == 1
-    theta, room = least_squares(program, form) if guessed else (np.zeros(program.shape), None)
-    point, offers = Point(program, form, theta, linear, room), 0
-    for count, gap in enumerate(islice(iterate(point, pace), steps), 1):
+    point, offers = Point(program, form, linear, *guess), 0
+    for count, gap in enumerate(islice(iterate(point, pace, tol), steps), 1):
         tick()
         if gap <= 0.9 * tol * abs(point.value) + program.negligible / 10 or count == steps:
             offers += 1

@@ -42,15 +42,17 @@ class Point:
     Args:
         linear: How to solve the Newton system.
         room: The slack to start with; by default the mean loss, which suits a start far from the optimum.
+        known: The weights q of a similar program, if theta is near its optimum.
     """
 
     def __init__(
         self,
         program: Scaled,
         form: Band | Divergence,
-        theta: Floats,
         linear: Callable[[System], Linear],
+        theta: Floats,
         room: float | None = None,
+        known: Floats | None = None,
         extra: Quadratic | None = None,
     ) -> None:
         self.program, self.linear, self.extra, self.theta = program, linear, extra, theta.copy()
@@ -60,7 +62,7 @@ class Point:
         self.scores = program.design.scores(theta)
         pieces = program.loss.pieces(self.scores, program.y)
 
-        adversary = self.adversary = adversary_for(form, program.shares)
+        adversary = self.adversary = adversary_for(form, program.shares, program.ball)
         self.limits, springs = limits_of(program.penalty), (adversary.sides + len(pieces.values), len(self.scores))
         self.pairs = AllPairs([springs, *adversary.shapes, *(limit.shape for limit in self.limits)], adversary.idle)
         held, *blocks = self.pairs.blocks
@@ -68,7 +70,7 @@ class Point:
 
         losses = pieces.values.max(axis=0)
         room = room or float(program.shares @ losses) or 1.0
-        self.levels, weights = adversary.begin(self.rows, blocks, losses, room)
+        self.levels, weights = adversary.begin(self.rows, blocks, losses, room, known)
         self.rows.begin(self.levels - pieces.values, weights)
         for limit, pairs in zip(self.limits, blocks, strict=True):
             limit.begin(pairs, self.coef, room)

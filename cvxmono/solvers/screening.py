@@ -64,8 +64,8 @@ def _first_guess(program: Scaled, band: Band, tick: Callable[[], object]) -> Sta
     sample = program.take(np.sort(np.random.default_rng(0).integers(count, size=size)))
     sample = replace(sample, shares=sample.shares / sample.shares.sum())
     if not very_tall:
-        theta, room = least_squares(sample, band)
-        return Start(theta, 1.0 if room is None else 0.5)
+        guess = least_squares(sample, band)
+        return Start(guess.theta, 1.0 if guess.room is None else 0.5)
     screen = Screen(sample, band, _first_guess(sample, band, tick), tick)
     screen.approach()
     return Start(screen.survey.theta)
@@ -91,6 +91,7 @@ class Screen:
         self.program, self.band, self.tick, self.leverage = program, band, tick, program.design.leverage
         self.budget = 14 * program.size + len(program.y) // 50
         self.sample = slice(None, None, max(len(program.y) // (50 * program.size + self.budget), 1))
+        self.known = start.weights
         self.products = start.products or Products(program.design)
         scores = self.products.scores(start.theta) if start.scores is None else start.scores
         self.survey, self.stride = Survey(program, band, start.theta, scores), start.doubt
@@ -181,9 +182,14 @@ class Screen:
         gradient = self.products.gradient(duals).ravel()
         others = Quadratic(survey.theta.ravel(), float(kept @ survey.losses), gradient, hessian)
 
-        room = 0.8 * max(self.stride, 1e-4) * float(lengths(survey.slopes[working]).mean())
-        point = Point(program, band, survey.theta, Direct, room, others)
-        for gap in islice(iterate(point, BOLD), 60):
+        known = None if self.known is None or slop else self.known[working]
+        room = (
+            (0.8 if known is None or survey.curvatures is None else 0.3)
+            * max(self.stride, 1e-4)
+            * float(lengths(survey.slopes[working]).mean())
+        )
+        point = Point(program, band, Direct, survey.theta, room, known, others)
+        for gap in islice(iterate(point, BOLD, tol), 60):
             self.tick()
             if np.abs(point.theta - survey.theta).max() > 100 * max(self.stride, 0.1):
                 break  # too few rows to hold it

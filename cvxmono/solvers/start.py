@@ -1,19 +1,42 @@
-"""A cheap first guess at theta, which saves the interior-point method its first few steps."""
+"""Where the interior-point method starts. A good guess saves it the first few steps."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats
 from ..balls.forms import Band, Divergence
+from ..losses.base import highest
+from ..matrix import lengths
 from .direct import factorise
 from .scaling import Scaled
+from .trail import Start
 
 FACTORS = np.array([0, 0.5, 1, 1.5, 2.2, 3.3, 5, 8])
 
 
-def least_squares(program: Scaled, form: Band | Divergence) -> tuple[Floats, float | None]:
+class Guess(NamedTuple):
+    """The arguments of the first `Point`."""
+
+    theta: Floats
+    room: float | None = None
+    known: Floats | None = None
+
+
+def near(program: Scaled, form: Band | Divergence, start: Start) -> Guess:
+    """From the optimum of a similar program, with room for the kinks that the scores may yet cross."""
+    scores = program.design.scores(start.theta) if start.scores is None else start.scores
+    pieces = program.loss.pieces(scores, program.y)
+    change = start.doubt * float(program.shares @ lengths(highest(pieces, scores)[1]))
+    kinked, band = len(pieces.values) > 1, isinstance(form, Band)
+    part = (0.6 if band else 0.15) if kinked else (0.04 if band else 0.001)  # found by trial
+    return Guess(start.theta, part * change, program.shares if start.weights is None else start.weights)
+
+
+def least_squares(program: Scaled, form: Band | Divergence) -> Guess:
     """The best multiple of the least-squares fit to the targets, and the room to start with there.
 
-    Zero and None if no multiple is better than zero, or the best one breaks a limit.
+    Zero if no multiple is better than zero, or the best one breaks a limit.
     """
     design, penalty, shares = program.design, program.penalty, program.shares
     gram = design.gram(shares)
@@ -32,5 +55,5 @@ def least_squares(program: Scaled, form: Band | Divergence) -> tuple[Floats, flo
     best = ((1 - raised) * values + raised * losses.max(axis=1) + FACTORS**2 * (ridge.dot(theta * theta) / 2)).argmin()
     theta *= FACTORS[best]
     if not best or penalty.value(theta[: program.width]) == np.inf:
-        return np.zeros(program.shape), None
-    return theta, 0.18 * values[best]
+        return Guess(np.zeros(program.shape))
+    return Guess(theta, 0.18 * values[best])

@@ -15,6 +15,7 @@ class Start(NamedTuple):
     theta: Floats
     doubt: float = 0.2
     scores: Floats | None = None
+    weights: Floats | None = None
     products: Products | None = None
 
 
@@ -22,6 +23,7 @@ class Optimum(NamedTuple):
     radius: float
     theta: Floats
     scores: Floats
+    weights: Floats
 
 
 class Trail:
@@ -39,16 +41,16 @@ class Trail:
         before, last = self.optima[0], self.optima[-1]
         if before is last:
             change = abs(radius - last.radius) / max(radius, last.radius)
-            return Start(last.theta, min(max(change, 0.05), 0.5), last.scores, self.products)
+            return Start(last.theta, min(max(change, 0.05), 0.5), last.scores, last.weights, self.products)
         ahead = min((radius - last.radius) / (last.radius - before.radius), 2)
         step = ahead * (last.theta - before.theta)
         doubt = max(self.misses) * abs(radius - last.radius) if self.misses else float(np.linalg.norm(step))
         scores = last.scores + ahead * (last.scores - before.scores)
-        return Start(last.theta + step, min(max(doubt, 1e-4), 1), scores, self.products)
+        return Start(last.theta + step, min(max(doubt, 1e-4), 1), scores, last.weights, self.products)
 
-    def add(self, radius: float, theta: Floats, start: Start | None) -> None:
+    def add(self, radius: float, theta: Floats, weights: Floats, start: Start | None) -> None:
         """Record the optimum that was found from `start`."""
         if start and len(self.optima) == 2:
             miss = float(np.linalg.norm(theta - start.theta)) / abs(radius - self.optima[1].radius)
             self.misses = [*self.misses[-1:], miss]
-        self.optima = [*self.optima[-1:], Optimum(radius, theta, self.products.scores(theta))]
+        self.optima = [*self.optima[-1:], Optimum(radius, theta, self.products.scores(theta), weights)]
