@@ -54,7 +54,7 @@ def judge(objective: Objective, rows: Rows, answer: Answer) -> Bracket:
     """Bound the optimum on both sides. A dual that misses an equality by more than rounding proves only -inf."""
     loss, coef, weights = objective.loss, answer.coef, answer.weights
     _check_feasible(objective, rows, answer)
-    scores = rows.X @ coef + answer.intercept
+    scores = rows.times(coef) + answer.intercept
     losses = loss.value(scores, rows.y)
     worst = objective.ball.reply(losses, rows.shares)
     upper = worst.value + objective.penalty.value(coef)

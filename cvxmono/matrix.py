@@ -1,6 +1,6 @@
 """The products that the solvers need from a design matrix A, dense or sparse."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -70,6 +70,21 @@ def _with_entries(X: Matrix, entries: Floats) -> Matrix:
     return sparse.csr_array((entries, X.indices, X.indptr), X.shape)
 
 
+class LastProduct:
+    """`X @ coef`, read-only. The last one is kept, because the judge asks for the one that a solver has just made."""
+
+    def __init__(self, X: Matrix) -> None:
+        self.X = X
+        self._last: tuple[Floats, Floats] | None = None
+
+    def __call__(self, coef: Floats) -> Floats:
+        last = self._last
+        if last is None or not np.array_equal(coef, last[0]):
+            self._last = last = coef.copy(), self.X @ coef
+            last[1].flags.writeable = False
+        return last[1]
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     """A matrix that is held as it is used, with a last column of ones if the model has an intercept."""
@@ -112,7 +127,7 @@ class Design:
         return total
 
     def take(self, rows: Any) -> "Design":
-        """Some of the rows, held explicitly."""
+        """Some of the rows."""
         return Design(self.X[rows])
 
     def columns(self, which: Indices) -> Floats:
@@ -159,11 +174,14 @@ class Standardised(Design):
 
     Attributes:
         ones: Whether the last column is there.
+        times: Makes the products with X, for coefficients in the caller's units: `unit` times as large.
     """
 
     centre: Floats
     scale: Floats
     ones: bool
+    unit: float = 1.0
+    times: LastProduct | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -174,10 +192,10 @@ class Standardised(Design):
         return self._standardise(self.X)
 
     def scores(self, theta: Floats) -> Floats:
-        coef = (theta[: len(self.scale)].T / self.scale).T
-        scores = self.X @ coef
+        coef = (theta[: len(self.scale)].T / (self.scale / self.unit)).T
+        scores = (self.times(coef) if self.times else self.X @ coef) * (1 / self.unit)
         if self.ones:
-            scores += theta[-1] - self.centre @ coef
+            scores += theta[-1] - self.centre @ coef / self.unit
         return scores
 
     def gradient(self, duals: Floats) -> Floats:
@@ -185,7 +203,7 @@ class Standardised(Design):
         return np.concatenate([gradient, [duals.sum(axis=0)]]) if self.ones else gradient
 
     def take(self, rows: Any) -> Design:
-        return Design(self._standardise(self.X[rows]))
+        return replace(self, X=self.X[rows], times=None)
 
     def _columns(self, which: Indices) -> Floats:
         return (super()._columns(which) - self.centre[which, None]) / self.scale[which, None]

@@ -124,7 +124,8 @@ class Problem:
                 start = trail.start(radius)
                 solutions[radius] = solution = self._solve(ball, solver, tol, None, start, tick)
                 theta = self._scaling.theta(solution.coef, solution.intercept)
-                trail.add(radius, theta, solution.certificate.weights[self.rows.present], start)
+                scores = self._scaling.scores(solution.coef, solution.intercept)
+                trail.add(radius, theta, scores, solution.certificate.weights[self.rows.present], start)
         return Path(radii, tuple(solutions[radius] for radius in radii.tolist()))
 
     @cached_property

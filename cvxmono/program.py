@@ -13,7 +13,7 @@ from .balls.base import Ball
 from .balls.forms import drop_smallest
 from .errors import InputError
 from .losses.base import Loss
-from .matrix import column_centres, column_norms
+from .matrix import LastProduct, column_centres, column_norms
 from .penalty import Penalty
 
 LARGEST_SCORES = 50_000_000  # rows times classes; a solve holds some twenty arrays of that size
@@ -79,6 +79,11 @@ class Rows:
     def norms(self) -> Floats:
         """The Euclidean norm of each column."""
         return column_norms(self.X)
+
+    @cached_property
+    def times(self) -> LastProduct:
+        """`X @ coef`."""
+        return LastProduct(self.X)
 
     @cached_property
     def median(self) -> float:

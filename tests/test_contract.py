@@ -61,6 +61,7 @@ def test_a_loss_agrees_with_its_derivatives_conjugate_and_cvxpy_form(name):
     assert fenchel_gap(scores) == pytest.approx(0, abs=1e-12)
     assert fenchel_gap(along).min() >= -1e-12
     assert loss.value(scores, y).min() >= 0
+    assert np.array_equal(loss.value(scores, y), here.values.max(axis=0))
     assert loss.to_cvxpy(cp.Constant(scores), y).value == pytest.approx(loss.value(scores, y))
     if rescaled := loss.in_units(7.0):
         assert loss.value(7 * scores + 3, 7 * y + 3) == pytest.approx(rescaled[1] * rescaled[0].value(scores, y))

@@ -8,10 +8,12 @@ from scipy import sparse
 
 import cvxmono as cm
 from cvxmono.arrays import smallest
-from cvxmono.matrix import Design
+from cvxmono.matrix import LastProduct, Standardised
 from cvxmono.solvers import iterative, native
 from cvxmono.solvers.curvature import Separate
 from cvxmono.solvers.products import Products
+from cvxmono.solvers.settled import Exact
+from cvxmono.solvers.survey import Survey
 from tests.awkward import LOSSES
 from tests.oracle import by_hand, gaussian, objective, solve_quietly
 
@@ -20,23 +22,24 @@ def forbid(monkeypatch, name):
     monkeypatch.setattr(native, name, lambda *_, **__: pytest.fail(f"{name} was needed"))
 
 
-@pytest.mark.parametrize("ball", [cm.TV(0), cm.TV(0.02), cm.CVaR(0.2)], ids=repr)
+@pytest.mark.parametrize("ball", [cm.TV(0), cm.TV(0.02), cm.CVaR(0.2), cm.KL(0.05), cm.ChiSquare(0.1)], ids=repr)
 @pytest.mark.parametrize("settings", [{"l2": 1e-3}, {"l1": 0.01}, {}], ids=str)
 @pytest.mark.parametrize("loss", LOSSES)
 def test_screening_alone_reaches_the_optimum(loss, settings, ball, monkeypatch):
-    problem = cm.Problem(*gaussian(loss, 4000, 5), loss, ball, **settings)
+    problem = cm.Problem(*gaussian(loss, 6500, 5), loss, ball, **settings)
     plain = problem.solve("native", max_iter=100)
     forbid(monkeypatch, "_attempt")
     assert problem.solve("native").value == pytest.approx(plain.value, rel=2e-6)
 
 
+@pytest.mark.parametrize("ball", [cm.TV(0.02), cm.KL(0.02)], ids=repr)
 @pytest.mark.parametrize("loss", ["hinge", "logistic", "squared", "absolute"])
-def test_a_tall_sorted_weighted_table_with_a_rare_column_needs_less_memory_than_x(loss):
+def test_a_tall_sorted_weighted_table_with_a_rare_column_needs_less_memory_than_x(loss, ball):
     X, y = gaussian(loss, 60_000, 50)
     X[:, 0], X[:, 1] = np.arange(len(y)) % 9000 == 0, X[:, 1] + 1e4
     X, y = X[np.argsort(y)], np.sort(y)
     tracemalloc.start()
-    solution = cm.Problem(X, y, loss, cm.TV(0.02), l2=1e-3, sample_weight=1 + (y > 0), copy=False).solve("native")
+    solution = cm.Problem(X, y, loss, ball, l2=1e-3, sample_weight=1 + (y > 0), copy=False).solve("native")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     solution.certificate.verify(X, y)
@@ -86,30 +89,61 @@ def test_cvxpy_refuses_a_program_past_its_limits():
         cm.Problem(X, np.ones(30_000), l2=1).solve("CLARABEL")
 
 
-@pytest.mark.parametrize("kind", [cm.TV, cm.CVaR])
+@pytest.mark.parametrize("kind", [cm.TV, cm.CVaR, cm.KL, cm.ChiSquare])
 @pytest.mark.parametrize("loss", LOSSES)
 def test_a_tall_path_by_screening_alone_is_the_separate_plain_solves(loss, kind, monkeypatch):
-    X, y = gaussian(loss, 4000, 5)
+    X, y = gaussian(loss, 6500, 5)
     radii = [0, 0.001, 0.02, 0.021, 0.022, 0.023, 0.023 + 1e-12, 0.06]
     alone = [cm.Problem(X, y, loss, kind(radius), l2=1e-3).solve("native", max_iter=100).value for radius in radii]
     forbid(monkeypatch, "_attempt")
     assert cm.Problem(X, y, loss, kind(0), l2=1e-3).path(radii, "native").values == pytest.approx(alone, rel=2e-6)
 
 
+@pytest.mark.parametrize("ball", [cm.KL(0.1), cm.ChiSquare(1.5)], ids=repr)
+@pytest.mark.parametrize("loss", ["logistic", "squared", "multinomial"])
+def test_settled_rows_follow_a_divergence_to_second_order(loss, ball):
+    program = cm.Problem(*gaussian(loss, 500, 4), loss, ball)._scaling.program
+    rng = np.random.default_rng(0)
+    theta, step = rng.normal(0, 0.5, program.shape), rng.normal(0, 1e-5, program.shape)
+    survey = Survey(program, ball.form(program.shares), theta, program.design.scores(theta))
+    settled, scores = Exact(survey, np.empty(0, int), Products(program.design), 0), program.design.scores(theta + step)
+    _, weights, duals = settled.at(theta + step, scores)
+    reply = ball.worst_case(program.loss.value(scores, program.y))
+    assert np.abs(weights - reply.weights).sum() < 1e-3 * np.abs(survey.kept - reply.weights).sum()
+    turn = program.design.gradient(duals).ravel() - settled.gradient
+    assert turn == pytest.approx(settled.hessian @ step.ravel(), abs=1e-5 * np.abs(turn).max())
+    bend = reply.value - survey.risk - settled.gradient @ step.ravel()
+    assert bend == pytest.approx(turn @ step.ravel() / 2, rel=1e-2)
+
+
 @pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("curved", [False, True])
 @pytest.mark.parametrize("changed", [0, 1, 40, 2000])
-def test_corrected_products_are_the_products(changed, hold):
+def test_corrected_products_are_the_products(changed, curved, hold):
     rng = np.random.default_rng(changed)
     X, values = rng.normal(size=(2000, 6)), rng.random(2000)
-    products = Products(Design(hold(X)))
-    for _ in range(4):
+    products = Products(Standardised(hold(X + 100), np.full(6, 100.0), np.ones(6), False))
+    for theta in rng.normal(size=(4, 6)):
         values = values * rng.uniform(0.99, 1.01) ** (changed == 2000)
         values[:changed] = rng.random(changed) * rng.integers(2, size=changed)
-        assert products.gradient(values) == pytest.approx(values @ X)
-        assert products.scores(values[:6]) == pytest.approx(X @ values[:6])
-        used, gram = products.gram(Separate(values.copy()), 0.1)
-        assert used.diagonal == pytest.approx(values, rel=0.1)
-        assert gram == pytest.approx(X.T * used.diagonal @ X)
+        duals = values * (X @ theta - 1) if curved else values
+        assert products.gradient(duals, theta, X @ theta) == pytest.approx(duals @ X)
+        if curved:
+            used, gram = products.gram(Separate(values.copy()), 0.1)
+            assert used.diagonal == pytest.approx(values, rel=0.1)
+            assert gram == pytest.approx(X.T * used.diagonal @ X)
+
+
+def test_the_kept_product_cannot_be_changed_and_is_never_stale():
+    X, coef = np.arange(12.0).reshape(4, 3), np.ones(3)
+    times = LastProduct(X)
+    with pytest.raises(ValueError, match="read-only"):
+        times(coef)[0] = 0
+    assert times(coef.copy()) is times(coef)
+    coef[0] = np.nextafter(1, 2)
+    assert times(coef) is not times(np.ones(3))
+    coef[0] = 2
+    assert np.array_equal(times(coef), X @ coef)
 
 
 @pytest.mark.parametrize("count", [1, 100, 2600, 5000])

@@ -52,9 +52,14 @@ class Divergence:
     radius: float
     generator: Callable[[Floats], tuple[Floats, Floats, Floats]]
 
+    @property
+    def deviation(self) -> float:
+        """The largest standard deviation of q / p, when the radius is small."""
+        return float(np.sqrt(2 * self.radius / self.generator(np.ones(1))[2][0]))
+
     def excess(self, shares: Floats) -> float:
         """As for a band, when the radius is small."""
-        return float(np.sqrt(2 * self.radius / (self.generator(np.ones(1))[2][0] * shares.min())))
+        return self.deviation / float(shares.min()) ** 0.5
 
 
 def drop_smallest(values: Floats, shares: Floats, mass: float) -> tuple[Floats, float]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -31,12 +32,15 @@ class KL(Ball):
             weights = shares * np.exp(math.exp(log_tilt) * below)
             return weights / weights.sum()
 
+        @cache
         def excess(log_tilt: float) -> float:
-            return self.distance(tilted(log_tilt), shares) - self.radius
+            """Nearly a line of slope 2, whose root takes few steps to find."""
+            return math.log(max(self.distance(tilted(log_tilt), shares) / self.radius, 1e-6))
 
         # Values that span 1 give a distance of at most tilt^2 / 8, so the search starts inside the ball.
         low = math.log(self.radius) / 2
-        high = low + 2
+        variance = float(shares @ (below - shares @ below) ** 2)
+        high = low + math.log(2 / max(variance, 1e-8)) / 2  # the root, if the radius is small
         while excess(high) < 0 and high < 700:
             low, high = high, high + 2
         log_tilt = brentq(excess, low, high, xtol=1e-14) if high < 700 else high

@@ -18,12 +18,16 @@ class Hinge(Loss):
 
     def pieces(self, scores: Floats, y: Floats) -> Pieces:
         values, slopes = np.zeros((2, 2, len(y)))
-        values[0] = 1 - y * scores
-        slopes[0] = -y
+        np.negative(y, out=slopes[0])
+        np.subtract(1, y * scores, out=values[0])
         return Pieces(values, slopes)
 
+    def value(self, scores: Floats, y: Floats) -> Floats:
+        return np.maximum(1 - y * scores, 0)
+
     def domain(self, y: Floats) -> tuple[Floats, Floats]:
-        return np.minimum(-y, 0), np.maximum(-y, 0)
+        high = 0.5 - 0.5 * y
+        return high - 1, high
 
     def conjugate(self, slopes: Floats, y: Floats) -> Floats:
         return slopes * y

@@ -22,11 +22,13 @@ class Logistic(Loss):
         # One exponential serves all three, which is several times quicker than logaddexp and expit.
         against = -y
         deficit = (against * scores)[None]
-        excess = np.maximum(deficit, 0)
-        tail = np.exp(-np.abs(deficit))
+        values, tail = _softplus(deficit)
         larger = 1 / (1 + tail)
         miss = np.maximum(tail, deficit > 0) * larger
-        return Pieces(excess + np.log1p(tail), against * miss, tail * larger * larger)
+        return Pieces(values, against * miss, tail * larger * larger)
+
+    def value(self, scores: Floats, y: Floats) -> Floats:
+        return _softplus(-y * scores)[0]
 
     def domain(self, y: Floats) -> tuple[Floats, Floats]:
         return Hinge().domain(y)
@@ -39,3 +41,9 @@ class Logistic(Loss):
         import cvxpy as cp
 
         return cp.logistic(-cp.multiply(y, scores))
+
+
+def _softplus(x: Floats) -> tuple[Floats, Floats]:
+    """`log(1 + exp(x))` and `exp(-|x|)`."""
+    tail = np.exp(-np.abs(x))
+    return np.maximum(x, 0) + np.log1p(tail), tail

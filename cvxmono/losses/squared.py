@@ -20,6 +20,9 @@ class Squared(Loss):
         errors = (scores - y)[None]
         return Pieces(errors**2, 2 * errors, np.full(errors.shape, 2.0))
 
+    def value(self, scores: Floats, y: Floats) -> Floats:
+        return (scores - y) ** 2
+
     def domain(self, y: Floats) -> tuple[float, float]:
         return -np.inf, np.inf
 

@@ -49,7 +49,7 @@ def _attempts(
     (first, second), (pace, other) = _linear_solvers(program), _paces(form)
     attempt, zero = partial(_attempt, program, form, tol, tick), Guess(np.zeros(program.shape))
     with suppress(np.linalg.LinAlgError):
-        if first is Direct and isinstance(form, Band) and not max_iter:
+        if first is Direct and not max_iter:
             yield from screening.rounds(program, form, tol, start, tick)
     with suppress(np.linalg.LinAlgError):
         if start and not max_iter:

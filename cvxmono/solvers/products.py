@@ -8,30 +8,30 @@ from .curvature import Coupled, Separate
 
 
 class Products:
-    """The last scores, gradient and Gram matrix of a design, each beside what it was made from."""
+    """The last gradient and Gram matrix of a design, each beside what it was made from."""
 
     def __init__(self, design: Design) -> None:
         self.design = design
-        self._scores: tuple[Floats, Floats] | None = None
-        self._gradient: tuple[Floats, Floats] | None = None
+        self._gradient: tuple[Floats, Floats, Floats, Floats] | None = None
         self._gram: tuple[Floats, Floats] | None = None
 
-    def scores(self, theta: Floats) -> Floats:
-        """`A theta`, to the last few digits."""
-        if self._scores is None or not np.abs(theta - self._scores[0]).max() <= 1e-14 * np.abs(theta).max():
-            self._scores = theta, self.design.scores(theta)
-        return self._scores[1]
-
-    def gradient(self, duals: Floats) -> Floats:
-        """`A' duals`. With a piecewise linear loss, the duals change only where a row has crossed a kink."""
-        if self._gradient is not None and duals.ndim == 1:
-            old, gradient = self._gradient
-            if np.count_nonzero(changed := duals != old) < len(duals) / 16:
+    def gradient(self, duals: Floats, theta: Floats, scores: Floats) -> Floats:
+        """`A' duals`, for duals at theta. On a linear or quadratic piece they follow the last ones' tangents."""
+        last, self._gradient = self._gradient, None
+        if last is not None and duals.ndim == 1:
+            old, old_theta, old_scores, gradient = last
+            if self._gram is None:
+                changed = duals != old
+            else:
+                old = old + self._gram[0] * (scores - old_scores)
+                gradient = gradient + self._gram[1] @ (theta - old_theta)
+                changed = np.abs(duals - old) > 1e-12 * np.abs(duals[::64]).mean()
+            if np.count_nonzero(changed) < len(duals) / 16:
                 rows = np.flatnonzero(changed)
-                self._gradient = duals, gradient + self.design.take(rows).gradient(duals[rows] - old[rows])
-                return self._gradient[1]
-        self._gradient = duals, self.design.gradient(duals)
-        return self._gradient[1]
+                gradient = gradient + self.design.take(rows).explicit.T @ (duals[rows] - old[rows])
+                self._gradient = duals, theta, scores, gradient
+        self._gradient = self._gradient or (duals, theta, scores, self.design.gradient(duals))
+        return self._gradient[3]
 
     def gram(self, curvature: Separate | Coupled, slack: float) -> tuple[Separate | Coupled, Floats]:
         """A curvature that is within a relative `slack` of the one given in every row, and its Gram matrix."""

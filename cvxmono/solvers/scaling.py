@@ -67,7 +67,7 @@ class Scaled:
 
     def take(self, rows: Indices) -> "Scaled":
         """Some of the rows, whose shares then sum to less than 1."""
-        return replace(self, design=self.design.take(rows), y=self.y[rows], shares=self.shares[rows])
+        return replace(self, design=Design(self.design.take(rows).explicit), y=self.y[rows], shares=self.shares[rows])
 
     def force(self, weights: Floats, slopes: Floats) -> Floats:
         """`-A'a`: how the rows pull on theta."""
@@ -116,7 +116,7 @@ class Scaling:
 
         limits = penalty.lower * stretch, penalty.upper * stretch
         penalty = Penalty(l2, l1, penalty.norm_bound, penalty.scale / stretch, *limits)
-        design: Design = Standardised(rows.X, centre, scale, objective.fit_intercept)
+        design: Design = Standardised(rows.X, centre, scale, objective.fit_intercept, unit, rows.times)
         if rows.X.size < 100_000:
             design = Design(design.explicit)
         blur = rows.norms / (len(y) ** 0.5 * scale)
@@ -135,6 +135,10 @@ class Scaling:
         if not self.objective.fit_intercept:
             return coef * self.stretch
         return np.concatenate([coef * self.stretch, [(intercept + self.centre @ coef - self.offset) / self.unit]])
+
+    def scores(self, coef: Floats, intercept: Any) -> Floats:
+        """A point's scores in scaled units."""
+        return (self.rows.times(coef) + (intercept - self.offset)) / self.unit
 
     def restore(self, theta: Floats, weights: Floats, slopes: Floats) -> Answer:
         """An answer in the caller's units."""
