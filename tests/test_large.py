@@ -9,7 +9,7 @@ from scipy import sparse
 import cvxmono as cm
 from cvxmono.arrays import smallest
 from cvxmono.matrix import LastProduct, Standardised
-from cvxmono.solvers import iterative, native
+from cvxmono.solvers import iterative, native, repair
 from cvxmono.solvers.curvature import Separate
 from cvxmono.solvers.products import Products
 from cvxmono.solvers.settled import Exact
@@ -81,6 +81,13 @@ def test_conjugate_gradients_do_not_stall_on_a_divergence(ball):
     solution = cm.Problem(X, y, "squared", ball, l2=1e-3).solve("native")
     solution.certificate.verify(X, y)
     assert solution.iterations < 25
+
+
+def test_a_path_offers_no_weights_outside_a_ball_that_barely_matters(monkeypatch):
+    monkeypatch.setattr(repair, "_project", lambda *_: pytest.fail("an answer was offered too early"))
+    X, y = words("hinge", 300, 3000)
+    path = cm.Problem(X, y, "hinge", cm.KL(0), l2=1e-3).path(np.linspace(0.001, 0.05, 8), "native")
+    path.solutions[0].certificate.verify(X, y)
 
 
 def test_cvxpy_refuses_a_program_past_its_limits():

@@ -82,6 +82,10 @@ class BandAdversary:
     def anticipate(self, trust: float) -> None:
         """The constraints are linear, so there is no second-order term."""
 
+    def misfit(self, value: float) -> float:
+        """The part of the duality gap that the pairs do not show."""
+        return 0.0
+
 
 class DivergenceAdversary:
     """The conditions `level = centre + multiplier * f'(q / p)`, `sum q = 1` and `divergence(q) <= radius`.
@@ -146,6 +150,12 @@ class DivergenceAdversary:
         turn = self.bends * self.change
         self.pairs.miss[0] -= trust * (turn @ self.change) / (2 * self.pairs.slack[0])
         self.miss = self.miss - trust * self.drift[1] * turn
+
+    def misfit(self, value: float) -> float:
+        """What q gives away by not being the best reply to the levels, or by lying outside the ball."""
+        # A multiplier near zero puts no price on the second, though the way back upsets the dual equalities.
+        outside = min(self.pairs.room.item() / self.form.radius, 0)
+        return float(self.stiffness.dot(self.miss * self.miss)) / 2 + abs(value) * outside * outside
 
 
 def adversary_for(form: Band | Divergence, shares: Floats, ball: Ball) -> BandAdversary | DivergenceAdversary:

@@ -72,7 +72,8 @@ def iterate(point: Point, pace: Pace, tol: float) -> Iterator[float]:
 
         unmet, stray = unmet * (1 - dual_step), stray * (1 - dual_step) + added
         levels = point.levels
-        gap = pairs.gap + pairs.infeasibility + unmet * abs(point.weights.dot(levels)) + stray * levels[levels.argmax()]
+        gap = pairs.gap + pairs.infeasibility + point.adversary.misfit(point.value)
+        gap += unmet * abs(point.weights.dot(levels)) + stray * levels[levels.argmax()]
         yield gap
         tol /= 100 if gap < goal else 1  # it was not enough
 
