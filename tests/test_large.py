@@ -83,6 +83,15 @@ def test_conjugate_gradients_do_not_stall_on_a_divergence(ball):
     assert solution.iterations < 25
 
 
+@pytest.mark.parametrize("loss", ["hinge", "multinomial"])
+def test_a_wide_lasso_path_keeps_its_columns(loss):
+    X, y = words(loss, 150, 2100)
+    path = cm.Problem(X, y, loss, cm.TV(0), l1=3e-3).path([0.01, 0.015, 0.02], "native")
+    alone = cm.Problem(X, y, loss, cm.TV(0.01), l1=3e-3).solve("native")
+    assert path.values[0] == pytest.approx(alone.value, rel=2e-6)
+    assert path.solutions[0].iterations < alone.iterations / 2
+
+
 def test_a_path_offers_no_weights_outside_a_ball_that_barely_matters(monkeypatch):
     monkeypatch.setattr(repair, "_project", lambda *_: pytest.fail("an answer was offered too early"))
     X, y = words("hinge", 300, 3000)

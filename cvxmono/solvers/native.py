@@ -34,7 +34,7 @@ def candidates(
     if form.excess(program.shares) < tol / 10:  # too small to matter, and it would only bring rounding trouble
         form = MEAN
     if working_set.applies(program) and not max_iter:
-        return working_set.rounds(program, lambda narrow: _attempts(narrow, form, tol, None, None, tick))
+        return working_set.rounds(program, start, lambda narrow, near: _attempts(narrow, form, tol, None, near, tick))
     return _attempts(program, form, tol, max_iter, start, tick)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Floats, Indices
 from ..matrix import Design
 from .scaling import Candidate, Scaled
+from .trail import Start
 
 
 def applies(program: Scaled) -> bool:
@@ -17,14 +18,20 @@ def applies(program: Scaled) -> bool:
     return bool(wide and penalty.l1 and not penalty.l2)
 
 
-def rounds(program: Scaled, solve: Callable[[Scaled], Iterator[Candidate]]) -> Iterator[Candidate]:
+def rounds(
+    program: Scaled, start: Start | None, solve: Callable[[Scaled, Start | None], Iterator[Candidate]]
+) -> Iterator[Candidate]:
     """Solve on some columns, add those that the duals say are missing, and repeat until none is."""
     pieces = program.loss.pieces(program.design.scores(np.zeros(program.shape)), program.y)
     slopes = pieces.slopes if len(program.shape) == 2 else pieces.slopes.mean(axis=0)
     columns = np.argsort(-_pressure(program, program.force(program.shares, slopes - program.shares @ slopes)))[:100]
+    if start:
+        held = np.flatnonzero(start.theta[: program.width].reshape(program.width, -1).any(axis=1))
+        columns = np.union1d(columns, held) if len(held) < program.width / 2 else columns  # or it is no lasso's
     while True:
         entries = np.append(columns, np.arange(program.width, program.shape[0]))
-        for candidate in solve(_narrow(program, columns, entries)):
+        near = start and Start(start.theta[entries], start.doubt, weights=start.weights)
+        for candidate in solve(_narrow(program, columns, entries), near):
             pressure = _pressure(program, -program.design.gradient(candidate.duals))
             pressure[columns] = 0
             if missing := np.count_nonzero(pressure > 1):
