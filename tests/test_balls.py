@@ -40,6 +40,14 @@ def test_radius_zero_is_the_mean_and_the_multiplier_is_the_slope(kind):
     assert kind(0.3).worst_case(values).multiplier == pytest.approx(rise / 2e-6, rel=1e-5)
 
 
+@pytest.mark.parametrize("unit", [1e-180, 1e180])
+@pytest.mark.parametrize("kind", CONSTRAINTS)
+def test_the_worst_case_follows_the_units_of_the_values(kind, unit):
+    values = np.random.default_rng(0).lognormal(size=31)
+    usual, scaled = kind(0.3).worst_case(values), kind(0.3).worst_case(unit * values)
+    assert (scaled.value / unit, scaled.multiplier / unit) == pytest.approx((usual.value, usual.multiplier))
+
+
 @pytest.mark.parametrize("kind", CONSTRAINTS)
 def test_a_row_of_weight_zero_is_absent(kind):
     worst = kind(0.4).worst_case([1, 1e9, 2, 4], [2, 0, 1, 1])

@@ -26,15 +26,16 @@ class ChiSquare(Ball):
             return WorstCase(float(values.max()), top, 0.0)
         # The best weights are affine in the values where they are positive. Dropping the rows that come out
         # negative and solving again only ever shrinks the support, and stops at the right one.
-        support, below = shares, values - values.max()
+        span = float(values.max() - values.min()) or 1.0  # the unit, since squared losses are squared again
+        support, below = shares, (values - values.max()) / span
         while True:
             mass = support.sum()
             centred = below - support @ below / mass
             spread = math.sqrt(support @ centred**2)
             spare = math.sqrt(max(self.radius - (shares - support).sum() / mass, 0))
             weights = support * (1 / mass + spare / spread * centred) if spread else support / mass
-            if weights.min() >= 0:
-                return WorstCase(float(weights @ values), weights, spread / (2 * spare) if spare else np.inf)
+            if not weights.min() < 0:  # NaN, from an iterate that overflowed, must end the loop too
+                return WorstCase(float(weights @ values), weights, span * spread / (2 * spare) if spare else np.inf)
             support = support * (weights > 0)
 
     def distance(self, weights: Floats, shares: Floats) -> float:
