@@ -21,7 +21,7 @@ from .search import Search
 from .solution import Path, Solution
 from .solvers import concave, conic
 from .solvers.scaling import Scaling
-from .solvers.trail import Start, Trail
+from .solvers.trail import Optimum, Start, Trail
 
 NO_BALL = TV(0.0)
 
@@ -123,9 +123,8 @@ class Problem:
             for radius, ball in balls.items():
                 start = trail.start(radius)
                 solutions[radius] = solution = self._solve(ball, solver, tol, None, start, tick)
-                theta = self._scaling.theta(solution.coef, solution.intercept)
-                scores = self._scaling.scores(solution.coef, solution.intercept)
-                trail.add(radius, theta, scores, solution.certificate.weights[self.rows.present], start)
+                point, weights = (solution.coef, solution.intercept), solution.certificate.weights[self.rows.present]
+                trail.add(Optimum(radius, self._scaling.theta(*point), self._scaling.scores(*point), weights), start)
         return Path(radii, tuple(solutions[radius] for radius in radii.tolist()))
 
     @cached_property

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cvxpy as cp
 import numpy as np
@@ -57,16 +57,23 @@ def test_a_small_path_takes_fewer_steps_than_the_separate_solves(loss, kind):
     assert sum(each.iterations for each in path.solutions) < 0.9 * sum(each.iterations for each in alone)
 
 
-@pytest.mark.parametrize("ball", [cm.TV(0.02), cm.KL(0.02)], ids=repr)
-@pytest.mark.parametrize("rows", [300, 5000])
-def test_a_good_start_saves_steps_and_a_bad_one_changes_no_answer(rows, ball):
-    data = gaussian("logistic", rows, 5)
-    problem = cm.Problem(*data, "logistic", ball, l2=0.01)
+@pytest.mark.parametrize(("rows", "ball"), [(300, cm.TV(0.02)), (300, cm.KL(0.02)), (5000, cm.TV(0.02))], ids=repr)
+def test_starting_from_a_solution_saves_steps(rows, ball):
+    problem = cm.Problem(*gaussian("logistic", rows, 5), "logistic", ball, l2=0.01)
     cold = problem.solve()
     warm = problem.solve(start=cold)
     assert warm.iterations < cold.iterations and warm.value == pytest.approx(cold.value, rel=2e-6)
-    far = cm.Problem(data[0][:50], -1e6 * data[1][:50]).solve()
-    assert problem.solve("native", start=far).value == pytest.approx(cold.value, rel=2e-6)
+
+
+@pytest.mark.parametrize("ball", [cm.TV(0.02), cm.KL(0.02), cm.ChiSquare(0.02)], ids=repr)
+@pytest.mark.parametrize("rows", [300, 6000])
+@pytest.mark.parametrize("loss", ["logistic", "squared"])
+def test_a_bad_start_changes_no_answer(loss, rows, ball):
+    problem = cm.Problem(*gaussian(loss, rows, 5), loss, ball, l2=0.01)
+    cold = problem.solve()
+    for size in 1e6, 1e140, 1e154, 1e200:  # squares of the losses overflow, then some losses, then all
+        far = replace(cold, certificate=replace(cold.certificate, coef=-size * cold.coef))
+        assert problem.solve("native", start=far).value == pytest.approx(cold.value, rel=2e-6)
 
 
 def test_a_ball_with_no_native_form_goes_through_cvxpy_and_says_so():

@@ -106,7 +106,7 @@ class DivergenceAdversary:
         self.stiffness, self.pull = rows.pairs.ratio[0], rows.pairs.pull[0]
         # Near the optimum the best reply, pulled just inside the ball, is a better guess than q at another radius.
         if known is not None and 0 < (reply := self.ball.reply(losses, self.shares)).multiplier < np.inf:
-            inside = min(room / (reply.multiplier * radius), 0.5)
+            inside = min(room / reply.multiplier / radius, 0.5)
             weights = reply.weights + inside / 2 * (self.shares - reply.weights)
             offsets = reply.multiplier * self.form.generator(weights / self.shares)[1]
             self.centre = weights @ (levels - offsets)

@@ -33,36 +33,36 @@ def candidates(
         raise SolverError(f"{type(program.ball).__name__} has no native form")
     if form.excess(program.shares) < tol / 10:  # too small to matter, and it would only bring rounding trouble
         form = MEAN
-    if working_set.applies(program) and not max_iter:
-        return working_set.rounds(program, start, lambda narrow, near: _attempts(narrow, form, tol, None, near, tick))
-    return _attempts(program, form, tol, max_iter, start, tick)
+    if max_iter:
+        linear = _linear_solvers(program)[0]
+        return _attempt(program, form, tol, tick, linear, _paces(form)[0], _afresh(program, form, linear), max_iter)
+    if working_set.applies(program):
+        return working_set.rounds(program, start, partial(_attempts, form, tol, tick))
+    return _attempts(form, tol, tick, program, start)
 
 
 def _attempts(
-    program: Scaled,
-    form: Band | Divergence,
-    tol: float,
-    max_iter: int | None,
-    start: Start | None,
-    tick: Callable[[], object],
+    form: Band | Divergence, tol: float, tick: Callable[[], object], program: Scaled, start: Start | None
 ) -> Iterator[Candidate]:
     (first, second), (pace, other) = _linear_solvers(program), _paces(form)
     attempt, zero = partial(_attempt, program, form, tol, tick), Guess(np.zeros(program.shape))
     with suppress(np.linalg.LinAlgError):
-        if first is Direct and not max_iter:
+        if first is Direct:
             yield from screening.rounds(program, form, tol, start, tick)
     with suppress(np.linalg.LinAlgError):
-        if start and not max_iter:
+        if start:
             yield from attempt(first, pace, near(program, form, start), WARM_STEPS)
     with suppress(np.linalg.LinAlgError):
-        guess = least_squares(program, form) if first is Direct and len(program.shape) == 1 else zero
-        yield from attempt(first, pace, guess, max_iter or STEPS)
-    if max_iter:
-        return
+        yield from attempt(first, pace, _afresh(program, form, first), STEPS)
     if second is Whitened:  # the program is small, so one more attempt is cheap
         with suppress(np.linalg.LinAlgError):
             yield from attempt(first, other, zero, STEPS)
     yield from attempt(second, CAREFUL, zero, 2 * STEPS)
+
+
+def _afresh(program: Scaled, form: Band | Divergence, linear: Callable[[System], Linear]) -> Guess:
+    cheap = linear is Direct and len(program.shape) == 1
+    return least_squares(program, form) if cheap else Guess(np.zeros(program.shape))
 
 
 def _paces(form: Band | Divergence) -> tuple[Pace, Pace]:

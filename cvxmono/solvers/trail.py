@@ -48,9 +48,9 @@ class Trail:
         scores = last.scores + ahead * (last.scores - before.scores)
         return Start(last.theta + step, min(max(doubt, 1e-4), 1), scores, last.weights, self.products)
 
-    def add(self, radius: float, theta: Floats, scores: Floats, weights: Floats, start: Start | None) -> None:
+    def add(self, optimum: Optimum, start: Start | None) -> None:
         """Record the optimum that was found from `start`."""
         if start and len(self.optima) == 2:
-            miss = float(np.linalg.norm(theta - start.theta)) / abs(radius - self.optima[1].radius)
+            miss = float(np.linalg.norm(optimum.theta - start.theta)) / abs(optimum.radius - self.optima[1].radius)
             self.misses = [*self.misses[-1:], miss]
-        self.optima = [*self.optima[-1:], Optimum(radius, theta, scores, weights)]
+        self.optima = [*self.optima[-1:], optimum]

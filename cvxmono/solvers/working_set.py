@@ -27,7 +27,8 @@ def rounds(
     columns = np.argsort(-_pressure(program, program.force(program.shares, slopes - program.shares @ slopes)))[:100]
     if start:
         held = np.flatnonzero(start.theta[: program.width].reshape(program.width, -1).any(axis=1))
-        columns = np.union1d(columns, held) if len(held) < program.width / 2 else columns  # or it is no lasso's
+        if len(held) < program.width / 2:  # a dense start, such as a ridge's, picks out nothing
+            columns = np.union1d(columns, held)
     while True:
         entries = np.append(columns, np.arange(program.width, program.shape[0]))
         near = start and Start(start.theta[entries], start.doubt, weights=start.weights)

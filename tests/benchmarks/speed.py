@@ -6,6 +6,7 @@ It prints Markdown tables. The `dro` section needs `pip install --no-deps dro==0
 import argparse
 import time
 from functools import partial
+from itertools import product
 
 import numpy as np
 from scipy import sparse
@@ -101,27 +102,30 @@ def dro(arguments):
 
 def tall(arguments):
     sizes, timings, lean = [1000, 3000, 10_000, 100_000, 1_000_000], {}, {}
+    programs = {loss: (loss, USUAL["ball"]) for loss in FOUR}
+    programs |= {f"{loss}, {ball}": (loss, ball) for ball in (cm.ChiSquare(0.02), cm.KL(0.02)) for loss in FOUR[:2]}
     for rows in sizes:
         timings["scikit-learn, plain logistic", rows] = measure(
             partial(plain_logistic, *gaussian("hinge", rows, 50, SEED))
         )
-        for loss in FOUR:
-            work = partial(ours, *gaussian(loss, rows, 50, SEED), loss=loss, **USUAL)
-            timings[loss, rows] = measure(work)
+        for name, (loss, ball) in programs.items():
+            if name in FOUR or rows >= sizes[-2]:
+                work = partial(ours, *gaussian(loss, rows, 50, SEED), loss=loss, **{**USUAL, "ball": ball})
+                timings[name, rows] = measure(work)
             if rows == sizes[-1]:
-                lean[loss] = measure(partial(work, copy=False)).megabytes
+                lean[name] = measure(partial(work, copy=False)).megabytes
         if rows <= 10_000:
             work = partial(through_cvxpy, "CLARABEL", *gaussian("hinge", rows, 50, SEED), loss="hinge", **USUAL)
             timings["Clarabel, hinge", rows] = measure(work)
 
     plain = timings["scikit-learn, plain logistic", sizes[-1]]
     header("Loss", "100,000", "1,000,000", "Over scikit-learn", "MB", "MB, copy=False", "Time growth", "Memory growth")
-    for name in (*FOUR, "scikit-learn, plain logistic"):
+    for name in (*programs, "scikit-learn, plain logistic"):
         less, more = timings[name, sizes[-2]], timings[name, sizes[-1]]
         memory = f"{more.megabytes:.0f}", f"{lean[name]:.0f}" if name in lean else "-"
         growth = f"{more.seconds / less.seconds:.1f}", f"{more.megabytes / less.megabytes:.1f}"
         row(name, less, more, f"{more.seconds / plain.seconds:.2f}", *memory, *growth)
-    _plot(timings, arguments.plot)
+    _plot({key: each for key, each in timings.items() if key[0] in FOUR or key[0] not in programs}, arguments.plot)
 
 
 def _plot(timings, path):
@@ -215,13 +219,14 @@ def _mean_time(call, places):
 
 def path(arguments):
     header("20 radii from 0.001 to 0.05", "One solve", "Path", "Ratio")
-    for rows in 10_000, 100_000:
-        for loss in FOUR:
-            X, y = gaussian(loss, rows, 50, SEED)
-            make, radii = partial(cm.Problem, X, y, loss, **USUAL), np.linspace(0.001, 0.05, 20)
-            works = partial(ours, X, y, loss=loss, **USUAL), lambda make=make, radii=radii: make().path(radii).values
-            one, many = in_turn(works, 3)
-            row(f"{rows:,} x 50, {loss}", one, many, f"{many.seconds / one.seconds:.1f}")
+    shapes, radii = [(200, 10), (10_000, 50), (100_000, 50)], np.linspace(0.001, 0.05, 20)
+    for ball, losses in (cm.TV(0.02), FOUR), (cm.KL(0.02), FOUR[:2]):
+        for (rows, columns), loss in product(shapes, losses):
+            make = partial(cm.Problem, *gaussian(loss, rows, columns, SEED), loss, **{**USUAL, "ball": ball})
+            one, many = in_turn(
+                [lambda make=make: make().solve().value, lambda make=make: make().path(radii).values], 3
+            )
+            row(f"{rows:,} x {columns}, {loss}, {type(ball).__name__}", one, many, f"{many.seconds / one.seconds:.1f}")
 
 
 def main():
