@@ -104,8 +104,9 @@ class DivergenceAdversary:
     ) -> tuple[Floats, Floats]:
         self.rows, self.pairs, radius, levels = rows, blocks.pop(0), self.form.radius, losses + room
         self.stiffness, self.pull = rows.pairs.ratio[0], rows.pairs.pull[0]
+        self.warm = known is not None
         # Near the optimum the best reply, pulled just inside the ball, is a better guess than q at another radius.
-        if known is not None and 0 < (reply := self.ball.reply(losses, self.shares)).multiplier < np.inf:
+        if self.warm and 0 < (reply := self.ball.reply(losses, self.shares)).multiplier < np.inf:
             inside = min(room / reply.multiplier / radius, 0.5)
             weights = reply.weights + inside / 2 * (self.shares - reply.weights)
             offsets = reply.multiplier * self.form.generator(weights / self.shares)[1]
@@ -153,8 +154,11 @@ class DivergenceAdversary:
 
     def misfit(self, value: float) -> float:
         """What q gives away by not being the best reply to the levels, or by lying outside the ball."""
+        if not self.warm:
+            return 0.0  # from a start with much room, the pairs are the last to close
         # A multiplier near zero puts no price on the second, though the way back upsets the dual equalities.
-        outside = min(self.pairs.room.item() / self.form.radius, 0)
+        radius = self.form.radius
+        outside = math.sqrt(radius + max(-self.pairs.room.item(), 0)) - math.sqrt(radius)
         return float(self.stiffness.dot(self.miss * self.miss)) / 2 + abs(value) * outside * outside
 
 

@@ -50,10 +50,10 @@ STEADY = Pace(0.99, 0.0, daring=True)
 CAREFUL = Pace(0.9, 0.0, daring=False)
 
 
-def iterate(point: Point, pace: Pace, tol: float) -> Iterator[float]:
+def iterate(point: Point, pace: Pace, enough: float) -> Iterator[float]:
     """Improve the point for ever, and yield an estimate of its duality gap after each step.
 
-    `tol` is the relative gap that the caller wants. Aiming far below it would only stop more pairs at zero.
+    No step aims far below the relative gap `enough`. That saves steps, but leaves rows near the floor partly dropped.
     """
     # The dual equalities are missed by a part of the first point's miss, and by weight from pairs that were stopped.
     pairs, unmet, stray = point.pairs, 1.0, 0.0
@@ -66,7 +66,7 @@ def iterate(point: Point, pace: Pace, tol: float) -> Iterator[float]:
 
         # Correct: aim at the central path, allowing for the terms that the prediction showed to be missing.
         point.anticipate(predictor, trust_in_bends)
-        aim, goal = centring * pairs.gap, tol * abs(point.value)
+        aim, goal = centring * pairs.gap, enough * abs(point.value)
         corrector = point.direction(pairs.corrected(max(aim, min(0.6 * goal, pairs.gap)), trust_in_pairs))
         dual_step, added = _move(point, corrector, *(pace._replace(overshoot=0) if aim < goal else pace).steps(pairs))
 
@@ -75,7 +75,7 @@ def iterate(point: Point, pace: Pace, tol: float) -> Iterator[float]:
         gap = pairs.gap + pairs.infeasibility + point.adversary.misfit(point.value)
         gap += unmet * abs(point.weights.dot(levels)) + stray * levels[levels.argmax()]
         yield gap
-        tol /= 100 if gap < goal else 1  # it was not enough
+        enough /= 100 if gap < goal else 1  # the caller wants more after all
 
 
 def _move(point: Point, direction: Direction, step: float, dual_step: float, least: float) -> tuple[float, float]:

@@ -51,13 +51,13 @@ def _attempts(
             yield from screening.rounds(program, form, tol, start, tick)
     with suppress(np.linalg.LinAlgError):
         if start:
-            yield from attempt(first, pace, near(program, form, start), WARM_STEPS)
+            yield from attempt(first, pace, near(program, form, start), WARM_STEPS, sparing=True)
     with suppress(np.linalg.LinAlgError):
         yield from attempt(first, pace, _afresh(program, form, first), STEPS)
     if second is Whitened:  # the program is small, so one more attempt is cheap
         with suppress(np.linalg.LinAlgError):
-            yield from attempt(first, other, zero, STEPS)
-    yield from attempt(second, CAREFUL, zero, 2 * STEPS)
+            yield from attempt(first, other, zero, STEPS, sparing=True)
+    yield from attempt(second, CAREFUL, zero, 2 * STEPS, sparing=True)
 
 
 def _afresh(program: Scaled, form: Band | Divergence, linear: Callable[[System], Linear]) -> Guess:
@@ -96,9 +96,11 @@ def _attempt(
     pace: Pace,
     guess: Guess,
     steps: int,
+    sparing: bool = False,
 ) -> Iterator[Candidate]:
+    """One run of the interior-point method. A `sparing` one aims at `tol`, and not far below it."""
     point, offers = Point(program, form, linear, *guess), 0
-    for count, gap in enumerate(islice(iterate(point, pace, tol), steps), 1):
+    for count, gap in enumerate(islice(iterate(point, pace, tol if sparing else 0), steps), 1):
         tick()
         if gap <= 0.9 * tol * abs(point.value) + program.negligible / 10 or count == steps:
             offers += 1

@@ -59,7 +59,9 @@ def rounds(
 def _pays(program: Scaled, form: Band | Divergence, start: Start | None) -> bool:
     """Whether there are rows enough, and a divergence's weights are even enough to be modelled. Found by trial."""
     least = (30 * program.size + 1500) * (0.6 if start else 1)
-    return len(program.y) >= least if isinstance(form, Band) else len(program.y) >= 3 * least and form.deviation <= 1
+    if isinstance(form, Band):
+        return len(program.y) >= least
+    return len(program.y) >= 3 * least and form.deviation < 0.71
 
 
 def _first_guess(program: Scaled, form: Band | Divergence, tick: Callable[[], object]) -> Start:
@@ -184,7 +186,7 @@ class Screen:
         part = 0.8 if known is None or survey.curvatures is None else 0.3
         room = part * max(self.stride, 1e-4) * float(lengths(survey.slopes[working]).mean())
         point = Point(program, band, Direct, survey.theta, room, known, settled.quadratic)
-        for gap in islice(iterate(point, BOLD, tol), 60):
+        for gap in islice(iterate(point, BOLD, 0 if known is None else tol), 60):
             self.tick()
             if np.abs(point.theta - survey.theta).max() > 100 * max(self.stride, 0.1):
                 break  # too few rows to hold it
