@@ -140,8 +140,9 @@ class Screen:
         close = np.flatnonzero(reach < stride)
         worth = stride * float(survey.shares[close] @ lengths(survey.slopes[close]))
         strides = np.log1p(worth / (tol * survey.value + self.program.negligible))
-        # Without curvature, only kinks hold theta in place.
-        least = 6 * self.program.size if survey.curvatures is None else self.program.size
+        least = self.program.size
+        if survey.curvatures is None:  # then only kinks hold theta in place
+            least, strides = 6 * least, max(strides, 4)
         count = min(max(int(np.count_nonzero(reach < strides * stride)), least), self.budget)
         nearest = smallest(reach, min(caution * count, len(reach) - 1))
         return np.concatenate([nearest[reach[nearest] < np.inf], self.contenders])
