@@ -126,8 +126,12 @@ class Design:
             total += self._block_gram(slice(start, start + step), roots)
         return total
 
+    def gram_of(self, rows: Indices, weights: Floats) -> Floats:
+        """The Gram matrix of some rows, without the explicit copy that `take` would make."""
+        return replace(self, X=self.X[rows]).gram(weights)
+
     def take(self, rows: Any) -> "Design":
-        """Some of the rows."""
+        """Some of the rows, held explicitly."""
         return Design(self.X[rows])
 
     def columns(self, which: Indices) -> Floats:
@@ -203,7 +207,7 @@ class Standardised(Design):
         return np.concatenate([gradient, [duals.sum(axis=0)]]) if self.ones else gradient
 
     def take(self, rows: Any) -> Design:
-        return replace(self, X=self.X[rows], times=None)
+        return Design(self._standardise(self.X[rows]))
 
     def _columns(self, which: Indices) -> Floats:
         return (super()._columns(which) - self.centre[which, None]) / self.scale[which, None]

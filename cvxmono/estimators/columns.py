@@ -69,7 +69,7 @@ class Columns:
         """The same model as `design`, up to a shift of the intercept, for Gram matrices."""
         X = self.rows.X
         if not sparse.issparse(X):
-            return Design(self.design(scale).explicit) if X.size <= 20 * BLOCK else self.design(scale)
+            return self.design(scale).take(slice(None)) if X.size <= 20 * BLOCK else self.design(scale)
         # Only a column with no zeros can lie far from zero, and centring it costs no sparsity.
         shift = self.centre * (np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0])
         return Design(Standardised(X, shift, scale, self.fit_intercept).explicit)

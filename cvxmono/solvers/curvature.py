@@ -61,7 +61,7 @@ def _outer_gram(design: Design, vectors: Floats) -> Floats:
     size = design.shape[1] * vectors.shape[1]
     gram, step = np.zeros((size, size)), max(4 * BLOCK // size, 512)
     for start in range(0, len(vectors), step):
-        rows, part = design.take(slice(start, start + step)).explicit, vectors[start : start + step]
+        rows, part = design.take(slice(start, start + step)).X, vectors[start : start + step]
         block = as_dense(rows)[:, :, None] * part[:, None, :]
         block = block.reshape(len(part), size)
         gram += block.T @ block

@@ -147,7 +147,7 @@ class OverColumns:
         if isinstance(rows, Coupled):
             stiffness = rows.give * lengths(rows.slope) ** 2
             stiff = np.argsort(-stiffness)[: min(np.count_nonzero(stiffness > 10 * rows.weight.mean()), STIFFEST)]
-            self.slopes, self.rows = np.sqrt(rows.give[stiff, None]) * rows.slope[stiff], design.take(stiff).explicit
+            self.slopes, self.rows = np.sqrt(rows.give[stiff, None]) * rows.slope[stiff], design.take(stiff).X
             rows = replace(rows, give=np.where(np.isin(np.arange(len(stiffness)), stiff), 0, rows.give))
         diagonal = design.squares.gradient(rows.diagonal).ravel() + system.diagonal
         self.diagonal = np.append(diagonal, system.corner.diagonal())

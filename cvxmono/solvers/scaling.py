@@ -67,7 +67,7 @@ class Scaled:
 
     def take(self, rows: Indices) -> "Scaled":
         """Some of the rows, whose shares then sum to less than 1."""
-        return replace(self, design=Design(self.design.take(rows).explicit), y=self.y[rows], shares=self.shares[rows])
+        return replace(self, design=self.design.take(rows), y=self.y[rows], shares=self.shares[rows])
 
     def force(self, weights: Floats, slopes: Floats) -> Floats:
         """`-A'a`: how the rows pull on theta."""

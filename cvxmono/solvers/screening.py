@@ -106,7 +106,7 @@ class Screen:
         self.products = start.products or Products(program.design)
         scores = program.design.scores(start.theta) if start.scores is None else start.scores
         self.survey, self.stride = Survey(program, form, start.theta, scores), start.doubt
-        self.contenders = self.raised = self.survey.contenders(min(self.stride, 0.3) * self.leverage)
+        self.contenders = self.raised = self.survey.contenders(self.stride)
 
     def approach(self) -> bool:
         """Take rough rounds until a step is about as short as the reach of the rows that an exact round keeps.
@@ -163,7 +163,7 @@ class Screen:
         here, survey = self.survey, Survey(self.program, self.form, theta, scores)
         step, change = theta - here.theta, scores - here.scores
         self.stride = float(np.mean(lengths(change[self.sample]) / self.leverage[self.sample]))
-        self.contenders = _union(survey.contenders(min(self.stride, 0.3) * self.leverage), self.raised)
+        self.contenders = _union(survey.contenders(self.stride), self.raised)
         for part in 0.4, 0.1, 0.01:
             if survey.value <= here.value:
                 break
@@ -173,7 +173,7 @@ class Screen:
 
     @cached_property
     def _sampled(self) -> Design:
-        return Design(self.program.design.take(self.sample).explicit)
+        return self.program.design.take(self.sample)
 
     def _solve(self, working: Indices, settled: Settled, tol: float, slop: float) -> Point:
         """Solve on the working rows, until the gap is `tol` times the objective plus `slop` times the gain."""

@@ -32,10 +32,11 @@ class Survey:
         self.value = self.risk + program.penalty.value(program.penalty.pull_in(theta[: program.width]))
         self.distances = self._distances(pieces)
 
-    def contenders(self, moves: Floats) -> Indices:
-        """The rows that may have the largest loss once their scores have moved."""
+    def contenders(self, stride: float) -> Indices:
+        """The rows that may have the largest loss once the average score has moved by `stride`."""
         if self.give is not None:  # there is no ceiling, but a program needs rows, and typical ones do least harm
             return smallest(np.abs(self.losses[:1000] - self.risk), 10)
+        moves = min(stride, 0.3) * self.program.design.leverage
         return smallest(-(self.losses + moves * lengths(self.slopes)), 3 * self.program.size // 2 + 10)
 
     def hessian(self, weights: Floats, give: Floats | None) -> Separate | Coupled | None:
