@@ -1,158 +1,27 @@
 """Certified distributionally robust linear models that never get worse with more data."""
 
-from . import curves, plots
-from .balls import (
-    KL,
-    TV,
-    Ball,
-    Band,
-    ChiSquare,
-    CVaR,
-    Divergence,
-    IPMCertificate,
-    IPMWorstCase,
-    LossIPM,
-    Spread,
-    WorstCase,
-)
-from .certificate import Certificate
-from .driver import Geometric
-from .errors import CertificateError, CvxmonoError, CvxmonoWarning, InputError, NoMinimiserError, SolverError
-from .estimators import (
-    Bounds,
-    DuelStatus,
-    MonotoneClassifier,
-    MonotoneRegressor,
-    RobustClassifier,
-    RobustRegressor,
-    Status,
-    TableEncoder,
-)
-from .finite import EmpiricalRademacher, FiniteRun, Gibbs, Mixture, MixtureCertificate, best_mixture, learn_finite
-from .history import Decision, History
-from .losses import Absolute, Hinge, Huber, Logistic, Loss, Multinomial, Pieces, Quantile, Squared, SquaredHinge
+from . import curves, errors, estimators, gate, migration, papers, plots, proof, storage
+from .errors import *
+from .estimators import *
+from .gate import *
+from .papers import *
 from .problem import Problem
-from .risks import AbsoluteError, BrierScore, CustomRisk, ErrorRate, LogLoss, PinballError, Risk, SquaredError
-from .rules import (
-    BallCertificate,
-    BernsteinRule,
-    Betting,
-    BettingCertificate,
-    Comparison,
-    ConfidenceSequence,
-    FormulaRule,
-    IPMRule,
-    LinearNorm,
-    Look,
-    Losses,
-    Massart,
-    PacBayesRule,
-    Prospect,
-    PseudoDimension,
-    PublishedTVRule,
-    Rademacher,
-    Refusal,
-    Rule,
-    Ruling,
-    TableIPMRule,
-    TemplateRule,
-    TVRule,
-    confidence_sequence,
-    freegrad_wealth,
-    rows_needed,
-)
-from .solution import Path, Solution
+from .program import balls, losses
+from .program.balls import *
+from .program.losses import *
+from .proof import *
 from .solvers.conic import ConvexProgram
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "KL",
-    "TV",
-    "Absolute",
-    "AbsoluteError",
-    "Ball",
-    "BallCertificate",
-    "Band",
-    "BernsteinRule",
-    "Betting",
-    "BettingCertificate",
-    "Bounds",
-    "BrierScore",
-    "CVaR",
-    "Certificate",
-    "CertificateError",
-    "ChiSquare",
-    "Comparison",
-    "ConfidenceSequence",
-    "ConvexProgram",
-    "CustomRisk",
-    "CvxmonoError",
-    "CvxmonoWarning",
-    "Decision",
-    "Divergence",
-    "DuelStatus",
-    "EmpiricalRademacher",
-    "ErrorRate",
-    "FiniteRun",
-    "FormulaRule",
-    "Geometric",
-    "Gibbs",
-    "Hinge",
-    "History",
-    "Huber",
-    "IPMCertificate",
-    "IPMRule",
-    "IPMWorstCase",
-    "InputError",
-    "LinearNorm",
-    "LogLoss",
-    "Logistic",
-    "Look",
-    "Loss",
-    "LossIPM",
-    "Losses",
-    "Massart",
-    "Mixture",
-    "MixtureCertificate",
-    "MonotoneClassifier",
-    "MonotoneRegressor",
-    "Multinomial",
-    "NoMinimiserError",
-    "PacBayesRule",
-    "Path",
-    "Pieces",
-    "PinballError",
-    "Problem",
-    "Prospect",
-    "PseudoDimension",
-    "PublishedTVRule",
-    "Quantile",
-    "Rademacher",
-    "Refusal",
-    "Risk",
-    "RobustClassifier",
-    "RobustRegressor",
-    "Rule",
-    "Ruling",
-    "Solution",
-    "SolverError",
-    "Spread",
-    "Squared",
-    "SquaredError",
-    "SquaredHinge",
-    "Status",
-    "TVRule",
-    "TableEncoder",
-    "TableIPMRule",
-    "TemplateRule",
-    "WorstCase",
-    "__version__",
-    "best_mixture",
-    "confidence_sequence",
-    "curves",
-    "freegrad_wealth",
-    "learn_finite",
-    "plots",
-    "rows_needed",
-]
+__all__ = ["ConvexProgram", "Problem", "__version__", "curves", "plots"]
+__all__ += errors.__all__
+__all__ += losses.__all__
+__all__ += balls.__all__
+__all__ += proof.__all__
+__all__ += gate.__all__
+__all__ += papers.__all__
+__all__ += estimators.__all__
+
+storage.publish(__name__, curves.__name__, plots.__name__)
+migration.install()

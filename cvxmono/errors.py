@@ -2,6 +2,8 @@
 
 from typing import Any
 
+__all__ = ["CertificateError", "CvxmonoError", "CvxmonoWarning", "InputError", "NoMinimiserError", "SolverError"]
+
 
 class CvxmonoError(Exception):
     """The base of every error that cvxmono raises on purpose."""

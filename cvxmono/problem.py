@@ -9,19 +9,19 @@ from typing import Any
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from .arrays import Floats, as_floats, as_number
-from .balls import TV, Ball, Spread
-from .certificate import Certificate, checksum
+from .data.arrays import Floats, as_floats, as_number
 from .errors import InputError
-from .judge import Answer, Bracket
-from .losses.base import Loss, as_loss
-from .penalty import Penalty
-from .program import Objective, Rows
-from .search import Search
-from .solution import Path, Solution
+from .program.balls import TV, Ball, Spread
+from .program.losses.base import Loss, as_loss
+from .program.objective import Objective, Rows
+from .program.penalty import Penalty
+from .proof.certificate import Certificate, checksum
+from .proof.judge import Answer, Bracket
+from .proof.solution import Path, Solution
 from .solvers import concave, conic
+from .solvers.reduce.trail import Optimum, Start, Trail
 from .solvers.scaling import Scaling
-from .solvers.trail import Optimum, Start, Trail
+from .solvers.search import Search
 
 NO_BALL = TV(0.0)
 

@@ -40,13 +40,15 @@ def test_the_table_lists_each_module_once():
 
 def test_imports_go_one_way():
     graph = {module: set(imports(module)) for module in FILES}
-    assert {"cvxmono.solvers.conic", "cvxmono.balls.__init__", "cvxmono.search"} <= graph["cvxmono.problem"]
+    assert {"cvxmono.solvers.conic", "cvxmono.program.balls.__init__", "cvxmono.solvers.search"} <= graph[
+        "cvxmono.problem"
+    ]
     edges = [(module, other) for module in graph for other in graph[module]]
     assert [edge for edge in edges if LAYERS.index(layer(edge[1])) > LAYERS.index(layer(edge[0]))] == []
     TopologicalSorter(graph).prepare()  # raises on a cycle
 
 
-@pytest.mark.parametrize("module", ["balls", "estimators", "finite", "losses", "risks", "rules"])
+@pytest.mark.parametrize("module", ["balls", "estimators", "gate", "losses", "papers", "proof"])
 def test_the_top_level_has_every_exported_name(module):
     assert set(getattr(cm, module).__all__) <= set(cm.__all__)
 

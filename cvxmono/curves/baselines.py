@@ -11,8 +11,8 @@ from sklearn.utils import check_scalar
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..arrays import as_number
-from ..estimators.rows import Block, Rows
+from ..data.arrays import as_number
+from ..estimators.monotone.store import Block, RowStore
 from .distributions import as_rows
 from .learners import refit
 
@@ -35,7 +35,7 @@ class HoldOutWrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Start afresh and take the rows in the order given."""
-        return self._learn(Rows().plus(self._batch(X, y, reset=True)), 0, None, 0)
+        return self._learn(RowStore().plus(self._batch(X, y, reset=True)), 0, None, 0)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Take more rows. Any chunking of a stream gives the same model. `classes` is not needed."""
@@ -66,7 +66,7 @@ class HoldOutWrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         X, y = as_rows(X, y)
         return Block(validate_data(self, X, reset=reset, skip_check_array=True), y)
 
-    def _learn(self, rows: Rows, judged: int, served: Any, swaps: int) -> Self:
+    def _learn(self, rows: RowStore, judged: int, served: Any, swaps: int) -> Self:
         self._check_settings()
         if not judged:
             served = self._train(rows, self._round(0)[0])
@@ -81,7 +81,7 @@ class HoldOutWrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.estimator_, self.classes_, self.n_swaps_ = served, served.classes_, swaps
         return self
 
-    def _train(self, rows: Rows, stop: int) -> Any:
+    def _train(self, rows: RowStore, stop: int) -> Any:
         return refit(self.estimator, *as_rows(*rows.between(0, stop)))
 
     def _round(self, start: int) -> tuple[int, int]:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from ..arrays import Floats, Indices, as_number
-from ..risks import AbsoluteError, ErrorRate, Risk, SquaredError
+from ..data.arrays import Floats, Indices, as_number
+from ..gate.risks import AbsoluteError, ErrorRate, Risk, SquaredError
 from .distributions import Population, Sampler, Scorer
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import _safe_indexing, assert_all_finite, check_scalar, column_or_1d, indexable
 
-from ..arrays import Floats, Indices, as_floats, as_shares
+from ..data.arrays import Floats, Indices, as_floats, as_shares
 from ..errors import InputError
-from ..risks import Risk
+from ..gate.risks import Risk
 
 Scorer = Callable[[Any], float]
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scipy.special import binom, gammaln
 from sklearn.utils import check_scalar
 
-from ..arrays import Floats, Indices
+from ..data.arrays import Floats, Indices
 from ..errors import InputError
 from .distributions import Discrete
 from .result import RiskCurve, rises

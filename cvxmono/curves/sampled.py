@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from ..arrays import Floats, Indices
+from ..data.arrays import Floats, Indices
 from .distributions import Distribution, LossTable
 from .result import RiskCurve, rises
 from .trials import Trial, prepare, run_all

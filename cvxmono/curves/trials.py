@@ -15,10 +15,10 @@ from sklearn.utils import _safe_indexing
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from ..arrays import Floats, Indices
+from ..data.arrays import Floats, Indices
 from ..errors import CvxmonoWarning, InputError
 from ..estimators import MonotoneClassifier, MonotoneRegressor
-from ..risks import Risk, risk_for
+from ..gate.risks import Risk, risk_for
 from .baselines import HoldOutWrapper
 from .distributions import Distribution, LossTable
 from .learners import refit

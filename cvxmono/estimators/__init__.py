@@ -1,10 +1,10 @@
 """The scikit-learn estimators."""
 
-from .bounded import Bounds
+from .declared.bounds import Bounds
 from .encoder import TableEncoder
-from .monotone import MonotoneClassifier, MonotoneRegressor
-from .robust import RobustClassifier, RobustRegressor
-from .status import DuelStatus, Status
+from .monotone.models import MonotoneClassifier, MonotoneRegressor
+from .monotone.status import DuelStatus, Status
+from .robust.models import RobustClassifier, RobustRegressor
 
 __all__ = [
     "Bounds",

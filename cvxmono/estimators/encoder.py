@@ -9,12 +9,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..arrays import Floats
+from ..data import frames
+from ..data.arrays import Floats
 from ..errors import InputError
-from . import frames
+from ..storage import Stored
 
 
-class TableEncoder(TransformerMixin, BaseEstimator):
+class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder"):
     """Turns a DataFrame into numbers: medians fill the gaps in numeric columns, and the others are one-hot encoded.
 
     A gap in a text column is a category of its own, and a category that was not kept in `fit` encodes as zeros.

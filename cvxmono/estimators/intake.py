@@ -9,9 +9,9 @@ from sklearn.utils import check_array, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import validate_data
 
-from ..arrays import check_complete, check_unmasked
+from ..data import frames
+from ..data.arrays import check_complete, check_unmasked
 from ..errors import InputError
-from . import frames
 
 _TABLE_ADVICE = (
     "For a DataFrame with text columns or missing cells, wrap a pipeline that starts with cvxmono.TableEncoder(), "

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ..driver import Geometric
-from ..risks import Risk
-from ..rules.base import Rule
+from ..gate.driver import Geometric
+from ..gate.risks import Risk
+from ..gate.rule import Rule
+from ..storage import Stored
 
 
 @dataclass(frozen=True)
-class Unhurried(Geometric):
+class Unhurried(Stored, Geometric, record="unhurried"):
     """Checkpoints that grow by a factor, but by at least `step` rows: an early win by a poor model delays good ones."""
 
     growth: float = 1.6

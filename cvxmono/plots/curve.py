@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import t
 
-from ..arrays import as_number
 from ..curves import RiskCurve, risk_curve
+from ..data.arrays import as_number
 from .base import MEAN_RISES, RUN_RISES, Display, Entry, label_rows
 
 

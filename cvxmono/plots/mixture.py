@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..arrays import Floats, as_number
+from ..data.arrays import Floats, as_number
 from .base import BLUE, RED, Display, Entry, as_names, label_bars
 
 

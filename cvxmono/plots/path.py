@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ..arrays import Floats, as_number
+from ..data.arrays import Floats, as_number
 from ..errors import InputError
 from .base import Display, Entry, as_names
 

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, as_floats, as_shares
-from ..certificate import Certificate
+from ..data.arrays import Floats, as_floats, as_shares
 from ..errors import InputError
+from ..proof.certificate import Certificate
 from .base import BLUE, GREY, MANY, RED, Display, Entry, as_names, label_bars
 
 FEW = 20

@@ -7,14 +7,14 @@ the step's program lies above the objective and touches it at the present point:
 from dataclasses import replace
 from typing import Any
 
-from ..arrays import Floats
-from ..balls import Band
-from ..certificate import Certificate
-from ..cvxpy_solvers import installed, run_solver
+from ..data.arrays import Floats
 from ..errors import InputError, SolverError
-from ..judge import Answer, judge
-from ..losses.base import highest
+from ..program.balls import Band
+from ..program.losses.base import highest
+from ..proof.certificate import Certificate
+from ..proof.judge import Answer, judge
 from . import conic
+from .cvxpy_call import installed, run_solver
 from .scaling import Scaled, Scaling
 
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, Matrix
-from ..balls.base import Ball
-from ..balls.forms import Band
-from ..cvxpy_solvers import installed, run_solver
+from ..data.arrays import Floats, Matrix
 from ..errors import InputError, SolverError
-from ..losses.base import Loss
-from ..penalty import Penalty
+from ..program.balls.base import Ball
+from ..program.balls.forms import Band
+from ..program.losses.base import Loss
+from ..program.penalty import Penalty
+from .cvxpy_call import installed, run_solver
 from .scaling import Candidate, Scaled
 
 # What each solver calls its iteration limit and its tolerances.

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..arrays import Floats, Mask, scale_rows
-from ..balls.forms import Divergence
-from .curvature import Coupled, Separate
-from .direct import factorise
+from ..data.arrays import Floats, Mask, scale_rows
+from ..program.balls.forms import Divergence
+from .linear.curvature import Coupled, Separate
+from .linear.direct import factorise
 from .scaling import Candidate, Scaled
 
 LARGEST_PROJECTION = 4000  # coefficients; the projection factorises a square matrix of this size

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Indices, scale_rows
-from ..balls.base import Ball
-from ..judge import Answer
-from ..losses.base import Loss
-from ..matrix import Design, Standardised
-from ..penalty import Penalty
-from ..program import Objective, Rows
+from ..data.arrays import Floats, Indices, scale_rows
+from ..data.matrix import Design, Standardised
+from ..program.balls.base import Ball
+from ..program.losses.base import Loss
+from ..program.objective import Objective, Rows
+from ..program.penalty import Penalty
+from ..proof.judge import Answer
 
 
 class Candidate(NamedTuple):

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.optimize import linprog
 
-from ..arrays import Floats, Mask
+from ..data.arrays import Floats, Mask
 from ..errors import NoMinimiserError
-from .curvature import Coupled, Separate
+from .linear.curvature import Coupled, Separate
 from .scaling import Candidate, Scaled
 
 LARGEST = 2000  # coefficients for which a direction that separates only some rows is sought

@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 import cvxmono as cm
-from cvxmono.estimators.columns import Columns
-from cvxmono.estimators.default_penalty import default_penalty
-from cvxmono.program import Rows
+from cvxmono.estimators.robust.columns import Columns
+from cvxmono.estimators.robust.default_penalty import default_penalty
+from cvxmono.program.objective import Rows
 from tests.benchmarks.tables import BINARY, MULTICLASS, REGRESSION, load
 from tests.samples import sample
 

@@ -1,0 +1,1 @@
+"""Checked arrays and frames, and the products with X."""

@@ -1,0 +1,142 @@
+"""The papers' own loop for the monotone estimators: a convex loss, declared bounds, and the rule's ball."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import CvxmonoWarning, InputError
+from ...gate.driver import Geometric
+from ...gate.rule import Rule
+from ...papers.algorithm2 import IPMRule
+from ...papers.algorithm3 import PublishedTVRule, TVRule
+from ...problem import Problem
+from ...program.balls import TV, Ball, Spread
+from ...program.losses.base import as_loss
+from ..plan import Plan
+from ..robust.models import RobustClassifier, RobustRegressor
+from .bounds import BoundedLoss, BoundedModel, Bounds, signs, with_constant
+
+_NAMES = ("ipm", "tv", "tv-published")
+# The rule sets the ball and the bounds set the class, so these are all that an estimator has left to choose.
+_CHOICES = ("loss", "fit_intercept", "solver", "tol", "max_iter")
+
+
+def declared_plan(
+    *,
+    rule: Any,
+    delta: float | None,
+    estimator: Any,
+    risk: Any,
+    bounds: Bounds | None,
+    start: int,
+    growth: float | None,
+    classes: NDArray[Any] | None,
+    features: int,
+) -> Plan:
+    """Turn a monotone estimator's settings into the plan of a run within declared bounds."""
+    if not isinstance(rule, Rule) and rule not in _NAMES:
+        raise InputError(
+            f"rule must be 'betting', {', '.join(map(repr, _NAMES))} or a Rule, not {rule!r}. "
+            'The "pac-bayes" and "bernstein" rules need a class of known size: see learn_finite.'
+        )
+    feature_norm, coef_norm, target = _declared(bounds, rule, regression=classes is None)
+    if risk != "auto":
+        raise InputError('With bounds the guarded risk is the estimator\'s own loss, so risk must stay "auto".')
+    choices = _choices(estimator, RobustRegressor if classes is None else RobustClassifier)
+    loss = as_loss(choices["loss"])
+    if classes is not None and len(classes) > 2:
+        raise InputError(f"Only binary classification is supported with bounds, but y has {len(classes)} classes.")
+    if loss.task != ("regression" if classes is None else "binary"):
+        raise InputError(f"The {loss.name} loss does not suit {'regression' if classes is None else 'two classes'}.")
+
+    guarded = BoundedLoss(loss, feature_norm, coef_norm, target, bool(choices["fit_intercept"]))
+    initial = _initial(bounds, guarded, features)
+    fitter = _Fitter(guarded, classes, initial, choices["solver"], choices["tol"], choices["max_iter"])
+    schedule = Geometric() if growth is None else Geometric(growth)
+    first = None if initial is None else fitter.first
+    return Plan(_rule(rule, delta, guarded, features), schedule, guarded, start, fitter.train, first, guarded.check)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitter:
+    risk: BoundedLoss
+    classes: Any
+    initial: Any
+    solver: str
+    tol: float
+    max_iter: int | None
+
+    def first(self, X: Any, y: NDArray[Any]) -> BoundedModel:
+        return BoundedModel(self.initial, self.risk.loss, self.risk.fit_intercept, self.classes)
+
+    def train(self, X: Any, y: NDArray[Any], ball: Ball | None) -> BoundedModel:
+        """Line 2 of Algorithm 1, line 4 of Algorithm 2 or line 7 of Algorithm 3."""
+        risk = self.risk
+        # Problem can tell which label is +1 only if it sees both.
+        targets = signs(y, self.classes) if self.classes is not None and np.all(y == y[0]) else y
+        design, ball = with_constant(X, risk.fit_intercept), ball or TV(0.0)
+        problem = Problem(design, targets, risk.loss, ball, norm_bound=risk.coef_norm, fit_intercept=False, copy=False)
+        with warnings.catch_warnings():
+            # The first radii leave only a constant model. That is the algorithm, and no slip of the user's.
+            warnings.simplefilter("ignore", CvxmonoWarning)
+            found = problem.solve(self.solver, self.tol, max_iter=self.max_iter)
+        return BoundedModel(found.coef, risk.loss, risk.fit_intercept, self.classes, found.certificate, found.solver)
+
+
+def _declared(bounds: Any, rule: Any, regression: bool) -> list[float]:
+    if not isinstance(bounds, Bounds | None):
+        raise InputError(f"bounds must be a cvxmono.Bounds, not {bounds!r}.")
+    meanings = {"feature_norm": "the largest norm of a row", "coef_norm": "the largest norm of the coefficients"}
+    if regression:
+        meanings["target"] = "the largest size of a target"
+    if missing := [name for name in meanings if getattr(bounds, name, None) is None]:
+        raise InputError(
+            f"Rule {rule if isinstance(rule, str) else type(rule).__name__} needs declared bounds. Missing: "
+            f"{', '.join(f'{name} ({meanings[name]})' for name in missing)}. "
+            f"Pass bounds=Bounds({', '.join(f'{name}=...' for name in meanings)})."
+        )
+    return [getattr(bounds, name) for name in meanings] + [1.0] * (not regression)
+
+
+def _choices(estimator: Any, kind: type[Any]) -> dict[str, Any]:
+    defaults = kind().get_params()
+    if estimator is None:
+        return defaults
+    if not isinstance(estimator, kind):
+        raise InputError(
+            f"The bounds hold for linear models only, so estimator must be None or a {kind.__name__}, not {estimator}."
+        )
+    given = estimator.get_params()
+    if fixed := [name for name in defaults if name not in _CHOICES and repr(given[name]) != repr(defaults[name])]:
+        raise InputError(
+            f"With bounds the rule sets the ball and there is no penalty, so leave out {', '.join(fixed)}. "
+            f"The estimator can choose {', '.join(_CHOICES)}."
+        )
+    return given
+
+
+def _initial(bounds: Any, risk: BoundedLoss, features: int) -> Any:
+    if bounds.initial is None:
+        return None
+    if len(bounds.initial) != features + risk.fit_intercept:
+        raise InputError(
+            f"initial must hold {features} coefficients{' and then the intercept' * risk.fit_intercept}, "
+            f"but has {len(bounds.initial)} numbers."
+        )
+    if (norm := math.hypot(*bounds.initial)) > risk.coef_norm * (1 + 1e-12):
+        raise InputError(f"initial has norm {norm:.7g}, but the declared coef_norm is {risk.coef_norm:.7g}.")
+    return np.array(bounds.initial)
+
+
+def _rule(rule: Any, delta: float | None, risk: BoundedLoss, features: int) -> Rule[Any]:
+    if rule == "ipm":
+        return IPMRule(risk.norm_bound(), delta=delta)
+    if rule == "tv":
+        return TVRule(risk.dimension_bound(features), ball=TV, delta=delta)
+    if rule == "tv-published":
+        return PublishedTVRule(risk.dimension_bound(features), ball=Spread, delta=delta)
+    return rule

@@ -1,0 +1,1 @@
+"""A gate, a store of rows and a trainer."""

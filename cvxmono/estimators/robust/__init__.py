@@ -1,0 +1,1 @@
+"""One certified fit, with its default penalty."""

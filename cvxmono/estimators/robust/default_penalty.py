@@ -1,0 +1,75 @@
+"""The penalty that `l2="auto"` stands for: a prior on the coefficients, put in the units of the loss."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtri
+
+from ...data.arrays import Floats
+from ...program.losses import Hinge, Logistic, Loss, Multinomial, Squared, SquaredHinge
+from .columns import Columns
+from .pilot import Pilot, Prior, class_shares, exact_prior, matrix_free_prior
+
+PLENTY = 150  # rows per coefficient from which a weak fixed prior does as well as a learnt one
+LARGEST_HESSIAN = 300  # coefficients up to which the pilot forms its Hessian
+LIKELIHOODS = {"binary": Logistic(), "multiclass": Multinomial(), "regression": Squared()}
+# A margin loss reaches smaller scores than a likelihood, so it needs a firmer penalty. Other losses count as hinge.
+TEMPERATURES: dict[type[Loss], float] = {Logistic: 1.0, Multinomial: 1.0, Hinge: 4.0, SquaredHinge: 12.0}
+NORMAL_ERRORS = ndtri((np.arange(200) + 0.5) / 200)
+
+
+def default_penalty(columns: Columns, loss: Loss, repeats: float, *, per_column: bool) -> tuple[float, Floats]:
+    """Choose `l2` and `penalty_scale`.
+
+    Args:
+        repeats: The number of rows that the weights stand for.
+        per_column: Whether the scale may differ from the standard deviation.
+    """
+    rows = columns.rows
+    if loss.task != "regression":
+        prior, scale = _prior(columns, loss, rows.y, repeats, per_column)
+        temperature, unit = TEMPERATURES.get(type(loss), TEMPERATURES[Hinge]), 1.0
+    else:
+        y = rows.y
+        if all(np.isfinite(end).all() for end in loss.domain(y)):
+            # A loss of bounded slope shrugs off outliers, so the least-squares pilot must not see them either.
+            low, _, high = quartiles(y, rows.shares)
+            y = np.clip(y, low - 3 * (high - low), high + 3 * (high - low)) if high > low else y
+        centre = float(np.clip(rows.shares @ y, y.min(), y.max())) * columns.fit_intercept
+        unit = math.sqrt(rows.shares @ (y - centre) ** 2) or abs(centre) or 1.0
+        prior, scale = _prior(columns, loss, (y - centre) / unit, repeats, per_column)
+        # A negative log likelihood grows by 1/2 on average over normal errors, so this puts any loss on its scale.
+        errors = unit * math.sqrt(prior.noise) * NORMAL_ERRORS
+        temperature = 2 * float(loss.value(centre + errors, np.full(len(errors), centre)).mean())
+    return temperature / (repeats * prior.variance * unit**2), scale * np.sqrt(prior.stiffness)
+
+
+def quartiles(values: Floats, shares: Floats) -> Floats:
+    """The weighted quartiles. Their levels are nudged, so that rounding never picks between two rows."""
+    return np.quantile(values, np.array([0.25, 0.5, 0.75]) + 1e-9, weights=shares, method="inverted_cdf")
+
+
+def _prior(columns: Columns, loss: Loss, y: Floats, repeats: float, per_column: bool) -> tuple[Prior, Floats]:
+    """A prior for the coefficients of the scaled columns, and that scale."""
+    rows, width = columns.rows, len(columns.centre)
+    outputs = len(rows.classes) if loss.task == "multiclass" else 1
+    informative = repeats
+    if rows.classes is not None:
+        # Rows of a dominant class say little: this is n for two even classes, and four times the size of a rare one.
+        informative *= 2 * (1 - np.sum(class_shares(y, rows.shares) ** 2))
+
+    scale = columns.effect_scale() if per_column else columns.standard_scale()
+    if informative >= PLENTY * width * outputs:
+        stiffness = np.where(columns.two_valued & per_column, 9.0, 1.0)
+        return Prior(25.0, stiffness, 0.1), scale
+
+    exact = width * outputs <= LARGEST_HESSIAN
+    if per_column and not exact:
+        scale = columns.entry_scale()
+    sizes = (columns.deviation / scale) ** 2
+    # The first guess is an effect of half a logit, or less where so many would add up to scores beyond 3 logits.
+    # More classes need wider scores, and a standard deviation of a target counts as 2 logits.
+    guess = 9 / max(sizes.sum(), 36) * (1 / 4 if rows.classes is None else math.log2(len(rows.classes)))
+    design = columns.gram_design(scale) if exact else columns.design(scale)
+    pilot = Pilot(design, y, repeats * rows.shares, LIKELIHOODS[loss.task], width)
+    return exact_prior(pilot, guess, per_column=per_column) if exact else matrix_free_prior(pilot, guess, sizes), scale

@@ -1,0 +1,196 @@
+"""Learn a prior for the coefficients by marginal likelihood, on a plain (not robust) pilot model.
+
+Each round takes one Newton step on the posterior and one of MacKay's fixed-point updates of the prior. A coefficient
+with precision `a` and posterior variance `v` has `g = 1 - a v` degrees of freedom, and the marginal likelihood is
+stationary where `a w^2 = g`. Everything is a weighted sum over rows, so order does not matter and weights are repeats.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+from scipy.special import entr
+
+from ...data.arrays import Floats, scale_rows
+from ...data.matrix import Design
+from ...program.losses import Loss, Pieces
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """Coefficient j is normal with variance `variance / stiffness[j]`.
+
+    Attributes:
+        noise: The variance of a regression's errors.
+    """
+
+    variance: float
+    stiffness: Floats
+    noise: float
+
+
+class Pilot:
+    """A logistic, multinomial or least-squares fit whose prior may change between its Newton steps.
+
+    Args:
+        design: Scaled columns, then a column of ones if there is an intercept.
+        y: Encoded labels, or standardised targets.
+        counts: How many repeats each row stands for.
+        width: The number of columns, the ones aside.
+    """
+
+    def __init__(self, design: Design, y: Floats, counts: Floats, loss: Loss, width: int) -> None:
+        self.design, self.y, self.counts, self.loss, self.width = design, y, counts, loss, width
+        self.regression = loss.task == "regression"
+        self.outputs = int(y.max()) + 1 if loss.task == "multiclass" else 1
+        self.shape = (design.shape[1], self.outputs) if loss.task == "multiclass" else (design.shape[1],)
+        self.theta = np.zeros(self.shape).ravel()
+        self.penalised = slice(width * self.outputs)
+        self.pieces = self._pieces(self.theta)
+        self.noise = 0.5
+
+    @property
+    def temperature(self) -> float:
+        """The loss over this is the negative log likelihood."""
+        return 2 * self.noise if self.regression else 1.0
+
+    def spread(self, precision: Floats) -> Floats:
+        """A precision per column as one per parameter. Intercepts get a trace, since a softmax ignores their sum."""
+        spread = np.full(len(self.theta), 1e-6)
+        spread[self.penalised] = np.repeat(precision, self.outputs)
+        return spread
+
+    def by_column(self, values: Floats) -> Floats:
+        """Sum per-parameter values over the classes, leaving out the intercepts."""
+        return values[self.penalised].reshape(self.width, -1).sum(axis=1)
+
+    def gradient(self, precision: Floats) -> Floats:
+        """The gradient of the negative log posterior."""
+        slopes = self.pieces.slopes.reshape(-1, *self.shape[1:])
+        return self.design.gradient(scale_rows(slopes, self.counts)).ravel() / self.temperature + precision * self.theta
+
+    def curvatures(self) -> Floats:
+        """Each row's second derivative; for several classes, its probabilities."""
+        assert self.pieces.curvatures is not None
+        return self.pieces.curvatures.reshape(-1, *self.shape[1:])
+
+    def hessian(self) -> Floats:
+        """The Hessian of the summed loss."""
+        curvatures = self.curvatures()
+        if curvatures.ndim == 1:
+            return self.design.gram(self.counts * curvatures)
+        blocks = np.zeros(self.shape * 2)
+        for one, other in zip(*np.triu_indices(self.outputs, 1), strict=True):
+            gram = self.design.gram(self.counts * curvatures[:, one] * curvatures[:, other])
+            blocks[:, one, :, other] = blocks[:, other, :, one] = -gram
+            blocks[:, one, :, one] += gram
+            blocks[:, other, :, other] += gram
+        return blocks.reshape(len(self.theta), -1)
+
+    def hessian_times(self, vector: Floats) -> Floats:
+        """The Hessian of the negative log likelihood times a vector, without forming it."""
+        curvatures = self.curvatures()
+        bent = curvatures * self.design.scores(vector.reshape(self.shape))
+        if bent.ndim == 2:
+            bent -= curvatures * bent.sum(axis=1, keepdims=True)
+        return self.design.gradient((bent.T * self.counts).T).ravel() / self.temperature
+
+    def descend(self, step: Floats, precision: Floats) -> None:
+        """Move against `step`, halved until the posterior does not fall."""
+
+        def energy(theta: Floats, pieces: Pieces) -> float:
+            return self.counts @ pieces.values[0] / self.temperature + precision @ theta**2 / 2
+
+        ceiling = energy(self.theta, self.pieces) * (1 + 1e-9)
+        for halvings in range(30):
+            theta = self.theta - step / 2**halvings
+            if energy(theta, pieces := self._pieces(theta)) <= ceiling:
+                self.theta, self.pieces = theta, pieces
+                return
+
+    def update_noise(self, freedom: float) -> None:
+        """Estimate a regression's error variance. The 0.01 keeps a perfect fit from removing the penalty."""
+        if self.regression:
+            self.noise = (self.counts @ self.pieces.values[0] + 0.01) / max(self.counts.sum() - 1 - freedom, 1)
+
+    def correction(self) -> float:
+        """A factor on the learnt variance, for what the marginal likelihood does not see.
+
+        It rates the average over the posterior, but the model is the posterior's peak, which is too timid where the
+        classes are nearly separable. Where the data are noisy, the adversary's stress on the worst rows adds variance.
+        """
+        if self.regression:
+            return 0.7
+        shares = class_shares(self.y, self.counts)
+        remaining = self.counts @ self.pieces.values[0] / self.counts.sum()
+        return float(np.clip(0.35 * entr(shares).sum() / (remaining + 1e-300), 0.5, 8) * np.log2(len(shares)))
+
+    def _pieces(self, theta: Floats) -> Pieces:
+        return self.loss.pieces(self.design.scores(theta.reshape(self.shape)), self.y)
+
+
+def class_shares(y: Floats, weights: Floats) -> Floats:
+    """Each class's share of the weight, for labels that are -1 and 1 or class numbers."""
+    return np.bincount(np.maximum(y, 0).astype(np.intp), weights) / weights.sum()
+
+
+def exact_prior(pilot: Pilot, guess: float, *, per_column: bool) -> Prior:
+    """Learn the prior from the whole Hessian. `guess` is the first variance, and counts as one coefficient's worth.
+
+    With `per_column` each precision has a gamma hyperprior of one degree of freedom, so the coefficients are Cauchy:
+    a column with a clear effect is shrunk less, and the others more.
+    """
+    variance, precision = guess, np.full(pilot.width, 1 / guess)
+    hessian = pilot.hessian()
+    for _ in range(20):
+        spread = pilot.spread(precision)
+        covariance = np.linalg.inv(hessian / pilot.temperature + np.diag(spread))
+        pilot.descend(covariance @ pilot.gradient(spread), spread)
+        freedom = np.maximum(pilot.by_column(1 - spread * covariance.diagonal()), 0)
+        squares = pilot.by_column(pilot.theta**2)
+        pilot.update_noise(freedom.sum())
+
+        variance = (variance * (precision @ squares) + guess) / (freedom.sum() + 1)
+        before = precision
+        precision = (1 + freedom) / (variance + squares) if per_column else np.full(pilot.width, 1 / variance)
+        if np.abs(np.log(precision / before)).mean() < 0.02:
+            break
+        if not pilot.regression:
+            hessian = pilot.hessian()
+    return Prior(variance * pilot.correction(), precision * variance, pilot.noise)
+
+
+def matrix_free_prior(pilot: Pilot, guess: float, sizes: Floats) -> Prior:
+    """Learn one variance for all columns from products with X alone. `sizes` is each column's mean square.
+
+    Conjugate gradients give the Newton steps, and one fixed vector of signs estimates the degrees of freedom.
+    """
+    probe = np.zeros(len(pilot.theta))
+    probe[pilot.penalised] = np.random.default_rng(0).choice([-1.0, 1.0], pilot.width * pilot.outputs)
+    sizes = np.repeat(np.append(sizes, 1.0)[: pilot.shape[0]], pilot.outputs)
+    variance = guess
+    for _ in range(6):
+        spread = pilot.spread(np.full(pilot.width, 1 / variance))
+        step = _solve(pilot, spread, sizes, pilot.gradient(spread))
+        freedom = max(float(probe @ _solve(pilot, spread, sizes, pilot.hessian_times(probe))), 0.0)
+        pilot.descend(step, spread)
+        pilot.update_noise(freedom)
+        before, variance = variance, (pilot.by_column(pilot.theta**2).sum() + guess) / (freedom + 1)
+        if abs(np.log(variance / before)) < 0.02:
+            break
+    return Prior(_rounded(variance * pilot.correction()), np.ones(pilot.width), _rounded(pilot.noise))
+
+
+def _solve(pilot: Pilot, precision: Floats, sizes: Floats, right: Floats) -> Floats:
+    """Roughly solve a system in the posterior's Hessian."""
+    curvatures = pilot.curvatures()
+    own = curvatures if curvatures.ndim == 1 else (curvatures * (1 - curvatures)).mean(axis=1)
+    diagonal = sizes * (pilot.counts @ own) / pilot.temperature + precision
+    shape = (len(right),) * 2
+    system = LinearOperator(shape, lambda vector: pilot.hessian_times(vector) + precision * vector, dtype=float)
+    return cg(system, right, rtol=0.02, maxiter=15, M=LinearOperator(shape, lambda r: r / diagonal, dtype=float))[0]
+
+
+def _rounded(value: float) -> float:
+    """The nearest power of 2^(1/4). Truncated conjugate gradients magnify rounding, which must not reach the model."""
+    return float(2 ** (np.round(4 * np.log2(value)) / 4))

@@ -1,0 +1,114 @@
+"""Algorithm 2: `r_k = 2 R_k + sqrt(ln(2k) / (2k))` and `delta_k = 2/k`, over the loss-dependent ball."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..data.arrays import Floats
+from ..errors import CertificateError, InputError
+from ..gate.losses import Comparison, Losses
+from ..gate.rule import NOBODY, Look, Prospect, Ruling
+from ..program.balls.tv import TV
+from .brackets import Brackets, Refusal
+from .loss_ball import LossIPM, as_table
+from .margin import UniformRule
+from .template import prove_over, weigh_over
+
+
+@dataclass(frozen=True, eq=False)
+class IPMRule(UniformRule):
+    """Algorithm 2 on an unknown sample space, where an unseen point may have any losses.
+
+    Line 4 is then empirical risk minimisation, and line 6 is `min(1, m_new + r_k) - max(0, m_old - r_k)`.
+    """
+
+    def radius(self, rows: int) -> float:
+        complexity = self.complexity(self.rademacher.of_losses, rows)
+        return 2 * complexity + math.sqrt(math.log(2 / self.level(rows)) / (2 * rows))
+
+    def margin(self, rows: int) -> float:
+        return 2 / rows
+
+    def training_ball(self, rows: int) -> Any:
+        return TV(0.0)
+
+    def bound(self, rows: int, comparison: Comparison) -> tuple[float, float]:
+        radius = self.radius(rows)
+        return radius, min(1.0, comparison.challenger_risk + radius) - max(0.0, comparison.incumbent_risk - radius)
+
+    def excess_risk(self, rows: int) -> float:
+        """Theorem 3: `4 r_k + delta_k`."""
+        return 4 * self.radius(rows) + self.margin(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class TableIPMRule(IPMRule):
+    """Algorithm 2 on a known sample space, where lines 4 and 6 are linear programs.
+
+    Attributes:
+        table: The loss of each hypothesis at each point of the whole sample space.
+        solver: The cvxpy solver of those programs.
+        screened: Whether to skip a row's programs when cheaper bounds show that line 6 fails.
+            The verdicts are the same, but such a row records a `Refusal`, and a lower bound as its robust value.
+    """
+
+    table: Floats
+    solver: str = "SCIPY"
+    screened: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "table", as_table(self.table))
+
+    def training_ball(self, rows: int) -> LossIPM:
+        return LossIPM(self.table, self.radius(rows), self.solver)
+
+    def screen(self, state: Brackets | None, look: Look) -> tuple[Brackets | None, Ruling | None]:
+        incumbent = look.losses(look.incumbent, 0)
+        if incumbent.counts is None or len(incumbent.values) != self.table.shape[1]:
+            raise InputError("TableIPMRule needs losses over its own table's points. Elsewhere use IPMRule.")
+        if not self.screened:
+            return state, None
+        return self._refuse(state or Brackets.over(self.table, incumbent.values), look.rows, incumbent, NOBODY, None)
+
+    def step(self, state: Brackets | None, look: Look) -> tuple[Brackets | None, Sequence[Ruling]]:
+        if state is not None and len(look.entrants) == 1:
+            challenger, incumbent = look.entrants[0], look.losses(look.incumbent, 0)
+            if (index := self._index(look.losses(challenger, 0))) is not None:
+                state, refused = self._refuse(state, look.rows, incumbent, challenger, index)
+                if refused is not None:
+                    return state, [refused]
+        _, rulings = super().step(state, look)
+        # The brackets are for one incumbent.
+        return None if any(ruling.verdict == "promoted" for ruling in rulings) else state, rulings
+
+    def weigh(self, state: Any, look: Look, challenger: int) -> tuple[float, float, Any]:
+        return weigh_over(self.training_ball(look.rows), look, challenger)
+
+    def prove(self, rows: int, certificate: Any, challenger: Losses, incumbent: Losses) -> tuple[float, float]:
+        if not isinstance(certificate, Refusal):
+            return prove_over(self.training_ball(rows), certificate, challenger, incumbent)
+        if certificate.radius != self.radius(rows) or certificate.only not in (None, self._index(challenger)):
+            raise CertificateError("The refusal is for another radius or another challenger.")
+        certificate.verify(self.table, incumbent.values, incumbent.counts)
+        return certificate.radius, certificate.lower
+
+    def _refuse(
+        self, brackets: Brackets, rows: int, incumbent: Losses, challenger: int, only: int | None
+    ) -> tuple[Brackets, Ruling | None]:
+        brackets, refusal = brackets.refuse(-self.margin(rows), self.radius(rows), incumbent.weights, self.solver, only)
+        if refusal is None:
+            return brackets, None
+        note = "no hypothesis could pass" if only is None else "settled by a lower bound"
+        return brackets, self.ruling(rows, challenger, refusal.radius, refusal.lower, refusal, note)
+
+    def _index(self, losses: Losses) -> int | None:
+        return next(iter(np.flatnonzero((self.table == losses.values).all(axis=1)).tolist()), None)
+
+    def _could_accept(self, rows: int, prospect: Prospect) -> bool:
+        # Moving mass r to the challenger's worst point changes no risk by more than r, so it stays in the ball.
+        moved = min(self.radius(rows), 1.0)
+        return moved * (prospect.setback + prospect.improvement) - prospect.improvement + self.margin(rows) <= 0

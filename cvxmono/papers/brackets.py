@@ -1,0 +1,117 @@
+"""Cheap bounds on Algorithm 2's linear programs, which settle most rows without a solver.
+
+Any distribution, pulled towards the empirical one until it lies in the ball, bounds a worst case from below, and any
+multipliers bound it from above. A point mass is the first such distribution; an earlier row's solution is a better one.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..data.arrays import Floats, as_floats, as_shares
+from ..errors import CertificateError
+from ..storage import Stored
+from .loss_ball import ROUNDING, IPMCertificate, LossIPM, as_table, dual_value, pull_in
+
+
+@dataclass(frozen=True, eq=False)
+class Brackets(Stored, record="brackets"):
+    """Bounds on the worst case of `table[h] - base`, for every hypothesis h.
+
+    Attributes:
+        peaks: The largest value of each such difference.
+        lowest: The smallest loss of each hypothesis.
+        highest: Its largest loss.
+        solved: The latest solution for each hypothesis that has needed one.
+    """
+
+    table: Floats
+    base: Floats
+    peaks: Floats
+    lowest: Floats
+    highest: Floats
+    solved: Mapping[int, IPMCertificate]
+
+    @classmethod
+    def over(cls, table: Floats, base: Floats) -> "Brackets":
+        """Start with closed forms alone."""
+        return cls(table, base, (table - base).max(axis=1), table.min(axis=1), table.max(axis=1), {})
+
+    def floors(self, radius: float, shares: Floats, target: float, only: int | None = None) -> Floats:
+        """A lower bound for each hypothesis, or infinity for all but `only`.
+
+        Earlier solutions raise the bounds that are not yet above `target`.
+        """
+        risks = self.table @ shares
+        means = risks - self.base @ shares
+        # Moving all mass to one point changes no risk by more than this.
+        reach = max((self.highest - risks).max(), (risks - self.lowest).max())
+        floors = means + (1.0 if reach <= radius else radius / reach) * (self.peaks - means)
+        if only is not None:
+            floors[np.arange(len(floors)) != only] = np.inf
+        for h, earlier in self.solved.items():
+            if floors[h] <= target:
+                weights = pull_in(self.table, radius, earlier.weights, shares)
+                floors[h] = max(floors[h], weights @ (self.table[h] - self.base))
+        return floors
+
+    def ceiling(self, h: int, radius: float, shares: Floats) -> float:
+        """An upper bound for one hypothesis, from its earlier solution if it has one."""
+        if h not in self.solved:
+            return float(self.peaks[h])
+        return dual_value(self.table, radius, self.table[h] - self.base, shares, self.solved[h].multipliers)
+
+    def refined(self, h: int, ball: LossIPM, shares: Floats) -> "Brackets":
+        """Solve one hypothesis's program, and remember the solution."""
+        found = ball.worst_case(self.table[h] - self.base, shares).certificate
+        return replace(self, solved={**self.solved, h: found})
+
+    def refuse(
+        self, target: float, radius: float, shares: Floats, solver: str, only: int | None = None
+    ) -> "tuple[Brackets, Refusal | None]":
+        """Try to prove that every worst case, or that of `only`, lies above `target`."""
+        brackets, floors = self, self.floors(radius, shares, target + ROUNDING, only)
+        unsettled = np.flatnonzero(floors <= target + ROUNDING).tolist()
+        if any(self.ceiling(h, radius, shares) <= target for h in unsettled):
+            return self, None
+        for h in sorted(unsettled, key=floors.__getitem__):
+            brackets = brackets.refined(h, LossIPM(self.table, radius, solver), shares)
+            floors[h] = brackets.solved[h].lower
+            if floors[h] <= target + ROUNDING:
+                return brackets, None
+        return brackets, Refusal(radius, round(float(floors.min()), 14) + 0.0, brackets.solved, only)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Refusal:
+    """A proof that no hypothesis has a robust value below `lower` against the incumbent.
+
+    Attributes:
+        radius: The radius of the ball.
+        lower: That bound.
+        witnesses: Earlier solutions, whose distributions prove it where a point mass does not.
+        only: The one hypothesis that the proof is about, if it is not about all.
+    """
+
+    radius: float
+    lower: float
+    witnesses: Mapping[int, IPMCertificate]
+    only: int | None
+
+    def verify(self, table: ArrayLike, incumbent: ArrayLike, weights: ArrayLike | None = None) -> None:
+        """Recompute the bound from the table, the incumbent's losses and the ball's centre, with no solver.
+
+        Raises:
+            CertificateError: If it does not follow from them.
+        """
+        losses, base = as_table(table), as_floats(incumbent, "incumbent")
+        for h, witness in self.witnesses.items():
+            q = witness.weights
+            if not (h < len(losses) and len(q) == len(base) and q.min() >= 0 and abs(q.sum() - 1) <= ROUNDING):
+                raise CertificateError("A witness is not a distribution over this table's points.")
+        brackets = replace(Brackets.over(losses, base), solved=self.witnesses)
+        found = brackets.floors(self.radius, as_shares(weights, len(base), "weights"), self.lower, self.only).min()
+        if not self.lower - 1e-10 <= found < np.inf:
+            raise CertificateError(f"The lower bound is stated as {self.lower}, but the data gives {found}.")

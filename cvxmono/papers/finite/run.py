@@ -1,0 +1,94 @@
+"""The result of a run on a finite class."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...data.arrays import Floats
+from ...display import Displayed, Table
+from ...errors import CertificateError
+from ...gate.betting_certificate import BettingCertificate
+from ...gate.history import Decision, History
+from ...gate.rule import Rule
+from ..margin import MarginRule
+from .learner import FiniteLearner, Model
+from .mixtures import Mixture
+from .sample import Sample
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FiniteRun(Displayed):
+    """What `learn_finite` served, and why.
+
+    Attributes:
+        history: Every decision. Its `label` is the challenger: an index, a `Mixture`, or None if none was needed.
+        rule: The rule, with the bounds that it used.
+        note: Why the rule could not have accepted anything in so few rows, if that is so.
+    """
+
+    history: History
+    rule: Rule[Any]
+    note: str
+    _sample: Sample = field(kw_only=True)
+    _prior: Floats = field(kw_only=True)
+    _resume: Callable[[Sample], "FiniteRun"] = field(kw_only=True)
+
+    def extend(self, rows: Any) -> "FiniteRun":
+        """Go on with more rows, given as to `learn_finite`. The result is that of one run on all of them.
+
+        This run stays as it is. Each call reads the earlier losses again, so pass rows in batches.
+        """
+        return self._resume(self._sample.plus(rows))
+
+    @cached_property
+    def hypotheses(self) -> Any:
+        """The served hypothesis at k = 0..n. If any was a mixture, a row of weights for each k."""
+        served = [self.history[0], *self.history.promotions]
+        models = [decision.label for decision in served]
+        if any(isinstance(model, Mixture) for model in models):
+            models = [self._weights(model) for model in models]
+        spans = np.diff([*(decision.rows for decision in served), len(self._sample.rows) + 1])
+        return np.repeat(models, spans, axis=0)
+
+    def verify(self) -> None:
+        """Check every decision's certificate against the losses of the run, with no solver.
+
+        Raises:
+            CertificateError: If a decision does not follow from them.
+        """
+        learner, incumbent = FiniteLearner(self._sample, self._prior), self.history[0].label
+        for decision in self.history[1:]:
+            if decision.certificate is not None:
+                self._verify(decision, learner, incumbent)
+            elif decision.verdict == "promoted":
+                raise CertificateError(f"The promotion at {decision.rows} rows has no certificate.")
+            if decision.verdict == "promoted":
+                incumbent = decision.label
+
+    def _verify(self, decision: Decision, learner: FiniteLearner, incumbent: Model) -> None:
+        start = 0 if isinstance(self.rule, MarginRule) else decision.trained_on
+        old = learner.losses(incumbent, start, decision.rows)
+        new = old if decision.label is None else learner.losses(decision.label, start, decision.rows)
+        if isinstance(self.rule, MarginRule):
+            self.rule.verify(decision.rows, decision, new, old)
+        elif isinstance(decision.certificate, BettingCertificate):
+            decision.certificate.verify(old.values - new.values)
+            if old.counts is not None and not np.array_equal(old.counts, np.asarray(decision.certificate.counts)):
+                raise CertificateError(f"The duel that ended at {decision.rows} rows was fought on other rows.")
+        else:
+            raise CertificateError(f"Only its own code can check a certificate of {type(self.rule).__name__}.")
+
+    def _weights(self, model: Model) -> Floats:
+        return model.weights if isinstance(model, Mixture) else 1.0 * (np.arange(len(self._prior)) == model)
+
+    def _tables(self) -> Sequence[Table]:
+        facts = [
+            ("rule", type(self.rule).__name__),
+            ("hypotheses", len(self._prior)),
+            ("rows", len(self._sample.rows)),
+            ("served", (self.history[0], *self.history.promotions)[-1].label),
+        ]
+        return [Table(facts + [("note", self.note)] * bool(self.note), title="Finite run"), *self.history._tables()]

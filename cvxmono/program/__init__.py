@@ -1,0 +1,1 @@
+"""What is minimised: a loss, a ball and a penalty."""

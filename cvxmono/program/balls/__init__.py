@@ -1,0 +1,11 @@
+"""Sets of distributions that an adversary may choose from."""
+
+from .base import Ball, WorstCase
+from .chi_square import ChiSquare
+from .cvar import CVaR
+from .forms import Band, Divergence
+from .kl import KL
+from .spread import Spread
+from .tv import TV
+
+__all__ = ["KL", "TV", "Ball", "Band", "CVaR", "ChiSquare", "Divergence", "Spread", "WorstCase"]

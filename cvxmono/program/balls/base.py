@@ -1,0 +1,76 @@
+"""What a ball is: the weightings of the rows that an adversary may choose, around the reference weights p."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...data.arrays import Floats, as_floats, as_number, as_shares
+from ..parts import Part
+from .forms import Band, Divergence
+
+
+@dataclass(frozen=True)
+class WorstCase:
+    """The adversary's best reply to fixed values.
+
+    Attributes:
+        value: The greatest weighted mean over the ball.
+        weights: Weights in the ball that attain it.
+        multiplier: The multiplier of the radius: how fast `value` grows with it.
+    """
+
+    value: float
+    weights: Floats
+    multiplier: float
+
+
+@dataclass(frozen=True)
+class Ball(Part, ABC):
+    """Subclass this as a frozen dataclass to add a ball. At radius 0 every ball holds p alone.
+
+    Attributes:
+        radius: The greatest `distance` from p.
+    """
+
+    largest_radius: ClassVar[float] = np.inf
+    radius: float
+
+    def __post_init__(self) -> None:
+        name = f"The radius of {type(self).__name__}"
+        object.__setattr__(self, "radius", as_number(self.radius, name, high=self.largest_radius))
+
+    def worst_case(self, values: ArrayLike, weights: ArrayLike | None = None) -> WorstCase:
+        """Maximise the weighted mean of `values` over the ball around `weights`. A row of weight 0 is absent."""
+        checked = as_floats(values, "values")
+        shares = as_shares(weights, len(checked), "weights")
+        present = shares > 0
+        found = self.reply(checked[present], shares[present])
+        shares[present] = found.weights
+        return WorstCase(found.value, shares, found.multiplier)
+
+    @abstractmethod
+    def reply(self, values: Floats, shares: Floats) -> WorstCase:
+        """`worst_case` for checked values and positive shares that sum to 1."""
+
+    @abstractmethod
+    def distance(self, weights: Floats, shares: Floats) -> float:
+        """How far a distribution lies from p."""
+
+    def form(self, shares: Floats) -> Band | Divergence | None:
+        """The ball in a shape that the native solver knows. None sends every solve through cvxpy."""
+        return None
+
+    def to_cvxpy(self, losses: Any, shares: Floats) -> tuple[Any, list[Any]]:
+        """An objective and constraints whose minimum is the worst-case mean of the cvxpy variable `losses`."""
+        form = self.form(shares)
+        if not isinstance(form, Band):
+            raise NotImplementedError(f"{type(self).__name__} needs a to_cvxpy method, or a form that is a Band.")
+        return form.to_cvxpy(losses, shares)
+
+    def pull_in(self, weights: Floats, shares: Floats) -> Floats:
+        """Bring a distribution that lies just outside the ball into it. This one needs a convex distance."""
+        distance = self.distance(weights, shares)
+        return weights if distance <= self.radius else shares + self.radius / distance * (weights - shares)

@@ -1,0 +1,31 @@
+"""The total-variation ball."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...data.arrays import Floats
+from .base import Ball, WorstCase
+from .forms import MAXIMUM, Band, drop_smallest, on_largest
+
+
+@dataclass(frozen=True)
+class TV(Ball):
+    """`sum |q - p| / 2 <= radius`: the adversary moves that much mass from the smallest losses to the largest.
+
+    The worst case is `radius * max + (1 - radius) * CVaR`. Radius 1 is the largest loss.
+    """
+
+    name = "tv"
+    largest_radius = 1.0
+
+    def reply(self, values: Floats, shares: Floats) -> WorstCase:
+        weights, floor = drop_smallest(values, shares, self.radius)
+        weights += self.radius * on_largest(values, shares)
+        return WorstCase(float(weights @ values), weights, float(values.max()) - floor)
+
+    def distance(self, weights: Floats, shares: Floats) -> float:
+        return float(np.abs(weights - shares).sum()) / 2
+
+    def form(self, shares: Floats) -> Band:
+        return MAXIMUM if self.radius >= 1 - shares.min() else Band(dropped=self.radius, raised=self.radius)

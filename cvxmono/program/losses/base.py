@@ -1,0 +1,91 @@
+"""What a loss is: a convex, non-negative function of a row's score and target. It never sees X."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from ...data.arrays import Floats
+from ...errors import InputError
+from ..parts import Part
+
+
+class Pieces(NamedTuple):
+    """A loss as the maximum of smooth convex pieces, with their derivatives in the score.
+
+    Each array has a row per piece and a column per data row. `curvatures` is None when every piece is linear.
+    A multiclass loss has one piece, `slopes` of shape (rows, classes), and as `curvatures` the rows c of that shape
+    for which its Hessian is diag(c) - c c'.
+    """
+
+    values: Floats
+    slopes: Floats
+    curvatures: Floats | None = None
+
+
+def highest(pieces: Pieces, scores: Floats) -> tuple[Floats, Floats, Floats | None]:
+    """The value, slope and curvature of each row's highest piece."""
+    values, slopes, curvatures = pieces
+    if scores.ndim == 2:
+        return values[0], slopes, curvatures
+    value, slope, curvature = values[0], slopes[0], None if curvatures is None else curvatures[0]
+    for piece in range(1, len(values)):
+        # Arithmetic is quicker than np.where, whose branches are mispredicted on shuffled rows.
+        higher = 1.0 * (values[piece] > value)
+        lower = 1 - higher
+        value, slope = np.maximum(value, values[piece]), lower * slope + higher * slopes[piece]
+        if curvatures is not None:
+            curvature = lower * curvature + higher * curvatures[piece]
+    return value, slope, curvature
+
+
+class Loss(Part, ABC):
+    """Subclass this as a frozen dataclass to add a loss.
+
+    Attributes:
+        name: What `loss=` calls it.
+        task: The targets it takes: -1 and 1, class numbers from 0, or real numbers.
+        vanishes: Whether it only tends to zero as the margin grows, so that separable data has no minimiser.
+    """
+
+    task: ClassVar[Literal["binary", "multiclass", "regression"]]
+    vanishes: ClassVar[bool] = False
+
+    @abstractmethod
+    def pieces(self, scores: Floats, y: Floats) -> Pieces:
+        """The smooth pieces whose maximum is the loss."""
+
+    @abstractmethod
+    def domain(self, y: Floats) -> tuple[Any, Any]:
+        """The least and greatest slope of the loss, which bound the domain of its conjugate."""
+
+    @abstractmethod
+    def conjugate(self, slopes: Floats, y: Floats) -> Floats:
+        """`sup_z slope*z - loss(z, y)` for each row, given slopes inside the domain."""
+
+    @abstractmethod
+    def to_cvxpy(self, scores: Any, y: Floats) -> Any:
+        """The row losses as a convex cvxpy expression."""
+
+    def value(self, scores: Floats, y: Floats) -> Floats:
+        """The loss of each row."""
+        return self.pieces(scores, y).values.max(axis=0)
+
+    def clip(self, slopes: Floats, y: Floats) -> Floats:
+        """Move slopes into the domain of the conjugate."""
+        low, high = self.domain(y)
+        return np.minimum(np.maximum(slopes, low), high)
+
+    def in_units(self, unit: float) -> "tuple[Loss, float] | None":
+        """For a loss of `z - y` alone: `(other, factor)` with `loss(unit*z, unit*y) == factor * other(z, y)`.
+
+        It lets the solvers centre and scale the targets. None leaves them as they are.
+        """
+        return None
+
+
+def as_loss(loss: Any) -> Loss:
+    """Turn a name or a `Loss` into a `Loss`."""
+    if not isinstance(loss, Loss | str):
+        raise InputError(f"loss must be a name or a loss such as cvxmono.Huber(1.0), not {loss!r}.")
+    return loss if isinstance(loss, Loss) else Loss.named(loss)()

@@ -1,0 +1,148 @@
+"""The data of one robust program: what is minimised, and on which rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import column_or_1d
+
+from ..data.arrays import Floats, Mask, Matrix, as_floats, as_shares, check_complete
+from ..data.matrix import LastProduct, column_centres, column_norms
+from ..errors import InputError
+from ..storage import Stored
+from .balls.base import Ball
+from .balls.forms import drop_smallest
+from .losses.base import Loss
+from .penalty import Penalty
+
+LARGEST_SCORES = 50_000_000  # rows times classes; a solve holds some twenty arrays of that size
+
+
+@dataclass(frozen=True, eq=False)
+class Objective(Stored, record="objective"):
+    """`sup_{q in ball} sum_i q_i loss(x_i . w + b, y_i) + penalty(w)`: everything but the data.
+
+    Attributes:
+        classes: The labels, in the order of the scores; for a binary loss the second one is +1. None in regression.
+    """
+
+    loss: Loss
+    ball: Ball
+    penalty: Penalty
+    fit_intercept: bool
+    classes: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Checked data without its rows of weight zero.
+
+    Attributes:
+        y: Targets as the loss takes them.
+        shares: The reference weights p, positive and summing to 1.
+        present: Which of the caller's rows these are.
+    """
+
+    X: Matrix
+    y: Floats
+    shares: Floats
+    present: Mask
+    classes: Any
+
+    @classmethod
+    def checked(cls, X: Any, y: Any, sample_weight: Any, loss: Loss, *, copy: bool) -> "Rows":
+        """Check a user's data, and encode its labels."""
+        X = as_floats(X, "X", table=True, copy=copy)
+        if sparse.issparse(X):
+            X = sparse.csr_array(X)
+            if not X.has_canonical_format:
+                X = X.copy()
+                X.sum_duplicates()
+        y = as_floats(y, "y", copy=True) if loss.task == "regression" else _as_labels(y)
+        if len(y) != X.shape[0]:
+            raise InputError(f"X has {X.shape[0]} rows but y has {len(y)}.")
+        shares = as_shares(sample_weight, len(y), "sample_weight")
+        present = shares > 0
+        if not present.all():
+            X, y, shares = X[present], y[present], shares[present]
+        classes = None
+        if loss.task != "regression":
+            classes, y = _encode(y, loss)
+        rows = cls(X, y, shares, present, classes)
+        largest = np.abs(y).max()
+        if max(rows.norms.max(), largest) > 1e100 or 0 < largest < 1e-100:
+            raise InputError("X and y must be below 1e100 in size, and y above 1e-100, to be squared. Rescale them.")
+        return rows
+
+    @cached_property
+    def norms(self) -> Floats:
+        """The Euclidean norm of each column."""
+        return column_norms(self.X)
+
+    @cached_property
+    def times(self) -> LastProduct:
+        """`X @ coef`."""
+        return LastProduct(self.X)
+
+    @cached_property
+    def median(self) -> float:
+        """The weighted median of y: just off a half, so that rounding cannot tell weights from repeated rows."""
+        return drop_smallest(self.y, self.shares, 0.5 - 1e-9)[1]
+
+    def centring(self, fit_intercept: bool) -> tuple[Floats, Floats]:
+        """What an intercept lets one take off each column, and the root mean square that is left."""
+        return self._centres if fit_intercept else (0 * self.norms, self.norms / len(self.y) ** 0.5)
+
+    def typical_loss(self, loss: Loss) -> float:
+        """The scale of the objective: the mean loss of predicting the median or, if that is nil, 0. Otherwise 1."""
+        guesses = (self.median, 0.0) if loss.task == "regression" else ()
+        means = (float(self.shares @ loss.value(np.full(len(self.y), guess), self.y)) for guess in guesses)
+        return next(filter(None, means), 1.0)
+
+    @cached_property
+    def _centres(self) -> tuple[Floats, Floats]:
+        return column_centres(self.X, self.norms)
+
+    def expand(self, values: Floats) -> Floats:
+        """Lay per-row values out over the caller's rows, with zeros where the weight is zero."""
+        if len(values) == len(self.present):
+            return values
+        expanded = np.zeros((len(self.present), *values.shape[1:]))
+        expanded[self.present] = values
+        return expanded
+
+
+def _as_labels(y: Any) -> Any:
+    check_complete(y, "y")
+    try:
+        labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(np.asarray(y))
+        missing = np.any(labels != labels)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"y is not a vector of labels with none missing: {error}") from error
+    if missing or (labels.dtype.kind == "f" and np.isinf(labels).any()):
+        raise InputError("y has missing (NaN) or infinite labels.")
+    return labels
+
+
+def _encode(labels: Any, loss: Loss) -> tuple[Any, Floats]:
+    try:
+        classes = np.unique(labels)
+    except TypeError as error:
+        raise InputError(f"y mixes labels of different types: {error}") from error
+    if loss.task == "binary" and len(classes) == 1 and labels.dtype.kind in "if" and abs(classes[0]) == 1:
+        classes = np.array([-1, 1], dtype=labels.dtype)
+    if len(classes) == 1:
+        raise InputError(f"y has only one class, {classes[0]}, but the {loss.name} loss needs two.")
+    if loss.task == "binary" and len(classes) > 2:
+        raise InputError(f'The {loss.name} loss takes two classes, but y has {len(classes)}. Try loss="multinomial".')
+    if loss.task == "binary":
+        return classes, 2.0 * (labels == classes[1]) - 1
+    if labels.dtype.kind == "f" and np.any(classes % 1):
+        raise InputError(f"The {loss.name} loss takes class labels, but y is continuous.")
+    if len(classes) * len(labels) > LARGEST_SCORES:
+        raise InputError(
+            f"{len(labels):,} rows of {len(classes):,} classes exceed the limit of {LARGEST_SCORES:,} scores."
+        )
+    return classes, np.searchsorted(classes, labels).astype(float)

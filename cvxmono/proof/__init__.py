@@ -1,0 +1,6 @@
+"""The judge, which trusts no solver, and the certificates that it signs."""
+
+from .certificate import Certificate
+from .solution import Path, Solution
+
+__all__ = ["Certificate", "Path", "Solution"]

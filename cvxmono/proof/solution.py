@@ -1,0 +1,73 @@
+"""What a solve returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..data.arrays import Floats
+from .certificate import Certificate
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A certified optimum.
+
+    Attributes:
+        certificate: The proof.
+        solver: "native", or the name of the cvxpy solver that found it.
+        iterations: The native solver's Newton steps, or the number of calls to cvxpy.
+        local: Whether the program is not convex, so that the point is only known to be within the certificate's gap.
+    """
+
+    certificate: Certificate
+    solver: str
+    iterations: int
+    local: bool = False
+
+    @property
+    def coef(self) -> Floats:
+        """One coefficient per column of X; for the multinomial loss, of shape (columns, classes)."""
+        return self.certificate.coef
+
+    @property
+    def intercept(self) -> Any:
+        """A number; for the multinomial loss, one per class."""
+        return self.certificate.intercept
+
+    @property
+    def value(self) -> float:
+        """The objective, recomputed from `coef` and `intercept` on the caller's data."""
+        return self.certificate.upper
+
+    def __repr__(self) -> str:
+        found = f"value={self.value:.8g}, gap={self.certificate.gap:.2g}, solver={self.solver!r}"
+        return f"Solution({found}, iterations={self.iterations}, local={self.local})"
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """Certified optima at several radii, in the order that the radii were given."""
+
+    radii: Floats
+    solutions: tuple[Solution, ...]
+
+    @property
+    def values(self) -> Floats:
+        """The optimum at each radius."""
+        return np.array([solution.value for solution in self.solutions])
+
+    @property
+    def coefs(self) -> Floats:
+        """The coefficients, with a row per radius."""
+        return np.array([solution.coef for solution in self.solutions])
+
+    @property
+    def intercepts(self) -> Floats:
+        """The intercept at each radius."""
+        return np.array([solution.intercept for solution in self.solutions])
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The names of the columns, if X had any."""
+        return self.solutions[0].certificate.feature_names

@@ -1,0 +1,166 @@
+"""A ball inside the interior-point method.
+
+It holds each row's level by `sides` springs, whose anchors are set by a few variables that all rows share. Moving those
+by `d shared` tugs at the levels with the force `d shared . grip`.
+"""
+
+import math
+
+import numpy as np
+
+from ...data.arrays import Floats
+from ...program.balls.base import Ball
+from ...program.balls.forms import Band, Divergence, drop_smallest
+from .epigraph import Epigraph
+from .pairs import Pairs
+
+
+class BandAdversary:
+    """The constraints `floor <= level <= ceiling`, whichever of the two the band has."""
+
+    idle = 0
+    shapes: tuple[tuple[int, ...], ...] = ()
+
+    def __init__(self, band: Band, shares: Floats) -> None:
+        self.band, self.shares, self.prices = band, shares, band.mass * shares
+        self.credits = np.array([mass for mass in (band.dropped, -band.raised) if mass])
+        self.sides, self.ones = len(self.credits), np.ones(len(shares))
+
+    def begin(
+        self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float, known: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """Start with `room` to spare, and return the first levels and q. `known` is q at an optimum nearby."""
+        self.rows, self.pairs, self.shared = rows, rows.pairs[: self.sides], np.empty(self.sides)
+        self.others = 1 - np.eye(self.sides, len(rows.slopes))
+        # A side with little mass starts far out. The numbers, found by trial, keep it from blocking the early steps.
+        band, prices, levels, multipliers = self.band, self.prices, losses + room, self.pairs.multiplier
+        if band.dropped:
+            floor = drop_smallest(losses, prices, band.dropped)[1]
+            if known is None:
+                floor -= 0.6 * room * (prices.dot(self.ones) / (2 * band.dropped) - 1)
+            self.shared[0] = floor
+            levels = np.maximum(levels, floor + room)
+            taken = prices * (levels - losses) / (2 * levels - losses - floor)
+            multipliers[0] = taken * min(band.dropped / taken.dot(self.ones), 1)
+        if band.raised:
+            reach = room * min(band.raised / self.shares.dot(self.ones), 1) ** -0.6
+            self.shared[-1] = ceiling = levels.max() + reach
+            nearness = reach / (ceiling - levels)
+            given = self.shares * nearness * nearness * nearness
+            if known is not None and (raised := np.maximum(known - prices, 0)).any():
+                given += raised * (9 * given.dot(self.ones) / raised.dot(self.ones))
+            multipliers[-1] = given * (-band.raised / given.dot(self.ones))
+        self.pairs.begin(levels - self.shared[:, None], multipliers)
+        return levels, prices - multipliers.sum(axis=0)
+
+    def measure(self, levels: Floats, weights: Floats) -> float:
+        """Fill in the room, and return the ball's part of the objective."""
+        np.subtract(levels, self.shared[:, None], out=self.pairs.room)
+        return self.prices.dot(levels) - self.credits.dot(self.shared)
+
+    @property
+    def grip(self) -> Floats:
+        return self.pairs.ratio
+
+    def corner(self) -> Floats:
+        """The Hessian in the shared variables. Each is held by a row's other springs, in series with its own."""
+        links = (self.pairs.ratio / self.rows.stiffness).dot(self.rows.pairs.ratio.T) * self.others
+        corner = -links[:, : self.sides]
+        corner.flat[:: self.sides + 1] = self.rows.total(links.T)
+        return corner
+
+    def pulls(self) -> Floats:
+        """The gradient in the shared variables, if no level moved."""
+        return self.pairs.pull.dot(self.ones) - self.credits
+
+    def follow(self, lift: Floats, drift: Floats) -> None:
+        np.subtract(lift, drift[:, None], out=self.pairs.move)
+
+    def advance(self, change: Floats) -> None:
+        self.shared += change
+
+    def anticipate(self, trust: float) -> None:
+        """The constraints are linear, so there is no second-order term."""
+
+    def misfit(self, value: float) -> float:
+        """The part of the duality gap that the pairs do not show."""
+        return 0.0
+
+
+class DivergenceAdversary:
+    """The conditions `level = centre + multiplier * f'(q / p)`, `sum q = 1` and `divergence(q) <= radius`.
+
+    The first is a spring whose multiplier is -q. It is no inequality, so its `ratio` and `pull` are filled in here.
+    """
+
+    sides, prices, shapes = 1, 0.0, ((1,),)
+
+    def __init__(self, form: Divergence, shares: Floats, ball: Ball) -> None:
+        self.form, self.shares, self.ball = form, shares, ball
+        self.idle, self.basis = len(shares), np.ones((2, len(shares)))
+
+    def begin(
+        self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float, known: Floats | None
+    ) -> tuple[Floats, Floats]:
+        self.rows, self.pairs, radius, levels = rows, blocks.pop(0), self.form.radius, losses + room
+        self.stiffness, self.pull = rows.pairs.ratio[0], rows.pairs.pull[0]
+        self.warm = known is not None
+        # Near the optimum the best reply, pulled just inside the ball, is a better guess than q at another radius.
+        if self.warm and 0 < (reply := self.ball.reply(losses, self.shares)).multiplier < np.inf:
+            inside = min(room / reply.multiplier / radius, 0.5)
+            weights = reply.weights + inside / 2 * (self.shares - reply.weights)
+            offsets = reply.multiplier * self.form.generator(weights / self.shares)[1]
+            self.centre = weights @ (levels - offsets)
+            self.pairs.begin(inside * radius, reply.multiplier)
+            return np.maximum(levels, self.centre + offsets), weights
+        self.centre = self.shares @ levels
+        spread = math.sqrt(self.shares @ (levels - self.centre) ** 2) + room
+        self.pairs.begin(radius, spread * min(math.sqrt(radius), 1) / radius)
+        return levels, self.shares
+
+    def measure(self, levels: Floats, weights: Floats) -> float:
+        terms, self.basis[1], bends = self.form.generator(weights / self.shares)
+        self.weights, self.bends, multiplier = weights, bends / self.shares, self.pairs.multiplier[0]
+        self.pairs.room[0] = self.form.radius - self.shares @ terms
+        np.divide(1 / multiplier, self.bends, out=self.stiffness)
+        self.grip, self.miss = self.basis * self.stiffness, levels - self.centre - multiplier * self.basis[1]
+        return float(weights @ levels)
+
+    def corner(self) -> Floats:
+        rows = self.rows
+        corner = (self.grip * (rows.own_total(rows.own.ratio) / rows.stiffness)).dot(self.basis.T)
+        corner[1, 1] += 1 / self.pairs.ratio[0]
+        return corner
+
+    def pulls(self) -> Floats:
+        pairs = self.pairs
+        np.subtract(-self.weights, self.stiffness * self.miss, out=self.pull)
+        force = np.array([1 - self.weights.sum(), (pairs.multiplier[0] - pairs.pull[0]) / pairs.ratio[0]])
+        return force - self.grip.dot(self.miss)
+
+    def follow(self, lift: Floats, drift: Floats) -> None:
+        pairs = self.pairs
+        self.change, self.drift = self.stiffness * (self.miss + lift - drift.dot(self.basis)), drift
+        pairs.move[0] = (pairs.pull[0] - pairs.multiplier[0] - drift[1]) / pairs.ratio[0]
+
+    def advance(self, change: Floats) -> None:
+        self.centre += change[0]
+
+    def anticipate(self, trust: float) -> None:
+        """Allow for the second-order terms of the last direction."""
+        turn = self.bends * self.change
+        self.pairs.miss[0] -= trust * (turn @ self.change) / (2 * self.pairs.slack[0])
+        self.miss = self.miss - trust * self.drift[1] * turn
+
+    def misfit(self, value: float) -> float:
+        """What q gives away by not being the best reply to the levels, or by lying outside the ball."""
+        if not self.warm:
+            return 0.0  # from a start with much room, the pairs are the last to close
+        # A multiplier near zero puts no price on the second, though the way back upsets the dual equalities.
+        radius = self.form.radius
+        outside = math.sqrt(radius + max(-self.pairs.room.item(), 0)) - math.sqrt(radius)
+        return float(self.stiffness.dot(self.miss * self.miss)) / 2 + abs(value) * outside * outside
+
+
+def adversary_for(form: Band | Divergence, shares: Floats, ball: Ball) -> BandAdversary | DivergenceAdversary:
+    return BandAdversary(form, shares) if isinstance(form, Band) else DivergenceAdversary(form, shares, ball)

@@ -1,0 +1,189 @@
+"""Solve the Newton system by conjugate gradients, when there are too many coefficients to factorise it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...data.arrays import Floats, smallest
+from ...data.matrix import as_dense, lengths
+from .curvature import Coupled
+from .direct import factorise
+from .system import Step, System
+
+HEAVY = 32  # columns at most that stay in the system over rows
+STIFFEST = 1000  # rows at most in the preconditioner over columns
+LARGEST_KERNEL = 3000  # rows, for a preconditioner that is exact
+
+
+def conjugate_gradients(
+    times: Callable[[Floats], Floats],
+    precondition: Callable[[Floats], Floats],
+    residual: Floats,
+    unsettled: Callable[[Floats, Floats], Any],
+    limit: int = 2000,
+) -> tuple[Floats, Floats]:
+    """Iterate while `unsettled(residual, preconditioned residual)`, and return the solution and its residual.
+
+    SciPy's `cg` stops on the plain norm, which means nothing when rows differ in stiffness by 20 digits.
+    """
+    solution, direction, size = np.zeros_like(residual), np.zeros_like(residual), 1.0
+    for _ in range(limit):
+        preconditioned, last = precondition(residual), size
+        size = float(residual @ preconditioned)
+        if not (size > 0 and unsettled(residual, preconditioned)):
+            break
+        direction = preconditioned + size / last * direction
+        product = times(direction)
+        step = size / (direction @ product)
+        solution += step * direction
+        residual = residual - step * product
+    return solution, residual
+
+
+class OverRows:
+    """Solve for the change t of the duals, one unknown per row. It needs one score per row. P is the penalty's Hessian.
+
+    A few variables u stay in the system, with columns U: the intercept, the ball's, and those of the heaviest columns.
+
+        (1/W + X P^-1 X') t - U u = r,        U't + C u = h.
+
+    Rows that the method has made stiff only shrink 1/W, so the conditioning does not decay as the gap closes.
+    """
+
+    def __init__(self, system: System) -> None:
+        self.design, self.outer, width = system.design, system.outer, system.width
+        self.tolerance = system.tolerance
+        self.weights = np.maximum(system.rows.diagonal, 1e-100)
+        self.softness = np.zeros(system.shape)
+        self.softness[:width] = 1 / np.where(system.diagonal[:width] > 0, system.diagonal[:width], 1e-4)
+        self.exact = len(self.weights) <= LARGEST_KERNEL
+
+        # Common words in text, say, would each cost an iteration.
+        loads = self.design.column_sizes * self.softness
+        heavy = np.sort(smallest(-loads, HEAVY))
+        heavy = heavy[(loads[heavy] > 100 * np.median(loads)) & (not self.exact and self.outer is None)]
+        self.kept = np.append(heavy, np.arange(width, len(loads)))
+        self.softness[heavy] = 0
+        ball = -system.coupling / self.weights
+        self.border = np.vstack([self.design.columns(heavy), np.ones((len(loads) - width, len(self.weights))), ball])
+        self.corner = np.diag(np.append(system.diagonal[self.kept], np.zeros(len(ball))))
+        self.corner[len(self.kept) :, len(self.kept) :] = system.corner + ball @ system.coupling.T
+
+        kernel = self.design.squares.scores(self.softness)
+        diagonal = 1 / (kernel + 1 / self.weights)
+        self.stiff = kernel * diagonal
+        self.error_weights = self.weights * kernel / diagonal
+        if self.exact:
+            scaled = self.design.explicit * np.sqrt(self.softness)
+            self.inverse = factorise(as_dense(scaled @ scaled.T) + np.diag(1 / self.weights))
+            schur = np.reshape([self.border @ self.inverse(column) for column in self.border], self.corner.shape)
+        else:
+            self.inverse, schur = partial(np.multiply, diagonal), (self.border * diagonal) @ self.border.T
+        self.schur = factorise(schur + self.corner) if len(self.border) else np.copy
+        self.last: tuple[Floats, Floats, Floats] | None = None
+
+    def solve(self, gradient: Floats, duals: Floats, force: Floats, guess: Floats) -> Step:
+        count, kept = len(duals), len(self.kept)
+        known = np.concatenate([-gradient[self.kept] - self.border[:kept] @ duals, -force])
+        # A stiff row's dual barely depends on the aim, and nor does a soft row's change, so start from the last ones.
+        ends, change, free = self.last or (guess, 0 * duals, 0 * known)
+        change = self.stiff * (ends - duals) + (1 - self.stiff) * change
+        # Start on the equations for u. The preconditioner then keeps every direction on them.
+        more = self.schur(known - self.border @ change - self.corner @ free)
+        change, free = change + self.inverse(more @ self.border), free + more
+
+        miss = self.design.scores(self._theta(gradient, duals + change)) + free @ self.border - change / self.weights
+        miss, weights = np.append(miss, 0 * free), np.append(self.error_weights, 0 * free)
+        # A predictor only has to set the aim. With an exact preconditioner, more digits cost next to nothing.
+        enough = self.tolerance * (1e-3 if self.exact else 0.05 if self.last else 0.25)
+        more, miss = conjugate_gradients(
+            self._times, self._precondition, miss, lambda _, step: weights @ step**2 > enough, 4 if self.exact else 2000
+        )
+        # The iteration settles t. Whatever part of the miss lies along U belongs to u.
+        rest = -self.schur(self.border @ self.inverse(miss[:count]))
+        change, free, miss = change + more[:count], free + more[count:] + rest, miss[:count] + rest @ self.border
+        self.last = duals + change, change, free
+
+        theta = self._theta(gradient, duals + change)
+        theta[self.kept], shared = free[:kept], free[kept:]
+        true_scores = miss + change / self.weights - shared @ self.border[kept:]
+        if self.exact:  # products are cheap here, and this also shows the rounding in theta
+            rounding = self.design.scores(theta) - true_scores
+            true_scores, miss = true_scores + rounding, miss + rounding
+        # A stiff row would blow the miss up into its multiplier, so there it is left in the row's constraint.
+        return Step(theta, shared, true_scores - self.stiff * miss, true_scores)
+
+    def _theta(self, gradient: Floats | float, duals: Floats) -> Floats:
+        theta = -self.softness * (gradient + self.design.gradient(duals))
+        if self.outer is not None:  # Sherman and Morrison's formula
+            bent = self.softness * self.outer
+            theta -= bent * (self.outer @ theta / (1 + self.outer @ bent))
+        return theta
+
+    def _times(self, vector: Floats) -> Floats:
+        change, free = np.split(vector, [len(self.weights)])
+        product = change / self.weights - self.design.scores(self._theta(0.0, change)) - free @ self.border
+        return np.append(product, 0 * free)
+
+    def _precondition(self, residual: Floats) -> Floats:
+        residual = residual[: len(self.weights)]
+        free = -self.schur(self.border @ self.inverse(residual))
+        return np.concatenate([self.inverse(residual + free @ self.border), free])
+
+
+class OverColumns:
+    """Solve the system as it stands, which any system allows.
+
+    The preconditioner is its diagonal, and for several classes also the exact terms of the stiffest rows.
+    """
+
+    def __init__(self, system: System) -> None:
+        self.system, design, rows = system, system.design, system.rows
+        self.border = system.border().T
+        stiff = np.empty(0, int)
+        if isinstance(rows, Coupled):
+            stiffness = rows.give * lengths(rows.slope) ** 2
+            stiff = np.argsort(-stiffness)[: min(np.count_nonzero(stiffness > 10 * rows.weight.mean()), STIFFEST)]
+            self.slopes, self.rows = np.sqrt(rows.give[stiff, None]) * rows.slope[stiff], design.take(stiff).X
+            rows = replace(rows, give=np.where(np.isin(np.arange(len(stiffness)), stiff), 0, rows.give))
+        diagonal = design.squares.gradient(rows.diagonal).ravel() + system.diagonal
+        self.diagonal = np.append(diagonal, system.corner.diagonal())
+        self.diagonal += self.diagonal == 0
+
+        self.inverse = None
+        if len(stiff):
+            softness = 1 / self.diagonal[: len(diagonal)].reshape(system.shape)
+            terms = zip(self.slopes.T, softness.T, strict=True)
+            kernel = sum(np.outer(g, g) * as_dense((self.rows * soft) @ self.rows.T) for g, soft in terms)
+            self.inverse = factorise(kernel + np.eye(len(stiff)))
+
+    def solve(self, gradient: Floats, duals: Floats, force: Floats, guess: Floats) -> Step:
+        design, tolerance = self.system.design, max(self.system.tolerance, 1e-9)
+        # What is left misses the dual equalities. That costs its square where there is a penalty, and itself where not.
+        costs = 1 / np.maximum(np.append(self.system.diagonal, 0 * force), tolerance)
+        residual = -np.concatenate([gradient + design.gradient(duals).ravel(), force])
+        change, _ = conjugate_gradients(
+            self._times, self._precondition, residual, lambda miss, _: costs @ miss**2 > tolerance / 100
+        )
+        theta = change[: len(gradient)].reshape(self.system.shape)
+        scores = design.scores(theta)
+        return Step(theta, change[len(gradient) :], scores, scores)
+
+    def _precondition(self, residual: Floats) -> Floats:
+        change, size = residual / self.diagonal, len(self.system.diagonal)
+        if self.inverse:  # Woodbury's formula
+            rises = (self.slopes * (self.rows @ change[:size].reshape(self.system.shape))).sum(axis=1)
+            change[:size] -= (self.rows.T @ (self.inverse(rises)[:, None] * self.slopes)).ravel() / self.diagonal[:size]
+        return change
+
+    def _times(self, vector: Floats) -> Floats:
+        system = self.system
+        theta, shared = np.split(vector, [len(system.diagonal)])
+        product = system.design.gradient(system.rows.times(system.design.scores(theta.reshape(system.shape)))).ravel()
+        product += system.diagonal * theta - shared @ self.border
+        if system.outer is not None:
+            product += system.outer * (system.outer @ theta)
+        return np.concatenate([product, system.corner @ shared - self.border @ theta]) + 1e-14 * self.diagonal * vector

@@ -1,0 +1,70 @@
+"""The Newton system that is left once every row's own unknowns are eliminated."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ...data.arrays import Floats
+from ...data.matrix import Design
+from .curvature import Coupled, Separate
+
+
+class System(NamedTuple):
+    """The Hessian in (flattened theta, the ball's shared variables):
+
+        [ A'WA + diag(diagonal) + outer outer' + dense     -A' coupling' ]
+        [ -coupling A                                       corner       ]
+
+    Attributes:
+        shape: The shape of theta.
+        width: How many rows of theta are coefficients; one more is the intercept.
+        rows: W.
+        tolerance: The square of the error that a solution may have: the duality gap or less.
+    """
+
+    design: Design
+    shape: tuple[int, ...]
+    width: int
+    rows: Separate | Coupled
+    coupling: Floats
+    corner: Floats
+    diagonal: Floats
+    outer: Floats | None
+    dense: Floats | None
+    tolerance: float
+
+    def border(self) -> Floats:
+        """`A' coupling'`, with a column per shared variable."""
+        count, size = self.design.shape[0], len(self.diagonal)
+        columns = self.coupling.T if len(self.shape) == 1 else self.coupling.transpose(1, 2, 0).reshape(count, -1)
+        return self.design.gradient(columns).reshape(size, len(self.corner))
+
+    def add_own(self, matrix: Floats) -> Floats:
+        """Add to a matrix, in place, the part of the first block that does not come from the rows."""
+        matrix.flat[:: len(matrix) + 1] += self.diagonal
+        if self.outer is not None:
+            matrix += np.outer(self.outer, self.outer)
+        if self.dense is not None:
+            matrix += self.dense
+        return matrix
+
+
+class Step(NamedTuple):
+    """A solution of the system.
+
+    Attributes:
+        scores: The change in the scores that the rows' multipliers should follow.
+        true_scores: `A theta`, which differs from that when the solution is inexact.
+    """
+
+    theta: Floats
+    shared: Floats
+    scores: Floats
+    true_scores: Floats
+
+
+class Linear(Protocol):
+    """A way to solve the system."""
+
+    def solve(self, gradient: Floats, duals: Floats, force: Floats, guess: Floats) -> Step:
+        """The step that cancels `(gradient + A' duals, force)`. `guess` is near what the duals will be after it."""

@@ -1,0 +1,61 @@
+"""Solve a wide lasso through a few of its columns: those whose pull on their coefficient can beat its l1 price."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ...data.arrays import Floats, Indices
+from ...data.matrix import Design
+from ..scaling import Candidate, Scaled
+from .trail import Start
+
+
+def applies(program: Scaled) -> bool:
+    """Whether few of many coefficients are likely to leave zero."""
+    penalty = program.penalty
+    wide = penalty.scale.size > 500 and not penalty.clip(np.zeros_like(penalty.scale)).any()
+    return bool(wide and penalty.l1 and not penalty.l2)
+
+
+def rounds(
+    program: Scaled, start: Start | None, solve: Callable[[Scaled, Start | None], Iterator[Candidate]]
+) -> Iterator[Candidate]:
+    """Solve on some columns, add those that the duals say are missing, and repeat until none is."""
+    pieces = program.loss.pieces(program.design.scores(np.zeros(program.shape)), program.y)
+    slopes = pieces.slopes if len(program.shape) == 2 else pieces.slopes.mean(axis=0)
+    columns = np.argsort(-_pressure(program, program.force(program.shares, slopes - program.shares @ slopes)))[:100]
+    if start:
+        held = np.flatnonzero(start.theta[: program.width].reshape(program.width, -1).any(axis=1))
+        if len(held) < program.width / 2:  # a dense start, such as a ridge's, picks out nothing
+            columns = np.union1d(columns, held)
+    while True:
+        entries = np.append(columns, np.arange(program.width, program.shape[0]))
+        near = start and Start(start.theta[entries], start.doubt, weights=start.weights)
+        for candidate in solve(_narrow(program, columns, entries), near):
+            pressure = _pressure(program, -program.design.gradient(candidate.duals))
+            pressure[columns] = 0
+            if missing := np.count_nonzero(pressure > 1):
+                break
+            theta = np.zeros(program.shape)
+            theta[entries] = candidate.theta
+            yield candidate._replace(theta=theta)
+        else:
+            return
+        # Near misses come along, since they would otherwise trickle in over many rounds.
+        wanted = min(2 * missing + 10, len(columns), program.width - len(columns))
+        columns = np.append(columns, np.argsort(-pressure)[:wanted])
+
+
+def _pressure(program: Scaled, force: Floats) -> Floats:
+    """Each column's pull, over its price, in a direction that its bounds allow."""
+    penalty, force = program.penalty, force[: program.width]
+    free = np.where(force > 0, penalty.upper, penalty.lower) != 0
+    return (free * np.abs(force) / (penalty.l1 * penalty.scale)).reshape(program.width, -1).max(axis=1) + 1e-300
+
+
+def _narrow(program: Scaled, columns: Indices, entries: Indices) -> Scaled:
+    penalty = program.penalty
+    penalty = replace(penalty, scale=penalty.scale[columns], lower=penalty.lower[columns], upper=penalty.upper[columns])
+    design = Design(program.design.explicit[:, entries])
+    return replace(program, design=design, penalty=penalty, blur=program.blur[columns])

@@ -1,0 +1,106 @@
+"""Put each backend's answers before the judge until one is certified."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.arrays import Floats
+from ..errors import CertificateError, CvxmonoWarning, NoMinimiserError, SolverError
+from ..proof.certificate import Certificate
+from ..proof.judge import Answer, Bracket, judge
+from ..proof.solution import Solution
+from . import choice, conic
+from .cvxpy_call import installed
+from .reduce.trail import Start
+from .repair import repair
+from .scaling import Candidate, Scaling
+from .separation import refuse_if_separable
+
+
+@dataclass
+class Search:
+    """One solve.
+
+    Attributes:
+        certify: Makes the certificate for a judged answer.
+        tick: Called after each step of a backend.
+    """
+
+    scaling: Scaling
+    tol: float
+    max_iter: int | None
+    certify: Callable[[Answer, Bracket], Certificate]
+    tick: Callable[[], object]
+    steps: int = 0
+    best: tuple[Answer, Bracket] | None = None
+
+    def run(self, solver: str, start: Start | None) -> Solution:
+        """Solve with a named backend, or with each in turn for "auto"."""
+        failures = []
+        for name in self._backends(solver):
+            try:
+                return self._settle(name, start)
+            except NoMinimiserError:
+                raise
+            except (SolverError, CertificateError, np.linalg.LinAlgError) as error:
+                failures.append(f"{name}: {error}")
+
+        best = self.certify(*self.best) if self.best else None
+        reached = f"The smallest gap reached was {best.gap:.3g}, at a value of {best.upper:.6g}. " if best else ""
+        advice = "Try a larger l2 or tol." if solver == "auto" else 'Try solver="auto", or a larger l2 or tol.'
+        advice = f"Raise max_iter from {self.max_iter}." if self.max_iter else advice
+        raise SolverError(
+            f"No answer was certified to tol={self.tol:g} ({'; '.join(failures)}). {reached}{advice}", best
+        )
+
+    def _backends(self, solver: str) -> Iterator[str]:
+        if solver != "auto":
+            yield solver
+            return
+        yield "native"
+        yield from (name for name in ("CLARABEL", "ECOS") if name in installed())
+
+    def _settle(self, name: str, start: Start | None) -> Solution:
+        program, self.steps = self.scaling.program, 0
+        if name == "native":
+            found = choice.candidates(program, self.tol, self.max_iter, start, self._count)
+        else:
+            found = conic.candidates(program, name, self.tol, self.max_iter, self._count)
+        with np.errstate(all="ignore"):  # an iterate that overflows is simply not certified
+            for candidate in found:
+                if all(np.isfinite(part).all() for part in candidate) and (certificate := self._judge(candidate)):
+                    return Solution(certificate, name, self.steps)
+        raise SolverError(f"stopped after {self.steps} {'steps' if name == 'native' else 'calls'}")
+
+    def _judge(self, candidate: Candidate) -> Certificate | None:
+        scaling = self.scaling
+        refuse_if_separable(scaling.program, candidate)
+        last = np.inf
+        for theta, weights, slopes in repair(scaling.program, candidate, self.tol):
+            answer = scaling.restore(theta, weights, slopes)
+            bracket = judge(scaling.objective, scaling.rows, answer)
+            floor = scaling.program.negligible * scaling.factor
+            if bracket.gap <= max(self.tol * bracket.upper, floor + 4 * bracket.noise):
+                if not answer.coef.any():
+                    self._warn_if_collapsed(weights, slopes)
+                return self.certify(answer, bracket)
+            if self.best is None or bracket.gap < self.best[1].gap:
+                self.best = answer, bracket
+            if bracket.lower > 0 and 0.99 * last < bracket.gap < 1.01 * last:
+                break  # the duals are not what is wrong, so another step is worth more than another repair
+            last = bracket.gap
+        return None
+
+    def _warn_if_collapsed(self, weights: Floats, slopes: Floats) -> None:
+        """Warn if it is the adversary, not the penalty, that cancels the rows' pull on the coefficients."""
+        program = self.scaling.program
+        plain, robust = (np.abs(program.force(each, slopes)[: program.width]) for each in (program.shares, weights))
+        if np.max(plain - program.penalty.l1 * program.penalty.scale) > 1e-6 and robust.sum() < 0.9 * plain.sum():
+            message = f"{program.ball} leaves only a constant model: every coefficient is 0. Use a smaller radius."
+            warnings.warn(message, CvxmonoWarning, stacklevel=7)
+
+    def _count(self) -> None:
+        self.steps += 1
+        self.tick()

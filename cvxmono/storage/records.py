@@ -1,0 +1,71 @@
+"""Pickles that survive a change of layout.
+
+An object is saved as the name of its record, a version and a dictionary of fields. So a pickle names only `blank`,
+public classes and the user's own objects, and every internal class is free to move or be renamed.
+"""
+
+import sys
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from typing import Any, ClassVar, TypeAlias
+
+from ..errors import InputError
+
+Fields: TypeAlias = dict[str, Any]
+
+RECORDS: dict[str, type["Stored"]] = {}
+# (record, version) -> the fields of the next version. A pickle that has no version counts as version 0.
+UPGRADES: dict[tuple[str, int], Callable[[Fields], Fields]] = {}
+
+
+class Stored:
+    """Subclass as `class Ledger(Stored, record="ledger", version=2)`. A record keeps its name for ever.
+
+    To change its fields, raise the version and register the step with `upgrade` in `cvxmono.migration`.
+    """
+
+    _record: ClassVar[str]
+    _version: ClassVar[int]
+
+    def __init_subclass__(cls, record: str = "", version: int = 1, **others: Any) -> None:
+        super().__init_subclass__(**others)
+        if record:
+            cls._record, cls._version, RECORDS[record] = record, version, cls
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        kind = type(self)
+        return blank, (self._record if RECORDS[self._record] is kind else kind, self._version), self.__getstate__()
+
+    def __getstate__(self) -> Any:
+        # A dataclass's other attributes are caches.
+        names = [field.name for field in fields(self)] if is_dataclass(self) else vars(self)
+        return self._version, {name: getattr(self, name) for name in names}
+
+    def __setstate__(self, state: Any) -> None:
+        version, saved = (0, state) if isinstance(state, dict) else state
+        for step in range(version, self._version):
+            saved = UPGRADES.get((self._record, step), dict)(saved)
+        vars(self).update(saved)
+
+
+def blank(record: Any, version: int) -> Any:
+    """An empty object for a pickle to fill. The format is checked before any state is read."""
+    kind = RECORDS.get(record, record)
+    if isinstance(kind, str) or version > kind._version:
+        raise InputError(
+            f"This file holds format {version!r} of {getattr(record, '__name__', record)!r}, "
+            "which a later release of cvxmono wrote. Upgrade cvxmono to load it."
+        )
+    return object.__new__(kind)
+
+
+def upgrade(record: str, version: int) -> Callable[[Callable[[Fields], Fields]], Callable[[Fields], Fields]]:
+    """Register the step that takes a record's fields from `version` to the next."""
+    return lambda step: UPGRADES.setdefault((record, version), step)
+
+
+def publish(*modules: str) -> None:
+    """Make pickles name each public class and function by the module that users import it from."""
+    for module in map(sys.modules.__getitem__, modules):
+        for member in filter(callable, map(vars(module).get, module.__all__)):
+            member.__module__ = module.__name__
