@@ -1,0 +1,24 @@
+"""Benchmarks write their own tables into the manual, between `<!-- table: NAME -->` and `<!-- end -->`."""
+
+import re
+from pathlib import Path
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def markdown(header, rows):
+    lines = header, ["---"] * len(header), *rows
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def publish(name, header, rows, write=True):
+    """Print a table, and put it in the one page that has its marker."""
+    table = markdown(header, rows)
+    print(f"\n{name}\n{table}", flush=True)
+    if not write:
+        return
+    marker = f"<!-- table: {name} -->"
+    (page,) = (page for page in DOCS.glob("*.md") if marker in page.read_text(encoding="utf-8"))
+    old = re.compile(re.escape(marker) + ".*?<!-- end -->", re.DOTALL)
+    text = old.sub(lambda _: f"{marker}\n\n{table}\n\n<!-- end -->", page.read_text(encoding="utf-8"))
+    page.write_text(text, encoding="utf-8")
