@@ -11,7 +11,7 @@ from ..errors import CertificateError, CvxmonoWarning, NoMinimiserError, SolverE
 from ..proof.certificate import Certificate
 from ..proof.judge import Answer, Bracket, judge
 from ..proof.solution import Solution
-from . import choice, conic
+from . import choice, external
 from .cvxpy_call import installed
 from .reduce.trail import Start
 from .repair import repair
@@ -67,7 +67,7 @@ class Search:
         if name == "native":
             found = choice.candidates(program, self.tol, self.max_iter, start, self._count)
         else:
-            found = conic.candidates(program, name, self.tol, self.max_iter, self._count)
+            found = external.candidates(program, name, self.tol, self.max_iter, self._count)
         with np.errstate(all="ignore"):  # an iterate that overflows is simply not certified
             for candidate in found:
                 if all(np.isfinite(part).all() for part in candidate) and (certificate := self._judge(candidate)):
