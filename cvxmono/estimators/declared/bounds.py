@@ -8,17 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.special import expit, logsumexp
+from scipy.special import logsumexp
 from scipy.stats import binom
 from sklearn.utils.extmath import row_norms
-from sklearn.utils.metaestimators import available_if
 
-from ...data.arrays import Floats, Matrix, as_floats, as_number
+from ...data.arrays import Floats, as_floats, as_number
 from ...errors import InputError
 from ...gate.risks import Risk
 from ...papers.rademacher import LinearNorm, PseudoDimension
-from ...program.losses import Logistic, Loss
+from ...program.losses import Loss
 from ...storage import Stored
 
 # Rows that were normalised in single precision miss their norm by a little. Every bound below allows for it.
@@ -117,67 +115,9 @@ class BoundedLoss(Stored, Risk, record="bounded_loss"):
         return self.coef_norm * self._row_norm * np.array([-1.0, -1, 1, 1]), target * np.array([-1.0, 1, -1, 1])
 
 
-@dataclass(frozen=True, eq=False)
-class BoundedModel(Stored, record="bounded_model"):
-    """A linear model that was fitted, or declared, within the bounds.
-
-    Attributes:
-        theta: The coefficients, and then the intercept if there is one.
-        certificate_: The proof of its fit. Verify it on `design(X)`, in which the intercept is a column.
-        solver_: The solver of that fit.
-    """
-
-    theta: Floats
-    loss_: Loss
-    fit_intercept: bool
-    classes_: Any
-    certificate_: Any = None
-    solver_: str | None = None
-
-    @property
-    def coef_(self) -> Floats:
-        """The coefficients, in scikit-learn's shape."""
-        coef = self.theta[: len(self.theta) - self.fit_intercept]
-        return coef if self.classes_ is None else coef[None]
-
-    @property
-    def intercept_(self) -> Any:
-        """The intercept, in scikit-learn's shape."""
-        intercept = float(self.theta[-1]) if self.fit_intercept else 0.0
-        return intercept if self.classes_ is None else np.array([intercept])
-
-    def design(self, X: Any) -> Matrix:
-        """X as the program saw it."""
-        return with_constant(X, self.fit_intercept)
-
-    def decision_function(self, X: Any) -> Floats:
-        """The scores."""
-        return as_floats(X, "X", table=True) @ self.coef_.ravel() + self.intercept_
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Labels or targets."""
-        scores = self.decision_function(X)
-        return scores if self.classes_ is None else self.classes_[np.where(scores > 0, -1, 0)]
-
-    @available_if(lambda self: isinstance(self.loss_, Logistic))
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class."""
-        scores = self.decision_function(X)
-        return np.ones((len(scores), 1)) if len(self.classes_) == 1 else expit(np.column_stack([-scores, scores]))
-
-
 def signs(y: Any, classes: NDArray[Any]) -> Floats:
     """+1 for the larger label, and -1 for the other."""
     return np.where(np.asarray(y) == classes[-1], 1.0, -1.0)
-
-
-def with_constant(X: Any, fit_intercept: bool) -> Matrix:
-    """X with the intercept as a last column of ones, so that the norm bound covers it."""
-    X = as_floats(X, "X", table=True)
-    if not fit_intercept:
-        return X
-    ones = np.ones((X.shape[0], 1))
-    return sparse.hstack([X, sparse.csr_array(ones)], format="csr") if sparse.issparse(X) else np.hstack([X, ones])
 
 
 @cache

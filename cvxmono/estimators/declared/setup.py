@@ -18,7 +18,8 @@ from ...program.balls import TV, Ball, Spread
 from ...program.losses.base import as_loss
 from ..plan import Plan
 from ..robust.models import RobustClassifier, RobustRegressor
-from .bounds import BoundedLoss, BoundedModel, Bounds, signs, with_constant
+from .bounds import BoundedLoss, Bounds, signs
+from .model import BoundedModel, with_constant
 
 _NAMES = ("ipm", "tv", "tv-published")
 # The rule sets the ball and the bounds set the class, so these are all that an estimator has left to choose.
@@ -57,7 +58,7 @@ def declared_plan(
     initial = _initial(bounds, guarded, features)
     fitter = _Fitter(guarded, classes, initial, choices["solver"], choices["tol"], choices["max_iter"])
     schedule = Geometric() if growth is None else Geometric(growth)
-    first = None if initial is None else fitter.first
+    first = None if initial is None or (classes is not None and len(classes) < 2) else fitter.first
     return Plan(_rule(rule, delta, guarded, features), schedule, guarded, start, fitter.train, first, guarded.check)
 
 

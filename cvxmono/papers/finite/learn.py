@@ -2,43 +2,21 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...data.arrays import Floats
 from ...errors import CvxmonoWarning, InputError
-from ...gate.betting import Betting
-from ...gate.driver import Driver, Geometric, Proposal
-from ...gate.history import History
-from ...gate.planner import futility
+from ...gate.driver import Geometric
 from ...gate.rule import Rule
 from ...solvers.cvxpy_call import as_solver
-from ..algorithm2 import IPMRule, TableIPMRule
-from ..algorithm3 import PublishedTVRule, TVRule
-from ..bernstein import BernsteinRule
-from ..margin import MarginRule
-from ..pac_bayes import PacBayesRule
-from ..rademacher import Massart
-from .empirical import EmpiricalRademacher
-from .learner import Base, FiniteLearner, Model, as_distribution, as_model
+from .learner import Base, as_distribution, as_model
 from .mixtures import Gibbs
 from .run import FiniteRun
 from .sample import Sample
-
-# The settings that each rule takes.
-RULES = {
-    "ipm": {"delta", "rademacher", "screen"},
-    "tv": {"delta", "rademacher", "levels", "ball"},
-    "tv-published": {"delta", "rademacher", "levels", "ball"},
-    "pac-bayes": {"delta", "exponent", "rho"},
-    "bernstein": {"delta"},
-    "betting": {"delta", "refund"},
-}
+from .setup import Setup
 
 
 def learn_finite(
@@ -94,86 +72,7 @@ def learn_finite(
     checkpoints = schedule if callable(schedule) else Geometric(schedule)
     base = Gibbs() if propose == "gibbs" else propose
 
-    run = _Setup(rule, settings, first, int(start), checkpoints, base, weights, solver).run(sample, None)
+    run = FiniteRun.of(Setup(rule, settings, first, int(start), checkpoints, base, weights, solver), sample)
     if run.note:
         warnings.warn(run.note, CvxmonoWarning, stacklevel=2)
     return run
-
-
-@dataclass(frozen=True, eq=False)
-class _Setup:
-    rule: Any
-    settings: dict[str, Any]
-    first: Model
-    start: int
-    schedule: Callable[[int], int]
-    propose: str | Base
-    prior: Floats
-    solver: str | None
-
-    def run(self, sample: Sample, driver: Driver[Model] | None) -> FiniteRun:
-        """Take the decisions that `driver` has not taken yet."""
-        # A data-driven bound belongs to its sample, so the rule is made afresh.
-        rule = _as_rule(self.rule, sample, dict(self.settings), self.solver, screen=self.propose == "best")
-        driver = driver or Driver.begin(rule, Proposal(self.first, 0, None, self.first), self.start, self.schedule)
-        learner = FiniteLearner(sample, self.prior, self.propose, self.solver)
-        driver = replace(driver, rule=rule).advance(learner, len(sample.rows))
-        note = "" if driver.incumbent else self._futility(rule, sample, learner, driver.history)
-        resume = partial(self.run, driver=driver)
-        return FiniteRun(driver.history, rule, note, _sample=sample, _prior=self.prior, _resume=resume)
-
-    def _futility(self, rule: Rule[Any], sample: Sample, learner: FiniteLearner, history: History) -> str:
-        rows = history[-1].rows if isinstance(rule, MarginRule) and len(history) > 1 else len(sample.rows)
-        points = self.propose == "best" and isinstance(self.first, int)
-        if isinstance(rule, PacBayesRule) and (not points or np.ptp(self.prior)):
-            rule = replace(rule, hypotheses=1)  # The divergences could be as low as 0.
-        if not sample.known:
-            return futility(rule, rows)
-        differences = sample.table - learner.losses(self.first, 0, 0).values
-        gaining = differences[differences.min(axis=1) < 0]
-        if not len(gaining):  # The run lacked a better hypothesis, not rows.
-            return ""
-        return futility(rule, rows, -gaining.min(), gaining.max(axis=1).min() if points else None)
-
-
-def _as_rule(rule: Any, sample: Sample, settings: dict[str, Any], solver: str | None, *, screen: bool) -> Rule[Any]:
-    if isinstance(rule, Rule):
-        if settings:
-            raise InputError(f"A Rule holds its own settings, so {', '.join(settings)} cannot be given beside it.")
-        if isinstance(rule, TableIPMRule) and not np.array_equal(rule.table, sample.table):
-            raise InputError("TableIPMRule must be built on the same table as the run.")
-        if isinstance(rule, TableIPMRule) and rule.screened and not screen:
-            raise InputError('Screening covers only propose="best". Give the rule screened=False.')
-        return rule
-    if not (isinstance(rule, str) and rule in RULES):
-        raise InputError(f"rule must be one of {', '.join(map(repr, RULES))} or a Rule, not {rule!r}.")
-    if unknown := settings.keys() - RULES[rule]:
-        raise InputError(f"Rule {rule!r} takes {', '.join(sorted(RULES[rule]))}, but not {', '.join(sorted(unknown))}.")
-
-    count = len(sample.table)
-    if rule == "betting":
-        return Betting(**settings)
-    if rule == "pac-bayes":
-        return PacBayesRule(count, **settings)
-    if rule == "bernstein":
-        return BernsteinRule(count, **settings)
-    bound = settings.pop("rademacher", Massart(count))
-    bound = EmpiricalRademacher(sample) if bound == "empirical" else bound
-    if rule == "ipm":
-        screened = settings.pop("screen", True) and screen
-        if not sample.known:
-            return IPMRule(bound, **settings)
-        return TableIPMRule(bound, sample.table, solver or "SCIPY", screened, **settings)
-    return (TVRule if rule == "tv" else PublishedTVRule)(bound, _levels(sample, settings), **settings)
-
-
-def _levels(sample: Sample, settings: dict[str, Any]) -> int | None:
-    if "levels" not in settings and sample.levels is None:
-        raise InputError(
-            "The rows cannot show how many values the loss can take. Give levels=M, such as 2 for the 0-1 loss, "
-            "or levels=None for Algorithm 3's general variant."
-        )
-    levels = settings.pop("levels", sample.levels)
-    if isinstance(levels, Integral) and levels < (found := len(np.unique(sample.table))):
-        raise InputError(f"levels is {levels}, but the losses take {found} values.")
-    return levels

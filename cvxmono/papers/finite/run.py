@@ -1,6 +1,6 @@
 """The result of a run on a finite class."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,16 +11,19 @@ from ...data.arrays import Floats
 from ...display import Displayed, Table
 from ...errors import CertificateError
 from ...gate.betting_certificate import BettingCertificate
+from ...gate.driver import Driver
 from ...gate.history import Decision, History
 from ...gate.rule import Rule
+from ...storage import Stored
 from ..margin import MarginRule
 from .learner import FiniteLearner, Model
 from .mixtures import Mixture
 from .sample import Sample
+from .setup import Setup
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FiniteRun(Displayed):
+class FiniteRun(Stored, Displayed, record="finite_run"):
     """What `learn_finite` served, and why.
 
     Attributes:
@@ -33,15 +36,23 @@ class FiniteRun(Displayed):
     rule: Rule[Any]
     note: str
     _sample: Sample = field(kw_only=True)
-    _prior: Floats = field(kw_only=True)
-    _resume: Callable[[Sample], "FiniteRun"] = field(kw_only=True)
+    _setup: Setup = field(kw_only=True)
+    _driver: Driver[Model] = field(kw_only=True)
+
+    @classmethod
+    def of(cls, setup: Setup, sample: Sample, earlier: Driver[Model] | None = None) -> "FiniteRun":
+        """Take every decision that is due on this sample."""
+        driver = setup.run(sample, earlier)
+        return cls(
+            driver.history, driver.rule, setup.futility(sample, driver), _sample=sample, _setup=setup, _driver=driver
+        )
 
     def extend(self, rows: Any) -> "FiniteRun":
         """Go on with more rows, given as to `learn_finite`. The result is that of one run on all of them.
 
         This run stays as it is. Each call reads the earlier losses again, so pass rows in batches.
         """
-        return self._resume(self._sample.plus(rows))
+        return self.of(self._setup, self._sample.plus(rows), self._driver)
 
     @cached_property
     def hypotheses(self) -> Any:
@@ -59,7 +70,7 @@ class FiniteRun(Displayed):
         Raises:
             CertificateError: If a decision does not follow from them.
         """
-        learner, incumbent = FiniteLearner(self._sample, self._prior), self.history[0].label
+        learner, incumbent = FiniteLearner(self._sample, self._setup.prior), self.history[0].label
         for decision in self.history[1:]:
             if decision.certificate is not None:
                 self._verify(decision, learner, incumbent)
@@ -82,12 +93,12 @@ class FiniteRun(Displayed):
             raise CertificateError(f"Only its own code can check a certificate of {type(self.rule).__name__}.")
 
     def _weights(self, model: Model) -> Floats:
-        return model.weights if isinstance(model, Mixture) else 1.0 * (np.arange(len(self._prior)) == model)
+        return model.weights if isinstance(model, Mixture) else 1.0 * (np.arange(len(self._setup.prior)) == model)
 
     def _tables(self) -> Sequence[Table]:
         facts = [
             ("rule", type(self.rule).__name__),
-            ("hypotheses", len(self._prior)),
+            ("hypotheses", len(self._setup.prior)),
             ("rows", len(self._sample.rows)),
             ("served", (self.history[0], *self.history.promotions)[-1].label),
         ]

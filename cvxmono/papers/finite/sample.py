@@ -12,13 +12,14 @@ from ...data.arrays import Floats, Indices, as_floats
 from ...errors import InputError
 from ...gate.losses import check_losses
 from ...gate.risks import ErrorRate, LogLoss, as_risk
+from ...storage import Stored
 from ..loss_ball import as_table
 
 _BLOCK = 2**18  # losses at a time
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Sample(Stored, record="finite_sample"):
     """Row i has the losses `table[:, rows[i]]`.
 
     Attributes:
