@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from .data.arrays import Floats, as_floats, as_number
 from .errors import InputError
-from .program.balls import TV, Ball, Spread
+from .program.balls import TV, Ball
 from .program.losses.base import Loss, as_loss
 from .program.objective import Objective, Rows
 from .program.penalty import Penalty
@@ -19,7 +19,8 @@ from .proof.certificate import Certificate, checksum
 from .proof.judge import Answer, Bracket
 from .proof.solution import Path, Solution
 from .solvers import concave, conic
-from .solvers.reduce.trail import Optimum, Start, Trail
+from .solvers.log import Log
+from .solvers.reduce.starts import Optimum, PathStarts, Start
 from .solvers.scaling import Scaling
 from .solvers.search import Search
 
@@ -78,8 +79,8 @@ class Problem:
     def to_cvxpy(self) -> conic.ConvexProgram:
         """The DCP program in the caller's units, and its variables. Rows of weight zero are left out."""
         rows, objective = self.rows, self.objective
-        if isinstance(objective.ball, Spread) and not objective.ball.is_convex(rows.shares):
-            raise InputError("Spread is not convex at a radius above the smallest row weight, so it has no DCP form.")
+        if not objective.ball.is_convex(rows.shares):
+            raise InputError(f"{objective.ball} is not convex with row weights so small, so it has no DCP form.")
         parts = objective.loss, objective.ball, objective.penalty, objective.fit_intercept
         return conic.state(rows.X, rows.y, rows.shares, *parts)
 
@@ -118,13 +119,13 @@ class Problem:
         # The optimum moves fastest at small radii, so they come last, when there is a line to continue.
         balls = {radius: replace(self.objective.ball, radius=radius) for radius in sorted(radii.tolist())[::-1]}
         solutions: dict[float, Solution] = {}
-        trail = Trail(self._scaling.program.design)
+        starts = PathStarts(self._scaling.program.design)
         with _counter(progress) as tick:
             for radius, ball in balls.items():
-                start = trail.start(radius)
+                start = starts.start(radius)
                 solutions[radius] = solution = self._solve(ball, solver, tol, None, start, tick)
                 point, weights = (solution.coef, solution.intercept), solution.certificate.weights[self.rows.present]
-                trail.add(Optimum(radius, self._scaling.theta(*point), self._scaling.scores(*point), weights), start)
+                starts.add(Optimum(radius, self._scaling.theta(*point), self._scaling.scores(*point), weights), start)
         return Path(radii, tuple(solutions[radius] for radius in radii.tolist()))
 
     @cached_property
@@ -147,12 +148,15 @@ class Problem:
         solver = str(solver).lower() if str(solver).lower() in ("auto", "native") else str(solver).upper()
         tol = as_number(tol, "tol", high=1, strict=True)
         max_iter = None if max_iter is None else int(as_number(max_iter, "max_iter", low=1))
-        if not isinstance(ball, Spread):
+        if ball.relaxation is ball:
             scaling = self._scaling.around(ball)
-            return Search(scaling, tol, max_iter, partial(self._certify, scaling.objective), tick).run(solver, start)
+            return Search(scaling, tol, Log(max_iter, tick), partial(self._certify, scaling.objective)).run(
+                solver, start
+            )
         first = self._solve(ball.relaxation, solver, tol, max_iter, start, tick)
         best, last, steps = concave.descend(first.certificate, self._scaling.around(ball), solver, tol, max_iter)
-        return Solution(best, last or first.solver, first.iterations + steps, not ball.is_convex(self.rows.shares))
+        local, methods = not ball.is_convex(self.rows.shares), first.methods
+        return Solution(best, last or first.solver, first.iterations + steps, local, methods)
 
     def _certify(self, objective: Objective, answer: Answer, bracket: Bracket) -> Certificate:
         point = answer.coef, answer.intercept, self.rows.expand(answer.weights), self.rows.expand(answer.slopes)

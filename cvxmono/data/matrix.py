@@ -1,4 +1,4 @@
-"""The products that the solvers need from a design matrix A, dense or sparse."""
+"""The products that the solvers need from a design matrix A, each as a sum over the rows of a table."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,57 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from .arrays import Floats, Indices, Matrix
+from .table import Table, as_dense, centred, in_cache, with_entries
 
-BLOCK = 50_000  # entries in a block of rows that stays in the cache
-
-
-def column_norms(X: Matrix) -> Floats:
-    """The Euclidean norm of each column."""
-    with np.errstate(over="ignore"):
-        if sparse.issparse(X):
-            return np.sqrt(np.ones(X.shape[0]) @ _with_entries(X, X.data**2))
-        return np.sqrt(np.einsum("ij,ij->j", X, X))
-
-
-def column_centres(X: Matrix, norms: Floats) -> tuple[Floats, Floats]:
-    """What to subtract from each column, and the root mean square that is left. Only columns far from zero move."""
-    count = X.shape[0]
-    squares, means = norms**2 / count, np.full(count, 1 / count) @ X
-    far = means**2 > 0.9 * squares
-    if not np.count_nonzero(far):
-        return np.zeros(len(far)), np.sqrt(squares)
-    if sparse.issparse(X):
-        far &= np.bincount(X.indices, minlength=len(far)) == count
-    centre = means * far
-    variances = squares - centre**2
-    # Beyond this the subtraction has lost its digits. Starting from the first row makes a constant column exactly zero.
-    for column in np.flatnonzero(far & (variances < 1e-8 * squares)):
-        values = X[:, [column]].data if sparse.issparse(X) else X[:, column]
-        centre[column] = values[0] + (values - values[0]).mean()
-        variances[column] = np.mean((values - centre[column]) ** 2)
-    return centre, np.sqrt(variances)
-
-
-def centred_product(X: Matrix, centre: Floats, spreads: Floats, duals: Floats) -> Floats:
-    """`(X - centre)' duals`, where columns whose centre dwarfs their spread are centred before they are summed."""
-    if not np.count_nonzero(centre):
-        return (duals.T @ X).T
-    if np.all(np.abs(centre) <= 30 * spreads):
-        return (duals.T @ X).T - np.multiply.outer(centre, duals.sum(axis=0))
-    step = X.shape[0] if sparse.issparse(X) else max(BLOCK // len(centre), 64)
-    blocks = (slice(start, start + step) for start in range(0, X.shape[0], step))
-    return np.sum([duals[rows].T @ _centred(X[rows], centre) for rows in blocks], axis=0).T
-
-
-def _centred(X: Matrix, centre: Floats) -> Matrix:
-    if not np.count_nonzero(centre):
-        return X
-    return _with_entries(X, X.data - centre[X.indices]) if sparse.issparse(X) else X - centre
-
-
-def as_dense(X: Matrix) -> Floats:
-    """For blocks and Gram matrices whose size is known to be small."""
-    return X.toarray() if sparse.issparse(X) else X
+GRAM_ROWS = 512  # at least, in each slice of a Gram matrix, so that adding up the slices costs little
 
 
 def lengths(rows: Floats) -> Floats:
@@ -66,80 +18,48 @@ def lengths(rows: Floats) -> Floats:
     return np.abs(rows) if rows.ndim == 1 else np.sqrt(np.einsum("ik,ik->i", rows, rows))
 
 
-def _with_entries(X: Matrix, entries: Floats) -> Matrix:
-    return sparse.csr_array((entries, X.indices, X.indptr), X.shape)
-
-
-class LastProduct:
-    """`X @ coef`, read-only. The last one is kept, because the judge asks for the one that a solver has just made."""
-
-    def __init__(self, X: Matrix) -> None:
-        self.X = X
-        self._last: tuple[Floats, Floats] | None = None
-
-    def __call__(self, coef: Floats) -> Floats:
-        last = self._last
-        if last is None or not np.array_equal(coef, last[0]):
-            self._last = last = coef.copy(), self.X @ coef
-            last[1].flags.writeable = False
-        return last[1]
-
-
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A matrix that is held as it is used, with a last column of ones if the model has an intercept."""
+    """A table that is held as it is used, with a last column of ones if the model has an intercept."""
 
-    X: Matrix
+    table: Table
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.X.shape
+        return self.table.shape
 
-    @property
-    def is_sparse(self) -> bool:
-        return not isinstance(self.X, np.ndarray)
-
-    @property
+    @cached_property
     def explicit(self) -> Matrix:
-        """A itself."""
-        return self.X
+        """A itself, in memory."""
+        return self.of_block(self.table.whole())
+
+    def of_block(self, X: Matrix) -> Matrix:
+        """The rows of A that a block of the table stands for."""
+        return X
 
     def scores(self, theta: Floats) -> Floats:
         """`A theta`."""
-        return self.X.dot(theta)
+        return self.table.stack(lambda X: X.dot(theta))
 
     def gradient(self, duals: Floats) -> Floats:
         """`A' duals`."""
-        return self.X.T.dot(duals)
+        return self.table.total(lambda X, part: X.T.dot(part), duals)
 
     def gram(self, weights: Floats) -> Floats:
         """`A' diag(weights) A`, for weights that are not negative."""
-        if self.is_sparse:
-            X = self.explicit
-            return as_dense(X.T @ _with_entries(X, X.data * np.repeat(weights, np.diff(X.indptr))))
-        if self.X.size < 8000:
-            X = self.explicit  # too small to gain from the product's symmetry
-            return (X.T * weights).dot(X)
-        roots, step = np.sqrt(weights)[:, None], max(BLOCK // self.shape[1], 512)
-        total = self._block_gram(slice(step), roots)
-        for start in range(step, len(roots), step):
-            total += self._block_gram(slice(start, start + step), roots)
-        return total
+        if self.table.is_sparse:
+            return self.table.total(lambda X, part: _sparse_gram(self.of_block(X), part), weights)
+        if self.table.entries < 8000:  # too small to gain from the product's symmetry
+            return (self.explicit.T * weights).dot(self.explicit)
+        return self.table.total(in_cache(self._block_gram, GRAM_ROWS), np.sqrt(weights)[:, None])
 
     def gram_of(self, rows: Indices, weights: Floats) -> Floats:
         """The Gram matrix of some rows, without the explicit copy that `take` would make."""
-        return replace(self, X=self.X[rows]).gram(weights)
+        return replace(self, table=Table(self.table.take(rows))).gram(weights)
 
     def take(self, rows: Any) -> "Design":
         """Some of the rows, held explicitly."""
-        return Design(self.X[rows])
-
-    def columns(self, which: Indices) -> Floats:
-        """A few of the coefficients' columns, as dense rows. Each step asks for the same ones, so the last are kept."""
-        if (key := which.tobytes()) not in self._kept:
-            self._kept.clear()
-            self._kept[key] = np.ascontiguousarray(self._columns(which))
-        return self._kept[key]
+        return Design(Table(self.of_block(self.table.take(rows))))
 
     @cached_property
     def leverage(self) -> Floats:
@@ -151,24 +71,12 @@ class Design:
         return np.maximum(sizes / (sizes.mean() or 1), 1e-3)
 
     @cached_property
-    def column_sizes(self) -> Floats:
-        """Each column's sum of squares."""
-        return self.squares.gradient(np.ones(self.shape[0]))
-
-    @cached_property
     def squares(self) -> "Design":
         """A with each entry squared, which gives the diagonals of both its Gram matrices."""
-        return Design(self.X**2)
+        return Design(Table(self.explicit**2))
 
-    @cached_property
-    def _kept(self) -> dict[bytes, Floats]:
-        return {}
-
-    def _columns(self, which: Indices) -> Floats:
-        return as_dense(self.X[:, which].T)
-
-    def _block_gram(self, rows: slice, roots: Floats) -> Floats:
-        block = self.X[rows] * roots[rows]
+    def _block_gram(self, X: Floats, roots: Floats) -> Floats:
+        block = X * roots
         return block.T.dot(block)
 
 
@@ -178,50 +86,22 @@ class Standardised(Design):
 
     Attributes:
         ones: Whether the last column is there.
-        times: Makes the products with X, for coefficients in the caller's units: `unit` times as large.
+        unit: Products with X are made for coefficients in the caller's units, which are this many times as large.
     """
 
     centre: Floats
     scale: Floats
     ones: bool
     unit: float = 1.0
-    times: LastProduct | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.X.shape[0], self.X.shape[1] + self.ones
+        return self.table.shape[0], self.table.shape[1] + self.ones
 
-    @cached_property
-    def explicit(self) -> Matrix:
-        return self._standardise(self.X)
-
-    def scores(self, theta: Floats) -> Floats:
-        coef = (theta[: len(self.scale)].T / (self.scale / self.unit)).T
-        scores = (self.times(coef) if self.times else self.X @ coef) * (1 / self.unit)
-        if self.ones:
-            scores += theta[-1] - self.centre @ coef / self.unit
-        return scores
-
-    def gradient(self, duals: Floats) -> Floats:
-        gradient = (centred_product(self.X, self.centre, self.scale, duals).T / self.scale).T
-        return np.concatenate([gradient, [duals.sum(axis=0)]]) if self.ones else gradient
-
-    def take(self, rows: Any) -> Design:
-        return Design(self._standardise(self.X[rows]))
-
-    def _columns(self, which: Indices) -> Floats:
-        return (super()._columns(which) - self.centre[which, None]) / self.scale[which, None]
-
-    @cached_property
-    def squares(self) -> Design:
-        centred = _centred(self.X, self.centre)
-        squares = _with_entries(centred, centred.data**2) if self.is_sparse else centred**2
-        return Standardised(squares, 0 * self.centre, self.scale**2, self.ones)
-
-    def _standardise(self, X: Matrix) -> Matrix:
-        X = _centred(X, self.centre)
-        if self.is_sparse:
-            X = _with_entries(X, X.data / self.scale[X.indices])
+    def of_block(self, X: Matrix) -> Matrix:
+        X = centred(X, self.centre)
+        if self.table.is_sparse:
+            X = with_entries(X, X.data / self.scale[X.indices])
             return sparse.hstack([X, sparse.csr_array(np.ones((X.shape[0], int(self.ones))))], format="csr")
         # Column-major, because scaling the rows for each Gram matrix is then one long loop per column.
         rows = np.empty((len(X), self.shape[1]), order="F")
@@ -229,11 +109,25 @@ class Standardised(Design):
         rows[:, len(self.scale) :] = 1
         return rows
 
-    def _block_gram(self, rows: slice, roots: Floats) -> Floats:
-        roots, width = roots[rows], len(self.scale)
-        block = _centred(self.X[rows], self.centre) * roots
+    def scores(self, theta: Floats) -> Floats:
+        coef = (theta[: len(self.scale)].T / (self.scale / self.unit)).T
+        scores = self.table.times(coef) * (1 / self.unit)
+        if self.ones:
+            scores += theta[-1] - self.centre @ coef / self.unit
+        return scores
+
+    def gradient(self, duals: Floats) -> Floats:
+        gradient = (self.table.centred_product(self.centre, self.scale, duals).T / self.scale).T
+        return np.concatenate([gradient, [duals.sum(axis=0)]]) if self.ones else gradient
+
+    def _block_gram(self, X: Floats, roots: Floats) -> Floats:
+        block, width = centred(X, self.centre) * roots, len(self.scale)
         total = np.empty((self.shape[1],) * 2)
         total[:width, :width] = block.T @ block / self.scale / self.scale[:, None]
         if self.ones:
             total[-1] = total[:, -1] = np.append(roots.T @ block / self.scale, roots.T @ roots)
         return total
+
+
+def _sparse_gram(A: Matrix, weights: Floats) -> Floats:
+    return as_dense(A.T @ with_entries(A, A.data * np.repeat(weights, np.diff(A.indptr))))

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils import column_or_1d
 
 from ..data.arrays import Floats, Mask, Matrix, as_floats, as_shares, check_complete
-from ..data.matrix import LastProduct, column_centres, column_norms
+from ..data.table import Table
 from ..errors import InputError
 from ..storage import Stored
 from .balls.base import Ball
@@ -76,15 +76,15 @@ class Rows:
             raise InputError("X and y must be below 1e100 in size, and y above 1e-100, to be squared. Rescale them.")
         return rows
 
-    @cached_property
+    @property
     def norms(self) -> Floats:
         """The Euclidean norm of each column."""
-        return column_norms(self.X)
+        return self.table.norms
 
     @cached_property
-    def times(self) -> LastProduct:
-        """`X @ coef`."""
-        return LastProduct(self.X)
+    def table(self) -> Table:
+        """X as the solvers and the judge reach it."""
+        return Table(self.X)
 
     @cached_property
     def median(self) -> float:
@@ -93,17 +93,13 @@ class Rows:
 
     def centring(self, fit_intercept: bool) -> tuple[Floats, Floats]:
         """What an intercept lets one take off each column, and the root mean square that is left."""
-        return self._centres if fit_intercept else (0 * self.norms, self.norms / len(self.y) ** 0.5)
+        return self.table.centres if fit_intercept else (0 * self.norms, self.norms / len(self.y) ** 0.5)
 
     def typical_loss(self, loss: Loss) -> float:
         """The scale of the objective: the mean loss of predicting the median or, if that is nil, 0. Otherwise 1."""
         guesses = (self.median, 0.0) if loss.task == "regression" else ()
         means = (float(self.shares @ loss.value(np.full(len(self.y), guess), self.y)) for guess in guesses)
         return next(filter(None, means), 1.0)
-
-    @cached_property
-    def _centres(self) -> tuple[Floats, Floats]:
-        return column_centres(self.X, self.norms)
 
     def expand(self, values: Floats) -> Floats:
         """Lay per-row values out over the caller's rows, with zeros where the weight is zero."""

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from ..data.arrays import Floats, scale_rows
-from ..data.matrix import centred_product
 from ..errors import CertificateError
 from ..program.objective import Objective, Rows
 
@@ -54,7 +53,7 @@ def judge(objective: Objective, rows: Rows, answer: Answer) -> Bracket:
     """Bound the optimum on both sides. A dual that misses an equality by more than rounding proves only -inf."""
     loss, coef, weights = objective.loss, answer.coef, answer.weights
     _check_feasible(objective, rows, answer)
-    scores = rows.times(coef) + answer.intercept
+    scores = rows.table.times(coef) + answer.intercept
     losses = loss.value(scores, rows.y)
     worst = objective.ball.reply(losses, rows.shares)
     upper = worst.value + objective.penalty.value(coef)
@@ -108,7 +107,7 @@ def _penalty_term(objective: Objective, rows: Rows, answer: Answer, duals: Float
     centre, spreads = rows.centring(objective.fit_intercept)
     size = np.sqrt((duals * duals).sum(axis=0)) + 1e-300
     rounding = EPSILON * (16 + math.sqrt(count))
-    force = -centred_product(rows.X, centre, spreads, duals)
+    force = -rows.table.centred_product(centre, spreads, duals)
     term, residual = penalty.conjugate(force), 0.0
 
     # The last digit of each entry of X is rounding too, but those do not add up over the rows.

@@ -18,12 +18,14 @@ class Solution:
         solver: "native", or the name of the cvxpy solver that found it.
         iterations: The native solver's Newton steps, or the number of calls to cvxpy.
         local: Whether the program is not convex, so that the point is only known to be within the certificate's gap.
+        methods: Each method that was tried, in order, with why it was left or "certified".
     """
 
     certificate: Certificate
     solver: str
     iterations: int
     local: bool = False
+    methods: tuple[tuple[str, str], ...] = ()
 
     @property
     def coef(self) -> Floats:

@@ -1,73 +1,61 @@
 """The native backend: which of its methods to try on a program, and in what order."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from ..errors import SolverError
-from ..program.balls.forms import MEAN, Band, Divergence
+from .adversaries import Adversary, bind
 from .interior.loop import BOLD, CAREFUL, STEADY, Pace, iterate
 from .interior.point import Point
-from .interior.start import Guess, least_squares, near
+from .interior.start import FirstPoint, least_squares, near
 from .linear.direct import Direct, Whitened
 from .linear.iterative import LARGEST_KERNEL, OverColumns, OverRows
 from .linear.system import Linear, System
-from .reduce import screening, working_set
-from .reduce.trail import Start
+from .log import Log
+from .reduce import columns, screening
+from .reduce.starts import Start
 from .scaling import Candidate, Scaled
 
 STEPS = 150  # in one attempt; most take under 30
-WARM_STEPS = 25  # from a similar program's optimum, before starting afresh
+WARM_STEPS = 25  # from a similar program's optimum, after which a fresh start is quicker
+OFFERS = 8  # from one attempt; if the judge refuses so many, rounding is in the way
+FEW = 500  # coefficients, whose Newton matrix costs too little to be worth avoiding
+QUICK_DIRECT = 2000  # coefficients, whose factorisation beats conjugate gradients even on sparse rows
 LARGEST_DIRECT = 8000  # coefficients, whose Newton matrix takes 0.5 GB
+LARGEST_WHITENED = 1000, 2_000_000  # coefficients and dense entries, for a QR factorisation at every step
+SCREENED_ROWS = 30, 1500  # for each coefficient, and besides; with fewer, a third of the rows stay unsettled
+WARM_SCREENING = 0.6  # of those rows are enough when the start is near
 
 
-def candidates(
-    program: Scaled, tol: float, max_iter: int | None, start: Start | None, tick: Callable[[], object]
+def candidates(program: Scaled, tol: float, start: Start | None, log: Log) -> Iterator[Candidate]:
+    """Yield each answer that is likely to be within `tol`, from the quickest method first and the surest last."""
+    adversary, penalty = bind(program.ball, program.shares, tol / 10), program.penalty
+    if penalty.l1 and not penalty.l2 and penalty.scale.size > FEW and not penalty.clip(0 * penalty.scale).any():
+        solve = partial(_all_columns, adversary, tol, log)
+        return log.trying("chosen columns", columns.rounds(program, start, solve, log))
+    return _all_columns(adversary, tol, log, program, start)
+
+
+def _all_columns(
+    adversary: Adversary, tol: float, log: Log, program: Scaled, start: Start | None
 ) -> Iterator[Candidate]:
-    """Yield each answer that is likely to be within `tol`. With `max_iter` there is one attempt of that length."""
-    form = program.ball.form(program.shares)
-    if form is None:
-        raise SolverError(f"{type(program.ball).__name__} has no native form")
-    if form.excess(program.shares) < tol / 10:  # too small to matter, and it would only bring rounding trouble
-        form = MEAN
-    if max_iter:
-        linear = _linear_solvers(program)[0]
-        return _attempt(program, form, tol, tick, linear, _paces(form)[0], _afresh(program, form, linear), max_iter)
-    if working_set.applies(program):
-        return working_set.rounds(program, start, partial(_attempts, form, tol, tick))
-    return _attempts(form, tol, tick, program, start)
-
-
-def _attempts(
-    form: Band | Divergence, tol: float, tick: Callable[[], object], program: Scaled, start: Start | None
-) -> Iterator[Candidate]:
-    (first, second), (pace, other) = _linear_solvers(program), _paces(form)
-    attempt, zero = partial(_attempt, program, form, tol, tick), Guess(np.zeros(program.shape))
-    with suppress(np.linalg.LinAlgError):
-        if first is Direct:
-            yield from screening.rounds(program, form, tol, start, tick)
-    with suppress(np.linalg.LinAlgError):
-        if start:
-            yield from attempt(first, pace, near(program, form, start), WARM_STEPS, sparing=True)
-    with suppress(np.linalg.LinAlgError):
-        yield from attempt(first, pace, _afresh(program, form, first), STEPS)
-    if second is Whitened:  # the program is small, so one more attempt is cheap
-        with suppress(np.linalg.LinAlgError):
-            yield from attempt(first, other, zero, STEPS, sparing=True)
-    yield from attempt(second, CAREFUL, zero, 2 * STEPS, sparing=True)
-
-
-def _afresh(program: Scaled, form: Band | Divergence, linear: Callable[[System], Linear]) -> Guess:
-    cheap = linear is Direct and len(program.shape) == 1
-    return least_squares(program, form) if cheap else Guess(np.zeros(program.shape))
-
-
-def _paces(form: Band | Divergence) -> tuple[Pace, Pace]:
-    """The better pace first. The weight that bold steps add to q can take it far outside a small divergence ball."""
-    return (BOLD, STEADY) if isinstance(form, Band) else (STEADY, BOLD)
+    first, surest = _linear_solvers(program)
+    pace, other = (BOLD, STEADY) if adversary.bold else (STEADY, BOLD)
+    attempt, zero = partial(_attempt, program, adversary, tol, log), lambda *_: FirstPoint(np.zeros(program.shape))
+    needed = (SCREENED_ROWS[0] * program.size + SCREENED_ROWS[1]) * (WARM_SCREENING if start else 1)
+    if first is Direct and len(program.y) >= needed * adversary.screening_cost:
+        yield from log.trying("screening", screening.rounds(program, adversary, tol, start, log))
+    if start:
+        warm = attempt(first, pace, partial(near, start), WARM_STEPS, sparing=True)
+        yield from log.trying("interior point from the start", warm)
+    cheap = first is Direct and len(program.shape) == 1
+    yield from log.trying("interior point", attempt(first, pace, least_squares if cheap else zero, STEPS))
+    if surest is Whitened:  # the program is small, so one more attempt is cheap; it saves one awkward program in 800
+        yield from log.trying("interior point at another pace", attempt(first, other, zero, STEPS, sparing=True))
+    yield from log.trying("careful interior point", attempt(surest, CAREFUL, zero, 2 * STEPS, sparing=True))
 
 
 def _linear_solvers(program: Scaled) -> tuple[Callable[[System], Linear], Callable[[System], Linear]]:
@@ -76,34 +64,35 @@ def _linear_solvers(program: Scaled) -> tuple[Callable[[System], Linear], Callab
     # Under l1 alone the penalty's Hessian spans too many digits to be inverted.
     by_rows = len(program.shape) == 1 and (penalty.l2 or not penalty.l1)
     first: Callable[[System], Linear]
-    if by_rows and size > 500 and count <= min(size / 2, LARGEST_KERNEL):
+    if by_rows and size > FEW and count <= min(size / 2, LARGEST_KERNEL):
         first = OverRows
-    elif size <= 2000 or (size <= LARGEST_DIRECT and not (program.design.is_sparse and penalty.l2)):
+    elif size <= QUICK_DIRECT or (size <= LARGEST_DIRECT and not (program.design.table.is_sparse and penalty.l2)):
         first = Direct
     else:
         first = OverRows if by_rows else OverColumns
-    if size <= 1000 and count * size <= 2_000_000:
+    if size <= LARGEST_WHITENED[0] and count * size <= LARGEST_WHITENED[1]:
         return first, Whitened
     return first, Direct if size <= LARGEST_DIRECT else first
 
 
 def _attempt(
     program: Scaled,
-    form: Band | Divergence,
+    adversary: Adversary,
     tol: float,
-    tick: Callable[[], object],
+    log: Log,
     linear: Callable[[System], Linear],
     pace: Pace,
-    guess: Guess,
+    begin: Callable[[Scaled, Adversary], FirstPoint],
     steps: int,
     sparing: bool = False,
 ) -> Iterator[Candidate]:
     """One run of the interior-point method. A `sparing` one aims at `tol`, and not far below it."""
-    point, offers = Point(program, form, linear, *guess), 0
+    point, offers = Point(program, adversary.block(), linear, *begin(program, adversary)), 0
     for count, gap in enumerate(islice(iterate(point, pace, tol if sparing else 0), steps), 1):
-        tick()
-        if gap <= 0.9 * tol * abs(point.value) + program.negligible / 10 or count == steps:
+        log.tick()
+        if gap <= 0.9 * tol * abs(point.value) + program.negligible / 10 or count == steps or log.spent:
             offers += 1
             yield point.candidate
-        if offers == 8 or not gap > 1e-24:
-            return
+        if offers == OFFERS or not gap > 1e-24 or log.spent:
+            break
+    raise SolverError(f"its gap was {gap:.1e} after {count} steps, and no answer was certified")

@@ -26,7 +26,7 @@ def candidates(
     """Yield the solver's answer whatever its status, then a more exact one."""
     if solver not in installed():
         raise InputError(f'The solver {solver!r} is not installed. Choose "auto", "native" or one of {installed()}.')
-    if program.design.X.size > LARGEST[0] or min(len(program.y), program.size) > LARGEST[1]:
+    if program.design.table.entries > LARGEST[0] or min(len(program.y), program.size) > LARGEST[1]:
         limits = f"{LARGEST[0]:,} stored entries, and {LARGEST[1]:,} for the lesser of rows and coefficients"
         raise SolverError(f"the program is past the limits for cvxpy, which are {limits}")
     stated = state_scaled(program, program.ball)

@@ -1,12 +1,11 @@
 """Turn a backend's answer, which misses its constraints by its own tolerance, into answers that meet them."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from ..data.arrays import Floats, Mask, scale_rows
-from ..program.balls.forms import Divergence
+from .adversaries import bind
 from .linear.curvature import Coupled, Separate
 from .linear.direct import factorise
 from .scaling import Candidate, Scaled
@@ -25,7 +24,7 @@ def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[tuple[
     slopes = candidate.slopes
     limit = 1e3 * np.abs(slopes[weights > 1e-4 * program.shares]).max(initial=0)
     slopes = program.loss.clip(np.minimum(np.maximum(slopes, -limit), limit), program.y)
-    weights = _pull_in(program, weights / weights.sum())
+    weights = bind(program.ball, program.shares).pull_in(weights / weights.sum())
     sizes = np.abs(theta[: program.width])
     if sizes.max() < 1e-2:
         theta = _snap(program, theta, sizes < np.inf, 0.0)
@@ -42,14 +41,6 @@ def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[tuple[
             yield theta, weights, _shrink(program, weights, _balance(program, weights, slopes))
     # Losses are not negative, which is all the proof that an exact fit needs.
     yield theta, weights, np.zeros_like(slopes)
-
-
-def _pull_in(program: Scaled, weights: Floats) -> Floats:
-    """Bring q into the ball. A divergence is about a square, so the ball's own linear step would go twice too far."""
-    ball, shares = program.ball, program.shares
-    if isinstance(ball.form(shares), Divergence) and (distance := ball.distance(weights, shares)) > ball.radius:
-        weights = shares + math.sqrt(ball.radius / distance) * (weights - shares)
-    return ball.pull_in(weights, shares)
 
 
 def _snap(program: Scaled, theta: Floats, held: Mask, cost: float) -> Floats:

@@ -116,9 +116,9 @@ class Scaling:
 
         limits = penalty.lower * stretch, penalty.upper * stretch
         penalty = Penalty(l2, l1, penalty.norm_bound, penalty.scale / stretch, *limits)
-        design: Design = Standardised(rows.X, centre, scale, objective.fit_intercept, unit, rows.times)
-        if rows.X.size < 100_000:
-            design = Design(design.explicit)
+        design: Design = Standardised(rows.table, centre, scale, objective.fit_intercept, unit)
+        if rows.table.entries < 100_000:
+            design = design.take(slice(None))
         blur = rows.norms / (len(y) ** 0.5 * scale)
         negligible = 1e-12 * min(rows.typical_loss(objective.loss) / factor, 1)
         program = Scaled(design, y, rows.shares, loss, objective.ball, penalty, blur, negligible)
@@ -138,7 +138,7 @@ class Scaling:
 
     def scores(self, coef: Floats, intercept: Any) -> Floats:
         """A point's scores in scaled units."""
-        return (self.rows.times(coef) + (intercept - self.offset)) / self.unit
+        return (self.rows.table.times(coef) + (intercept - self.offset)) / self.unit
 
     def restore(self, theta: Floats, weights: Floats, slopes: Floats) -> Answer:
         """An answer in the caller's units."""

@@ -13,7 +13,8 @@ from ..proof.judge import Answer, Bracket, judge
 from ..proof.solution import Solution
 from . import choice, external
 from .cvxpy_call import installed
-from .reduce.trail import Start
+from .log import Log
+from .reduce.starts import Start
 from .repair import repair
 from .scaling import Candidate, Scaling
 from .separation import refuse_if_separable
@@ -25,15 +26,12 @@ class Search:
 
     Attributes:
         certify: Makes the certificate for a judged answer.
-        tick: Called after each step of a backend.
     """
 
     scaling: Scaling
     tol: float
-    max_iter: int | None
+    log: Log
     certify: Callable[[Answer, Bracket], Certificate]
-    tick: Callable[[], object]
-    steps: int = 0
     best: tuple[Answer, Bracket] | None = None
 
     def run(self, solver: str, start: Start | None) -> Solution:
@@ -46,11 +44,13 @@ class Search:
                 raise
             except (SolverError, CertificateError, np.linalg.LinAlgError) as error:
                 failures.append(f"{name}: {error}")
+                if name != "native":
+                    self.log.methods.append((name, str(error)))
 
         best = self.certify(*self.best) if self.best else None
         reached = f"The smallest gap reached was {best.gap:.3g}, at a value of {best.upper:.6g}. " if best else ""
         advice = "Try a larger l2 or tol." if solver == "auto" else 'Try solver="auto", or a larger l2 or tol.'
-        advice = f"Raise max_iter from {self.max_iter}." if self.max_iter else advice
+        advice = f"Raise max_iter from {self.log.limit}." if self.log.limit else advice
         raise SolverError(
             f"No answer was certified to tol={self.tol:g} ({'; '.join(failures)}). {reached}{advice}", best
         )
@@ -63,16 +63,18 @@ class Search:
         yield from (name for name in ("CLARABEL", "ECOS") if name in installed())
 
     def _settle(self, name: str, start: Start | None) -> Solution:
-        program, self.steps = self.scaling.program, 0
+        program, self.log.steps = self.scaling.program, 0
         if name == "native":
-            found = choice.candidates(program, self.tol, self.max_iter, start, self._count)
+            found = choice.candidates(program, self.tol, start, self.log)
         else:
-            found = external.candidates(program, name, self.tol, self.max_iter, self._count)
+            found = external.candidates(program, name, self.tol, self.log.limit, self.log.tick)
         with np.errstate(all="ignore"):  # an iterate that overflows is simply not certified
             for candidate in found:
                 if all(np.isfinite(part).all() for part in candidate) and (certificate := self._judge(candidate)):
-                    return Solution(certificate, name, self.steps)
-        raise SolverError(f"stopped after {self.steps} {'steps' if name == 'native' else 'calls'}")
+                    last = [] if name == "native" else [(name, "certified")]
+                    return Solution(certificate, name, self.log.steps, methods=(*self.log.methods, *last))
+        why = f"steps, since {self.log.methods[-1][1]}" if name == "native" else "calls"
+        raise SolverError(f"stopped after {self.log.steps} {why}")
 
     def _judge(self, candidate: Candidate) -> Certificate | None:
         scaling = self.scaling
@@ -100,7 +102,3 @@ class Search:
         if np.max(plain - program.penalty.l1 * program.penalty.scale) > 1e-6 and robust.sum() < 0.9 * plain.sum():
             message = f"{program.ball} leaves only a constant model: every coefficient is 0. Use a smaller radius."
             warnings.warn(message, CvxmonoWarning, stacklevel=7)
-
-    def _count(self) -> None:
-        self.steps += 1
-        self.tick()

@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss
 
 import cvxmono as cm
 from cvxmono.data.matrix import Design
+from cvxmono.data.table import Table
 from cvxmono.estimators.robust.columns import Columns
 from cvxmono.estimators.robust.default_penalty import default_penalty
 from cvxmono.estimators.robust.pilot import Pilot, exact_prior, matrix_free_prior
@@ -65,7 +66,7 @@ def regression_pilot(rows, columns):
     random = np.random.default_rng(0)
     X = random.normal(size=(rows, columns))
     y = X @ random.normal(scale=0.1, size=columns) + random.normal(scale=0.6, size=rows)
-    return X, y, Pilot(Design(X), y, np.ones(rows), cm.Squared(), columns)
+    return X, y, Pilot(Design(Table(X)), y, np.ones(rows), cm.Squared(), columns)
 
 
 def test_the_prior_maximises_the_marginal_likelihood():
@@ -89,7 +90,7 @@ def test_the_matrix_free_prior_is_near_the_exact_one():
 
 def test_the_multinomial_hessian_matches_finite_differences():
     X, y = sample("multinomial")
-    pilot, none = Pilot(Design(X), y, np.arange(80.0) % 3, cm.Multinomial(), 4), np.zeros(12)
+    pilot, none = Pilot(Design(Table(X)), y, np.arange(80.0) % 3, cm.Multinomial(), 4), np.zeros(12)
     pilot.descend(pilot.gradient(none), none)
     direction, hessian, before = pilot.gradient(none), pilot.hessian(), pilot.gradient(none)
     assert_allclose(pilot.hessian_times(direction), hessian @ direction)

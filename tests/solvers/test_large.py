@@ -1,6 +1,7 @@
 """The methods for tall and wide programs, each against the plain interior-point method or cvxpy."""
 
 import tracemalloc
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -8,29 +9,55 @@ from scipy import sparse
 
 import cvxmono as cm
 from cvxmono.data.arrays import smallest
-from cvxmono.data.matrix import LastProduct, Standardised
+from cvxmono.data.matrix import Standardised
+from cvxmono.data.table import Table
 from cvxmono.solvers import choice, repair
+from cvxmono.solvers.adversaries import bind
 from cvxmono.solvers.linear import iterative
 from cvxmono.solvers.linear.curvature import Separate
-from cvxmono.solvers.reduce.products import Products
+from cvxmono.solvers.reduce import screening
+from cvxmono.solvers.reduce.gram import KeptGram
 from cvxmono.solvers.reduce.settled import Exact
 from cvxmono.solvers.reduce.survey import Survey
-from tests.awkward import LOSSES
 from tests.oracle import by_hand, gaussian, objective, solve_quietly
 
+LOSSES = sorted(name for name, loss in cm.Loss.registry.items() if loss.__module__ == "cvxmono")
+KINDS = [kind for kind in cm.Ball.registry.values() if kind.__module__ == "cvxmono"]
+SCREENED = [kind for kind in KINDS if bind(kind(0.05), np.full(50, 0.02)).screening_cost < np.inf]
 
-def forbid(monkeypatch, name):
-    monkeypatch.setattr(choice, name, lambda *_, **__: pytest.fail(f"{name} was needed"))
+
+def unscreened(problem, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(choice, "SCREENED_ROWS", (np.inf, 0))
+        return problem.solve("native")
 
 
-@pytest.mark.parametrize("ball", [cm.TV(0), cm.TV(0.02), cm.CVaR(0.2), cm.KL(0.05), cm.ChiSquare(0.1)], ids=repr)
+def test_the_balls_that_screen_are_found():
+    assert {cm.TV, cm.CVaR, cm.KL, cm.ChiSquare} <= set(SCREENED)
+
+
+@pytest.mark.parametrize("ball", [cm.TV(0), cm.CVaR(0.2), *(kind(0.03) for kind in SCREENED)], ids=repr)
 @pytest.mark.parametrize("settings", [{"l2": 1e-3}, {"l1": 0.01}, {}], ids=str)
 @pytest.mark.parametrize("loss", LOSSES)
 def test_screening_alone_reaches_the_optimum(loss, settings, ball, monkeypatch):
     problem = cm.Problem(*gaussian(loss, 6500, 5), loss, ball, **settings)
-    plain = problem.solve("native", max_iter=100)
-    forbid(monkeypatch, "_attempt")
-    assert problem.solve("native").value == pytest.approx(plain.value, rel=2e-6)
+    solution = problem.solve("native")
+    assert solution.methods == (("screening", "certified"),)
+    assert solution.value == pytest.approx(unscreened(problem, monkeypatch).value, rel=2e-6)
+
+
+@pytest.mark.parametrize("shape", [(6500, 5), (80, 5), (100, 600)])
+def test_an_iteration_limit_keeps_the_method_and_the_start(shape):
+    problem = cm.Problem(*gaussian("logistic", *shape), "logistic", cm.TV(0.02), l1=0.01)
+    free = problem.solve()
+    for start in None, free:
+        plain, limited = problem.solve(start=start), problem.solve(start=start, max_iter=1000)
+        assert (limited.methods, limited.iterations, limited.value) == (plain.methods, plain.iterations, plain.value)
+    assert limited.iterations < free.iterations
+    for limit in 1, 2, free.iterations // 2:
+        with pytest.raises(cm.SolverError, match=f"stopped after {limit} steps") as caught:
+            problem.solve("native", max_iter=limit)
+        assert caught.value.best.lower <= free.value <= caught.value.best.upper
 
 
 @pytest.mark.parametrize("ball", [cm.TV(0.02), cm.KL(0.02)], ids=repr)
@@ -50,7 +77,16 @@ def test_a_tall_sorted_weighted_table_with_a_rare_column_needs_less_memory_than_
 def test_a_tall_program_in_which_every_row_ties_still_certifies():
     X, y = gaussian("hinge", 4000, 5)
     with pytest.warns(cm.CvxmonoWarning, match="constant model"):
-        assert cm.Problem(X, y, "hinge", cm.TV(0.6), l2=1e-3).solve("native").value == pytest.approx(1)
+        solution = cm.Problem(X, y, "hinge", cm.TV(0.6), l2=1e-3).solve("native")
+    assert solution.value == pytest.approx(1)
+
+
+def test_a_solution_says_which_methods_were_left_and_why(monkeypatch):
+    monkeypatch.setattr(screening.Screen, "approach", lambda _: False)
+    monkeypatch.setattr(choice, "STEPS", 1)
+    methods = cm.Problem(*gaussian("hinge", 4000, 5), "hinge", cm.TV(0.02), l2=1e-3).solve().methods
+    assert [name.split()[0] for name, _ in methods] == ["screening", "interior", "interior", "careful", "CLARABEL"]
+    assert "did not settle" in methods[0][1] and "after 1 steps" in methods[1][1] and methods[-1][1] == "certified"
 
 
 def words(loss, rows, columns):
@@ -106,14 +142,15 @@ def test_cvxpy_refuses_a_program_past_its_limits():
         cm.Problem(X, np.ones(30_000), l2=1).solve("CLARABEL")
 
 
-@pytest.mark.parametrize("kind", [cm.TV, cm.CVaR, cm.KL, cm.ChiSquare])
+@pytest.mark.parametrize("kind", SCREENED)
 @pytest.mark.parametrize("loss", LOSSES)
 def test_a_tall_path_by_screening_alone_is_the_separate_plain_solves(loss, kind, monkeypatch):
     X, y = gaussian(loss, 6500, 5)
     radii = [0, 0.001, 0.02, 0.021, 0.022, 0.023, 0.023 + 1e-12, 0.06]
-    alone = [cm.Problem(X, y, loss, kind(radius), l2=1e-3).solve("native", max_iter=100).value for radius in radii]
-    forbid(monkeypatch, "_attempt")
-    assert cm.Problem(X, y, loss, kind(0), l2=1e-3).path(radii, "native").values == pytest.approx(alone, rel=2e-6)
+    alone = [unscreened(cm.Problem(X, y, loss, kind(radius), l2=1e-3), monkeypatch).value for radius in radii]
+    path = cm.Problem(X, y, loss, kind(0), l2=1e-3).path(radii, "native")
+    assert {solution.methods for solution in path.solutions} == {(("screening", "certified"),)}
+    assert path.values == pytest.approx(alone, rel=2e-6)
 
 
 @pytest.mark.parametrize("ball", [cm.KL(0.1), cm.ChiSquare(1.5)], ids=repr)
@@ -122,38 +159,64 @@ def test_settled_rows_follow_a_divergence_to_second_order(loss, ball):
     program = cm.Problem(*gaussian(loss, 500, 4), loss, ball)._scaling.program
     rng = np.random.default_rng(0)
     theta, step = rng.normal(0, 0.5, program.shape), rng.normal(0, 1e-5, program.shape)
-    survey = Survey(program, ball.form(program.shares), theta, program.design.scores(theta))
-    settled, scores = Exact(survey, np.empty(0, int), Products(program.design), 0), program.design.scores(theta + step)
+    survey = Survey(program, bind(ball, program.shares), theta, program.design.scores(theta))
+    settled, scores = Exact(survey, np.empty(0, int), KeptGram(program.design), 0), program.design.scores(theta + step)
     _, weights, duals = settled.at(theta + step, scores)
     reply = ball.worst_case(program.loss.value(scores, program.y))
-    assert np.abs(weights - reply.weights).sum() < 1e-3 * np.abs(survey.kept - reply.weights).sum()
+    assert np.abs(weights - reply.weights).sum() < 1e-3 * np.abs(survey.weighing.kept - reply.weights).sum()
     turn = program.design.gradient(duals).ravel() - settled.gradient
     assert turn == pytest.approx(settled.hessian @ step.ravel(), abs=1e-5 * np.abs(turn).max())
-    bend = reply.value - survey.risk - settled.gradient @ step.ravel()
+    bend = reply.value - survey.weighing.value - settled.gradient @ step.ravel()
     assert bend == pytest.approx(turn @ step.ravel() / 2, rel=1e-2)
 
 
 @pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("curved", [False, True])
 @pytest.mark.parametrize("changed", [0, 1, 40, 2000])
-def test_corrected_products_are_the_products(changed, curved, hold):
+def test_a_corrected_gram_matrix_is_the_gram_matrix(changed, hold):
     rng = np.random.default_rng(changed)
     X, values = rng.normal(size=(2000, 6)), rng.random(2000)
-    products = Products(Standardised(hold(X + 100), np.full(6, 100.0), np.ones(6), False))
-    for theta in rng.normal(size=(4, 6)):
+    kept = KeptGram(Standardised(Table(hold(X + 100)), np.full(6, 100.0), np.ones(6), False))
+    for _ in range(4):
         values = values * rng.uniform(0.99, 1.01) ** (changed == 2000)
         values[:changed] = rng.random(changed) * rng.integers(2, size=changed)
-        duals = values * (X @ theta - 1) if curved else values
-        assert products.gradient(duals, theta, X @ theta) == pytest.approx(duals @ X)
-        if curved:
-            used, gram = products.gram(Separate(values.copy()), 0.1)
-            assert used.diagonal == pytest.approx(values, rel=0.1)
-            assert gram == pytest.approx(X.T * used.diagonal @ X)
+        used, gram = kept.gram(Separate(values.copy()), 0.1)
+        assert used.diagonal == pytest.approx(values, rel=0.1)
+        assert gram == pytest.approx(X.T * used.diagonal @ X)
+
+
+class Blocks(Table):
+    """Uneven blocks of rows, which may be summed and stacked but never put together."""
+
+    def parts(self, function, per_row):
+        ends = [0, 1, 700, self.shape[0]]
+        return [function(self._X[a:b], *(each[a:b] for each in per_row)) for a, b in pairwise(ends)]
+
+    def total(self, function, *per_row):
+        return sum(self.parts(function, per_row))
+
+    def stack(self, function, *per_row):
+        return np.concatenate(self.parts(function, per_row))
+
+    def whole(self):
+        pytest.fail("all rows were gathered")
+
+
+@pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("ball", [cm.TV(0.02), cm.KL(0.26)], ids=repr)
+@pytest.mark.parametrize("loss", ["hinge", "squared", "multinomial"])
+def test_the_solver_and_the_judge_need_only_sums_over_blocks_of_rows(loss, ball, hold, monkeypatch):
+    X, y = gaussian(loss, 6000, 17)
+    X[:, 0] += 1e6
+    expected = cm.Problem(hold(X), y, loss, ball, l2=1e-3).solve("native").value
+    monkeypatch.setattr("cvxmono.program.objective.Table", Blocks)
+    problem = cm.Problem(hold(X), y, loss, ball, l2=1e-3)
+    assert type(problem.rows.table) is Blocks
+    assert problem.solve("native").value == pytest.approx(expected, rel=2e-6)
 
 
 def test_the_kept_product_cannot_be_changed_and_is_never_stale():
     X, coef = np.arange(12.0).reshape(4, 3), np.ones(3)
-    times = LastProduct(X)
+    times = Table(X).times
     with pytest.raises(ValueError, match="read-only"):
         times(coef)[0] = 0
     assert times(coef.copy()) is times(coef)

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from ...data.arrays import Floats
-from ...data.matrix import BLOCK, Design, Standardised
+from ...data.matrix import Design, Standardised
+from ...data.table import BLOCK
 from ...program.objective import Rows
 
 
@@ -63,7 +64,7 @@ class Columns:
 
     def design(self, scale: Floats) -> Design:
         """The centred columns over `scale`, for products with vectors."""
-        return Standardised(self.rows.X, self.centre, scale, self.fit_intercept)
+        return Standardised(self.rows.table, self.centre, scale, self.fit_intercept)
 
     def gram_design(self, scale: Floats) -> Design:
         """The same model as `design`, up to a shift of the intercept, for Gram matrices."""
@@ -72,7 +73,7 @@ class Columns:
             return self.design(scale).take(slice(None)) if X.size <= 20 * BLOCK else self.design(scale)
         # Only a column with no zeros can lie far from zero, and centring it costs no sparsity.
         shift = self.centre * (np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0])
-        return Design(Standardised(X, shift, scale, self.fit_intercept).explicit)
+        return Standardised(self.rows.table, shift, scale, self.fit_intercept).take(slice(None))
 
 
 def _column_means(function: Callable[[Floats], Floats], rows: Rows, centre: Floats) -> Floats:

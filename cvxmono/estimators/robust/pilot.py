@@ -14,6 +14,7 @@ from scipy.special import entr
 from ...data.arrays import Floats, scale_rows
 from ...data.matrix import Design
 from ...program.losses import Loss, Pieces
+from ...solvers.linear.curvature import Coupled, Separate
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,31 +70,21 @@ class Pilot:
         slopes = self.pieces.slopes.reshape(-1, *self.shape[1:])
         return self.design.gradient(scale_rows(slopes, self.counts)).ravel() / self.temperature + precision * self.theta
 
-    def curvatures(self) -> Floats:
-        """Each row's second derivative; for several classes, its probabilities."""
+    def curvature(self) -> Separate | Coupled:
+        """Each row's Hessian in its scores."""
         assert self.pieces.curvatures is not None
-        return self.pieces.curvatures.reshape(-1, *self.shape[1:])
+        if len(self.shape) == 1:
+            return Separate(self.counts * self.pieces.curvatures[0])
+        return Coupled(self.counts, self.pieces.curvatures, 0 * self.counts, self.pieces.slopes)
 
     def hessian(self) -> Floats:
         """The Hessian of the summed loss."""
-        curvatures = self.curvatures()
-        if curvatures.ndim == 1:
-            return self.design.gram(self.counts * curvatures)
-        blocks = np.zeros(self.shape * 2)
-        for one, other in zip(*np.triu_indices(self.outputs, 1), strict=True):
-            gram = self.design.gram(self.counts * curvatures[:, one] * curvatures[:, other])
-            blocks[:, one, :, other] = blocks[:, other, :, one] = -gram
-            blocks[:, one, :, one] += gram
-            blocks[:, other, :, other] += gram
-        return blocks.reshape(len(self.theta), -1)
+        return self.curvature().gram(self.design)
 
     def hessian_times(self, vector: Floats) -> Floats:
         """The Hessian of the negative log likelihood times a vector, without forming it."""
-        curvatures = self.curvatures()
-        bent = curvatures * self.design.scores(vector.reshape(self.shape))
-        if bent.ndim == 2:
-            bent -= curvatures * bent.sum(axis=1, keepdims=True)
-        return self.design.gradient((bent.T * self.counts).T).ravel() / self.temperature
+        bent = self.curvature().times(self.design.scores(vector.reshape(self.shape)))
+        return self.design.gradient(bent).ravel() / self.temperature
 
     def descend(self, step: Floats, precision: Floats) -> None:
         """Move against `step`, halved until the posterior does not fall."""
@@ -183,9 +174,7 @@ def matrix_free_prior(pilot: Pilot, guess: float, sizes: Floats) -> Prior:
 
 def _solve(pilot: Pilot, precision: Floats, sizes: Floats, right: Floats) -> Floats:
     """Roughly solve a system in the posterior's Hessian."""
-    curvatures = pilot.curvatures()
-    own = curvatures if curvatures.ndim == 1 else (curvatures * (1 - curvatures)).mean(axis=1)
-    diagonal = sizes * (pilot.counts @ own) / pilot.temperature + precision
+    diagonal = sizes * pilot.curvature().diagonal.sum() / pilot.outputs / pilot.temperature + precision
     shape = (len(right),) * 2
     system = LinearOperator(shape, lambda vector: pilot.hessian_times(vector) + precision * vector, dtype=float)
     return cg(system, right, rtol=0.02, maxiter=15, M=LinearOperator(shape, lambda r: r / diagonal, dtype=float))[0]

@@ -70,6 +70,15 @@ class Ball(Part, ABC):
             raise NotImplementedError(f"{type(self).__name__} needs a to_cvxpy method, or a form that is a Band.")
         return form.to_cvxpy(losses, shares)
 
+    @property
+    def relaxation(self) -> "Ball":
+        """A ball whose program is convex, and whose worst case is never larger. Its optimum is found first."""
+        return self
+
+    def is_convex(self, shares: Floats) -> bool:
+        """Whether it equals its relaxation for all values."""
+        return True
+
     def pull_in(self, weights: Floats, shares: Floats) -> Floats:
         """Bring a distribution that lies just outside the ball into it. This one needs a convex distance."""
         distance = self.distance(weights, shares)

@@ -1,10 +1,13 @@
-"""Each row's level, and the constraints that hold it, with their multipliers eliminated.
+"""Each row's level s, and the conditions that hold it, with their multipliers eliminated.
 
-Each constraint ties the level to an anchor like a spring: to a piece of the loss, or to a variable of the ball. The
-multipliers of a row's springs add up to the price of its level, so with a the gradient in its score
+Condition k keeps s above a piece of the loss, of slope g_k and curvature h_k in the score z, or on one side of a shared
+variable u_k of the ball, for which g_k = 0. By `pairs`, its next multiplier is m_k = pull_k - r_k (ds - g_k dz - du_k),
+and these must add up to the price of s. With R = sum r_k, c the r_k of the ball, and a = sum m_k g_k:
 
-    d level = slip + slope * d score + (the ball's anchors, weighted by their part of the stiffness)
-    next a  = duals + curvature * d score - slope * (the ball's anchors, weighted by their stiffness)
+    ds     = slip + slope dz + c . du / R         slope = sum r_k g_k / R,    slip = (sum pull_k - price) / R
+    next a = duals + W dz - slope c . du          W = sum r_k (g_k - slope)^2 + sum m_k h_k
+
+`linear.system` puts these into the equations for theta and u.
 """
 
 from typing import Any
@@ -21,7 +24,7 @@ class Epigraph:
     """One score per row.
 
     Args:
-        pairs: A row per spring. The first `sides` are the ball's, and the rest, `own`, are `piece(score) <= level`.
+        pairs: A row per condition. The first `sides` are the ball's, and the rest, `own`, are `piece(score) <= level`.
     """
 
     def __init__(self, pairs: Pairs, prices: Floats | float, sides: int = 0) -> None:
@@ -42,9 +45,9 @@ class Epigraph:
         np.subtract(levels, pieces.values, out=self.own.room)
 
     def eliminate(self) -> Separate | Coupled:
-        """Work out `stiffness` and `slope`, and return the rows' Hessian in their scores."""
+        """Work out `stiffness`, which is R, and `slope`. Return W."""
         self.own_slopes[...] = self.pieces.slopes
-        curvature = self._give()
+        curvature = self._kink_curvature()
         if self.bends is not None:
             curvature += self.own_total(self.own.multiplier * self.bends)
         return Separate(curvature)
@@ -55,9 +58,9 @@ class Epigraph:
         self.slip = (self.total(pull) - self.prices) / self.stiffness
         return self.total(pull * self.deviations) + self.priced
 
-    def follow(self, shift: Floats, tug: Floats | float) -> Floats:
-        """Fill in the moves that follow from `shift` in the scores and the ball's `tug`, and return the levels' own."""
-        lift = self.slip + self.slope * shift + tug / self.stiffness
+    def follow(self, shift: Floats, shared_force: Floats | float) -> Floats:
+        """Fill in the moves that follow from `shift` in the scores and `shared_force = c . du`, and return ds."""
+        lift = self.slip + self.slope * shift + shared_force / self.stiffness
         np.subtract(lift, self.own_slopes * shift, out=self.own.move)
         return lift
 
@@ -73,8 +76,8 @@ class Epigraph:
         """`d score . piece'' d score`, for each piece."""
         return self.bends * (shift * shift)
 
-    def _give(self) -> Floats:
-        """The curvature that comes from the springs' different slopes."""
+    def _kink_curvature(self) -> Floats:
+        """The curvature that comes from the conditions' different slopes."""
         ratio = self.pairs.ratio
         self.stiffness = self.total(ratio)
         self.slope = self.total(ratio * self.slopes) / self.stiffness
@@ -83,17 +86,17 @@ class Epigraph:
 
 
 class Multiclass(Epigraph):
-    """A score per class, and one smooth piece. The springs see the rise of that piece as their one score."""
+    """A score per class, and one smooth piece. The conditions see the rise of that piece as their one score."""
 
     def eliminate(self) -> Coupled:
         self.own_slopes[...] = 1
-        return Coupled(self.own.multiplier[0], self.bends, self._give(), self.pieces.slopes)
+        return Coupled(self.own.multiplier[0], self.bends, self._kink_curvature(), self.pieces.slopes)
 
     def pulls(self) -> Floats:
         return self.pieces.slopes * super().pulls()[:, None]
 
-    def follow(self, shift: Floats, tug: Floats | float) -> Floats:
-        return super().follow(self._rise(shift), tug)
+    def follow(self, shift: Floats, shared_force: Floats | float) -> Floats:
+        return super().follow(self._rise(shift), shared_force)
 
     def along(self, factors: Floats) -> Floats:
         return self.pieces.slopes * super().along(factors)[..., None]

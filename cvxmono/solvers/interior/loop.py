@@ -72,7 +72,7 @@ def iterate(point: Point, pace: Pace, enough: float) -> Iterator[float]:
 
         unmet, stray = unmet * (1 - dual_step), stray * (1 - dual_step) + added
         levels = point.levels
-        gap = pairs.gap + pairs.infeasibility + point.adversary.misfit(point.value)
+        gap = pairs.gap + pairs.infeasibility + point.ball.misfit(point.value)
         gap += unmet * abs(point.weights.dot(levels)) + stray * levels[levels.argmax()]
         yield gap
         enough /= 100 if gap < goal else 1  # the caller wants more after all

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data.arrays import Floats
-from ...program.balls.forms import Band, Divergence
 from ...program.losses.base import Pieces
 from ..linear.system import Linear, System
 from ..scaling import Candidate, Scaled
-from .adversary import BandAdversary, adversary_for
+from .balls import BallBlock
 from .epigraph import Epigraph, Multiclass
 from .limits import limits_of
 from .pairs import AllPairs
@@ -48,7 +47,7 @@ class Point:
     def __init__(
         self,
         program: Scaled,
-        form: Band | Divergence,
+        ball: BallBlock,
         linear: Callable[[System], Linear],
         theta: Floats,
         room: float | None = None,
@@ -62,19 +61,19 @@ class Point:
         self.scores = program.design.scores(theta)
         pieces = program.loss.pieces(self.scores, program.y)
 
-        adversary = self.adversary = adversary_for(form, program.shares, program.ball)
-        self.limits, springs = limits_of(program.penalty), (adversary.sides + len(pieces.values), len(self.scores))
-        self.pairs = AllPairs([springs, *adversary.shapes, *(limit.shape for limit in self.limits)], adversary.idle)
+        self.ball = ball
+        self.limits, conditions = limits_of(program.penalty), (ball.sides + len(pieces.values), len(self.scores))
+        self.pairs = AllPairs([conditions, *ball.shapes, *(limit.shape for limit in self.limits)], ball.idle)
         held, *blocks = self.pairs.blocks
-        self.rows = (Epigraph if theta.ndim == 1 else Multiclass)(held, adversary.prices, adversary.sides)
+        self.rows = (Epigraph if theta.ndim == 1 else Multiclass)(held, ball.prices, ball.sides)
 
         losses = pieces.values.max(axis=0)
         room = room or float(program.shares @ losses) or 1.0
-        self.levels, weights = adversary.begin(self.rows, blocks, losses, room, known)
+        self.levels, weights = ball.begin(self.rows, blocks, losses, room, known)
         self.rows.begin(self.levels - pieces.values, weights)
         for limit, pairs in zip(self.limits, blocks, strict=True):
             limit.begin(pairs, self.coef, room)
-        self._lead_path(springs[0] - bool(adversary.idle))
+        self._lead_path(conditions[0] - bool(ball.idle))
         self.duals = np.zeros(self.scores.shape)
         self._measure(pieces)
 
@@ -90,30 +89,30 @@ class Point:
             entries, vector = limit.eliminate()
             diagonal = diagonal + self._padded(entries)
             outer = outer if vector is None else self._padded(vector)
-        hessians = curvature, self.rows.along(self.adversary.grip), self.adversary.corner(), diagonal, outer
+        hessians = curvature, self.rows.along(self.ball.coupling), self.ball.corner(), diagonal, outer
         dense = None if self.extra is None else self.extra.hessian
         self.system = System(program.design, self.theta.shape, program.width, *hessians, dense, self._tolerance())
         self.solver, self.guess = self.linear(self.system), self.duals
 
     def direction(self, aim: Floats | float) -> Direction:
         """Solve Newton's equations for an aim, and leave the pairs' changes in `pairs`."""
-        rows, adversary = self.rows, self.adversary
+        rows, ball = self.rows, self.ball
         self.pairs.set_aim(aim)
-        force = adversary.pulls()
+        force = ball.pulls()
         duals = rows.pulls()
         gradient = self.gradient
         for limit in self.limits:
             gradient = gradient + self._padded(limit.gradient())
 
-        step = self.solver.solve(gradient, duals, force - adversary.grip.dot(rows.slip), self.guess)
+        step = self.solver.solve(gradient, duals, force - ball.coupling.dot(rows.slip), self.guess)
 
         shift = step.scores
         if shift is not step.true_scores and rows.bends is not None:
             # Where a row's stiffness is the loss's own curvature, its level can follow an inexact solution's scores.
             smooth = rows.own_total(rows.own.multiplier * rows.bends) / (self.system.rows.diagonal + 1e-100)
             shift = shift + smooth * (step.true_scores - shift)
-        levels = rows.follow(shift, step.shared.dot(adversary.grip))
-        adversary.follow(levels, step.shared)
+        levels = rows.follow(shift, step.shared.dot(ball.coupling))
+        ball.follow(levels, step.shared)
         for limit in self.limits:
             limit.follow(step.theta.reshape(-1)[: len(self.coef)])
         self.pairs.follow()
@@ -121,7 +120,7 @@ class Point:
 
     def anticipate(self, direction: Direction, trust: float) -> None:
         """Take from each curved constraint's room what its curvature will use up along a direction."""
-        self.adversary.anticipate(trust)
+        self.ball.anticipate(trust)
         if self.rows.bends is not None:
             self.rows.own.miss -= trust / 2 * self.rows.bend(direction.scores) / self.rows.own.slack
 
@@ -136,18 +135,18 @@ class Point:
         """Move along the last direction, to where the scores and the pieces of the loss are as given."""
         # Newton's model of the duals meets the dual equalities exactly, which weights times slopes do not.
         duals = direction.duals + self.system.rows.times(direction.scores)
-        duals -= self.rows.along(direction.shared.dot(self.adversary.grip))
+        duals -= self.rows.along(direction.shared.dot(self.ball.coupling))
         self.duals = self.duals + dual_step * (duals - self.duals)
         self.theta += step * direction.theta
         self.scores, self.levels = scores, self.levels + step * direction.levels
         added = self.pairs.advance(step, dual_step, least)
-        self.adversary.advance(step * direction.shared)
+        self.ball.advance(step * direction.shared)
         for limit in self.limits:
             limit.advance(step)
         self._measure(pieces)
         return added
 
-    def _lead_path(self, springs: int) -> None:
+    def _lead_path(self, conditions: int) -> None:
         """Give each pair its part of the gap on the central path. One with next to none would block every step."""
         held, *others = self.pairs.blocks
         for pairs in others:
@@ -155,23 +154,23 @@ class Point:
             np.maximum(products, products.sum(-1, keepdims=True) / (20 * products.shape[-1]), out=pairs.weight)
         # With parts by size, the few heavy pairs at the ceiling stay blurred while the kinks sharpen, and steps stall.
         shares = self.program.shares
-        fair = shares * (np.vdot(held.slack, held.multiplier) / (springs * shares.sum()))
+        fair = shares * (np.vdot(held.slack, held.multiplier) / (conditions * shares.sum()))
         held.weight[...] = 4 * np.minimum(np.maximum(held.slack * held.multiplier, fair / 20), fair)
         self.pairs.weight /= self.pairs.weight.sum()
 
     def _tolerance(self) -> float:
         """The square of the error that an inexact solution of Newton's equations may have."""
         gap = min(self.pairs.gap, abs(self.value) / 50)  # the first steps stall if they are as rough as their gap
-        if isinstance(self.adversary, BandAdversary):
+        if not self.ball.idle:
             return gap
-        return gap * max(gap / (abs(self.value) + 1e-300), 1e-8)  # a divergence's equalities feel the error itself
+        return gap * max(gap / (abs(self.value) + 1e-300), 1e-8)  # equalities feel the error itself
 
     def _measure(self, pieces: Pieces) -> None:
         """Fill in each constraint's room, the gradient of the smooth terms in theta, and the objective."""
         self.weights = self.rows.own_total(self.rows.own.multiplier)
         self.rows.measure(pieces, self.levels)
         self.gradient = self.ridge * self.flat
-        self.value = self.adversary.measure(self.levels, self.weights) + self.gradient.dot(self.flat) / 2
+        self.value = self.ball.measure(self.levels, self.weights) + self.gradient.dot(self.flat) / 2
         for limit in self.limits:
             self.value += limit.measure(self.coef)
         self.pairs.settle()

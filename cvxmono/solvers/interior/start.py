@@ -6,16 +6,16 @@ import numpy as np
 
 from ...data.arrays import Floats
 from ...data.matrix import lengths
-from ...program.balls.forms import Band, Divergence
 from ...program.losses.base import highest
+from ..adversaries import Adversary
 from ..linear.direct import factorise
-from ..reduce.trail import Start
+from ..reduce.starts import Start
 from ..scaling import Scaled
 
 FACTORS = np.array([0, 0.5, 1, 1.5, 2.2, 3.3, 5, 8])
 
 
-class Guess(NamedTuple):
+class FirstPoint(NamedTuple):
     """The arguments of the first `Point`."""
 
     theta: Floats
@@ -23,17 +23,16 @@ class Guess(NamedTuple):
     known: Floats | None = None
 
 
-def near(program: Scaled, form: Band | Divergence, start: Start) -> Guess:
+def near(start: Start, program: Scaled, adversary: Adversary) -> FirstPoint:
     """From the optimum of a similar program, with room for the kinks that the scores may yet cross."""
     scores = program.design.scores(start.theta) if start.scores is None else start.scores
     pieces = program.loss.pieces(scores, program.y)
-    change = start.doubt * float(program.shares @ lengths(highest(pieces, scores)[1]))
-    kinked, band = len(pieces.values) > 1, isinstance(form, Band)
-    part = (0.6 if band else 0.15) if kinked else (0.04 if band else 0.001)  # found by trial
-    return Guess(start.theta, part * change, program.shares if start.weights is None else start.weights)
+    change = start.distance * float(program.shares @ lengths(highest(pieces, scores)[1]))
+    part = adversary.warm_room[len(pieces.values) > 1]
+    return FirstPoint(start.theta, part * change, program.shares if start.weights is None else start.weights)
 
 
-def least_squares(program: Scaled, form: Band | Divergence) -> Guess:
+def least_squares(program: Scaled, adversary: Adversary) -> FirstPoint:
     """The best multiple of the least-squares fit to the targets, and the room to start with there.
 
     Zero if no multiple is better than zero, or the best one breaks a limit.
@@ -51,9 +50,9 @@ def least_squares(program: Scaled, form: Band | Divergence) -> Guess:
     values = losses.dot(shares[sample]) / shares[sample].sum()
     if penalty.l1:
         values += FACTORS * (penalty.l1 * np.abs(theta[: program.width]).dot(penalty.scale))
-    raised = form.raised if isinstance(form, Band) else 0.0
+    raised = adversary.raised
     best = ((1 - raised) * values + raised * losses.max(axis=1) + FACTORS**2 * (ridge.dot(theta * theta) / 2)).argmin()
     theta *= FACTORS[best]
     if not best or penalty.value(theta[: program.width]) == np.inf:
-        return Guess(np.zeros(program.shape))
-    return Guess(theta, 0.18 * values[best])
+        return FirstPoint(np.zeros(program.shape))
+    return FirstPoint(theta, 0.18 * values[best])

@@ -7,7 +7,8 @@ from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dpotrf
 
 from ...data.arrays import Floats
-from ...data.matrix import Design, as_dense
+from ...data.matrix import Design
+from ...data.table import Table, as_dense
 from .system import Step, System
 
 
@@ -44,7 +45,7 @@ class Whitened:
         self.basis = np.kron(basis, np.eye(classes))
         dense = self.basis.T @ (own + np.diag(np.repeat(damping, classes))) @ self.basis
         self.direct = Direct(
-            system._replace(design=Design(columns @ basis), diagonal=np.zeros(len(own)), outer=None, dense=dense)
+            system._replace(design=Design(Table(columns @ basis)), diagonal=np.zeros(len(own)), outer=None, dense=dense)
         )
 
     def solve(self, gradient: Floats, duals: Floats, force: Floats, guess: Floats) -> Step:

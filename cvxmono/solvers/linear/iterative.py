@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...data.arrays import Floats, smallest
-from ...data.matrix import as_dense, lengths
+from ...data.matrix import lengths
+from ...data.table import as_dense
 from .curvature import Coupled
 from .direct import factorise
 from .system import Step, System
@@ -62,13 +63,13 @@ class OverRows:
         self.exact = len(self.weights) <= LARGEST_KERNEL
 
         # Common words in text, say, would each cost an iteration.
-        loads = self.design.column_sizes * self.softness
+        loads = self.design.squares.table.total(lambda X: X.sum(axis=0)) * self.softness
         heavy = np.sort(smallest(-loads, HEAVY))
         heavy = heavy[(loads[heavy] > 100 * np.median(loads)) & (not self.exact and self.outer is None)]
         self.kept = np.append(heavy, np.arange(width, len(loads)))
         self.softness[heavy] = 0
         ball = -system.coupling / self.weights
-        self.border = np.vstack([self.design.columns(heavy), np.ones((len(loads) - width, len(self.weights))), ball])
+        self.border = np.vstack([as_dense(self.design.explicit[:, self.kept]).T, ball])
         self.corner = np.diag(np.append(system.diagonal[self.kept], np.zeros(len(ball))))
         self.corner[len(self.kept) :, len(self.kept) :] = system.corner + ball @ system.coupling.T
 
@@ -145,10 +146,10 @@ class OverColumns:
         self.border = system.border().T
         stiff = np.empty(0, int)
         if isinstance(rows, Coupled):
-            stiffness = rows.give * lengths(rows.slope) ** 2
+            stiffness = rows.along * lengths(rows.slope) ** 2
             stiff = np.argsort(-stiffness)[: min(np.count_nonzero(stiffness > 10 * rows.weight.mean()), STIFFEST)]
-            self.slopes, self.rows = np.sqrt(rows.give[stiff, None]) * rows.slope[stiff], design.take(stiff).X
-            rows = replace(rows, give=np.where(np.isin(np.arange(len(stiffness)), stiff), 0, rows.give))
+            self.slopes, self.rows = np.sqrt(rows.along[stiff, None]) * rows.slope[stiff], design.take(stiff).explicit
+            rows = replace(rows, along=np.where(np.isin(np.arange(len(stiffness)), stiff), 0, rows.along))
         diagonal = design.squares.gradient(rows.diagonal).ravel() + system.diagonal
         self.diagonal = np.append(diagonal, system.corner.diagonal())
         self.diagonal += self.diagonal == 0

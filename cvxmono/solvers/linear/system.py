@@ -10,10 +10,13 @@ from .curvature import Coupled, Separate
 
 
 class System(NamedTuple):
-    """The Hessian in (flattened theta, the ball's shared variables):
+    """Newton's equations in the flattened theta and the ball's shared variables u. With W, `duals` and
+    `coupling = slope c` from `interior.epigraph`, and the penalties' gradient and Hessian P:
 
-        [ A'WA + diag(diagonal) + outer outer' + dense     -A' coupling' ]
-        [ -coupling A                                       corner       ]
+        [ A'WA + P        -A' coupling' ] [ d theta ]       [ gradient + A' duals ]
+        [ -coupling A      corner       ] [ d u     ]  =  - [ force               ]
+
+        P = diag(diagonal) + outer outer' + dense
 
     Attributes:
         shape: The shape of theta.

@@ -6,65 +6,61 @@ near, by blurring the kinks into curvature. Exact rounds then keep the rows that
 A divergence ball has no floor or ceiling. It is smooth in the losses, and so adds only curvature.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
 import numpy as np
 
-from ...data.arrays import Floats, Indices, smallest
+from ...data.arrays import Floats, Indices, scale_rows, smallest
 from ...data.matrix import Design, lengths
-from ...program.balls.forms import Band, Divergence
+from ...errors import SolverError
+from ..adversaries import Adversary
+from ..interior.balls import BandBlock
 from ..interior.loop import BOLD, iterate
 from ..interior.point import Point
 from ..interior.start import least_squares
 from ..linear.direct import Direct
+from ..log import Log
 from ..scaling import Candidate, Scaled
-from .products import Products
+from .gram import KeptGram
 from .settled import Exact, Settled
+from .starts import Start
 from .survey import Survey, row_gap
-from .trail import Start
 
 
-def rounds(
-    program: Scaled, form: Band | Divergence, tol: float, start: Start | None, tick: Callable[[], object]
-) -> Iterator[Candidate]:
+def rounds(program: Scaled, adversary: Adversary, tol: float, start: Start | None, log: Log) -> Iterator[Candidate]:
     """Yield answers that are likely to be within `tol`. Stop when too many rows stay unsettled for this to pay."""
     count = len(program.y)
-    if not _pays(program, form, start):
-        return
-    screen = Screen(program, form, start or _first_guess(program, form, tick), tick)
-    if not screen.approach():
-        return
-    caution, working = 1, screen.contenders
+    screen = Screen(program, adversary, start or _first_guess(program, adversary, log), log)
+    if not screen.approach() and not log.spent:
+        raise SolverError("the rough rounds did not settle, as when many rows tie at a kink")
+    caution, active = 1, screen.contenders
     for attempt in range(12):
-        size, working = len(working), _union(working, screen.unsettled(caution, tol))
-        if len(working) > count / 3 or (caution >= 9 and len(working) == size):
+        if log.spent:
+            survey = screen.survey
+            weights = program.ball.reply(survey.losses, program.shares).weights
+            yield Candidate(survey.theta, weights, scale_rows(survey.slopes, weights))
             return
+        size, active = len(active), _union(active, screen.unsettled(caution, tol))
+        if len(active) > count / 3 or (caution >= 9 and len(active) == size):
+            raise SolverError(f"{len(active):,} rows stayed unsettled")
         before = screen.survey
-        candidate, scores, value = screen.exact_round(working, tol)
+        candidate, scores, value = screen.exact_round(active, tol)
         # The gap is negative if the weights have left a curved ball, and a little of that can be repaired.
         allowed = tol * value + program.negligible / 2
         if -4 * allowed <= row_gap(program, candidate, scores) <= 0.8 * allowed:
             yield candidate
         crossed = np.flatnonzero(lengths(scores - before.scores) > before.distances)
-        if screen.move(candidate.theta, scores) and len(crossed) <= 2 * len(working):
-            working = _union(working, crossed)
+        if screen.move(candidate.theta, scores) and len(crossed) <= 2 * len(active):
+            active = _union(active, crossed)
             caution *= 2 if attempt > 1 else 1
         else:
             caution *= 3
 
 
-def _pays(program: Scaled, form: Band | Divergence, start: Start | None) -> bool:
-    """Whether there are rows enough, and a divergence's weights are even enough to be modelled. Found by trial."""
-    least = (30 * program.size + 1500) * (0.6 if start else 1)
-    if isinstance(form, Band):
-        return len(program.y) >= least
-    return len(program.y) >= 3 * least and form.deviation < 0.71
-
-
-def _first_guess(program: Scaled, form: Band | Divergence, tick: Callable[[], object]) -> Start:
+def _first_guess(program: Scaled, adversary: Adversary, log: Log) -> Start:
     """The least-squares guess from a sample, or for a very tall program the rough optimum of a tenth of it."""
     count = len(program.y)
     very_tall = count >= 400 * program.size + 15_000
@@ -73,10 +69,11 @@ def _first_guess(program: Scaled, form: Band | Divergence, tick: Callable[[], ob
     size = count // 10 if very_tall else min(40 * program.size, count)
     sample = program.take(np.sort(np.random.default_rng(0).integers(count, size=size)))
     sample = replace(sample, shares=sample.shares / sample.shares.sum())
+    adversary = replace(adversary, shares=sample.shares)
     if not very_tall:
-        guess = least_squares(sample, form)
+        guess = least_squares(sample, adversary)
         return Start(guess.theta, 1.0 if guess.room is None else 0.5)
-    screen = Screen(sample, form, _first_guess(sample, form, tick), tick)
+    screen = Screen(sample, adversary, _first_guess(sample, adversary, log), log)
     screen.approach()
     return Start(screen.survey.theta)
 
@@ -98,14 +95,14 @@ class Screen:
         known: The weights at the last radius of a path.
     """
 
-    def __init__(self, program: Scaled, form: Band | Divergence, start: Start, tick: Callable[[], object]) -> None:
-        self.program, self.form, self.tick, self.leverage = program, form, tick, program.design.leverage
+    def __init__(self, program: Scaled, adversary: Adversary, start: Start, log: Log) -> None:
+        self.program, self.adversary, self.log, self.leverage = program, adversary, log, program.design.leverage
         self.budget = 14 * program.size + len(program.y) // 50
         self.sample = slice(None, None, max(len(program.y) // (50 * program.size + self.budget), 1))
         self.known = start.weights
-        self.products = start.products or Products(program.design)
+        self.kept_gram = start.kept_gram or KeptGram(program.design)
         scores = program.design.scores(start.theta) if start.scores is None else start.scores
-        self.survey, self.stride = Survey(program, form, start.theta, scores), start.doubt
+        self.survey, self.stride = Survey(program, adversary, start.theta, scores), start.distance
         self.contenders = self.raised = self.survey.contenders(self.stride)
 
     def approach(self) -> bool:
@@ -115,6 +112,8 @@ class Screen:
         """
         damping = 0.002
         for _ in range(16):
+            if self.log.spent:
+                break
             leverage = self.leverage[self.sample]
             ranks = [self.budget * len(leverage) // len(self.leverage), len(leverage) // 4]
             narrow, wide = np.partition(self.survey.distances[self.sample] / leverage, ranks)[ranks]
@@ -126,7 +125,7 @@ class Screen:
             hessian = self.survey.blurred_hessian(self.sample, window * leverage).gram(self._sampled)
             # The sample may miss a rare column altogether. Damping grows while the steps overshoot.
             hessian += damping * hessian.trace() / len(hessian) * np.eye(len(hessian))
-            settled = Settled(self.survey, self.contenders, self.products, hessian)
+            settled = Settled(self.survey, self.contenders, hessian)
             theta = self._solve(self.contenders, settled, 1e-9, slop=0.15).theta
             self.move(theta, self.program.design.scores(theta))
             damping = max(damping / 3, 0.001) if self.survey.theta is theta else 5 * damping
@@ -138,7 +137,7 @@ class Screen:
         reach = survey.distances / self.leverage
         # What the rows that cross could add to the gap falls about exponentially with the reach of those kept.
         close = np.flatnonzero(reach < stride)
-        worth = stride * float(survey.shares[close] @ lengths(survey.slopes[close]))
+        worth = stride * float(survey.weighing.shares[close] @ lengths(survey.slopes[close]))
         strides = np.log1p(worth / (tol * survey.value + self.program.negligible))
         least = self.program.size
         if survey.curvatures is None:  # then only kinks hold theta in place
@@ -147,27 +146,27 @@ class Screen:
         nearest = smallest(reach, min(caution * count, len(reach) - 1))
         return np.concatenate([nearest[reach[nearest] < np.inf], self.contenders])
 
-    def exact_round(self, working: Indices, tol: float) -> tuple[Candidate, Floats, float]:
-        """The optimum if no row outside `working` changes its ways, with its scores and its value."""
+    def exact_round(self, active: Indices, tol: float) -> tuple[Candidate, Floats, float]:
+        """The optimum if no row outside `active` changes its ways, with its scores and its value."""
         # An error in a row's curvature costs its square times the square of the row's move.
         slack = min(3 * tol**0.5 / (self.stride + 1e-100), 0.3)
-        settled = Exact(self.survey, working, self.products, slack)
-        point = self._solve(working, settled, tol / 2, slop=0.0)
+        settled = Exact(self.survey, active, self.kept_gram, slack)
+        point = self._solve(active, settled, tol / 2, slop=0.0)
         scores = self.program.design.scores(point.theta)
         candidate = settled.at(point.theta, scores)
-        candidate.weights[working], candidate.duals[working] = point.weights, point.duals
+        candidate.weights[active], candidate.duals[active] = point.weights, point.duals
         return candidate, scores, min(float(point.value), self.survey.value)
 
     def move(self, theta: Floats, scores: Floats) -> bool:
         """Go to a new point, or part of the way if only that is better than here. Return whether anything was."""
-        here, survey = self.survey, Survey(self.program, self.form, theta, scores)
+        here, survey = self.survey, Survey(self.program, self.adversary, theta, scores)
         step, change = theta - here.theta, scores - here.scores
         self.stride = float(np.mean(lengths(change[self.sample]) / self.leverage[self.sample]))
         self.contenders = _union(survey.contenders(self.stride), self.raised)
         for part in 0.4, 0.1, 0.01:
             if survey.value <= here.value:
                 break
-            survey = Survey(self.program, self.form, here.theta + part * step, here.scores + part * change)
+            survey = Survey(self.program, self.adversary, here.theta + part * step, here.scores + part * change)
         self.survey = survey if survey.value <= here.value else here
         return self.survey is survey
 
@@ -175,26 +174,28 @@ class Screen:
     def _sampled(self) -> Design:
         return self.program.design.take(self.sample)
 
-    def _solve(self, working: Indices, settled: Settled, tol: float, slop: float) -> Point:
-        """Solve on the working rows, until the gap is `tol` times the objective plus `slop` times the gain."""
-        survey, band, program = self.survey, self.survey.band, self.program.take(working)
-        program = replace(program, shares=np.maximum(survey.shares[working], 1e-9 * program.shares))
+    def _solve(self, active: Indices, settled: Settled, tol: float, slop: float) -> Point:
+        """Solve on the active rows, until the gap is `tol` times the objective plus `slop` times the gain."""
+        survey, band, program = self.survey, self.survey.weighing.band, self.program.take(active)
+        program = replace(program, shares=np.maximum(survey.weighing.shares[active], 1e-9 * program.shares))
         prices = band.mass * program.shares
-        dropped = min(float((prices - survey.kept[working]).sum()), (1 - 1e-6) * float(prices.sum()), band.dropped)
+        dropped = min(
+            float((prices - survey.weighing.kept[active]).sum()), (1 - 1e-6) * float(prices.sum()), band.dropped
+        )
         band = replace(band, dropped=dropped if dropped > 1e-15 else 0.0)
 
-        known = None if self.known is None or slop else self.known[working]
+        known = None if self.known is None or slop else self.known[active]
         part = 0.8 if known is None or survey.curvatures is None else 0.3
-        room = part * max(self.stride, 1e-4) * float(lengths(survey.slopes[working]).mean())
-        point = Point(program, band, Direct, survey.theta, room, known, settled.quadratic)
+        room = part * max(self.stride, 1e-4) * float(lengths(survey.slopes[active]).mean())
+        point = Point(program, BandBlock(band, program.shares), Direct, survey.theta, room, known, settled.quadratic)
         for gap in islice(iterate(point, BOLD, 0 if known is None else tol), 60):
-            self.tick()
+            self.log.tick()
             if np.abs(point.theta - survey.theta).max() > 100 * max(self.stride, 0.1):
                 break  # too few rows to hold it
             gained = max(survey.value - float(point.value), 0.0)
-            if not gap > program.negligible / 10 + tol * survey.value + slop * gained:
+            if not gap > program.negligible / 10 + tol * survey.value + slop * gained or self.log.spent:
                 break
         if not np.isfinite(point.theta).all():
-            raise np.linalg.LinAlgError("the working rows' program diverged")
-        self.raised = working[point.weights > prices + (0.01 * band.raised / program.size or np.inf)]
+            raise np.linalg.LinAlgError("the active rows' program diverged")
+        self.raised = active[point.weights > prices + (0.01 * band.raised / program.size or np.inf)]
         return point

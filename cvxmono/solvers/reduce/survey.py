@@ -4,8 +4,8 @@ import numpy as np
 
 from ...data.arrays import Floats, Indices, scale_rows, smallest
 from ...data.matrix import lengths
-from ...program.balls.forms import MEAN, Band, Divergence, drop_smallest
 from ...program.losses.base import Pieces, highest
+from ..adversaries import Adversary
 from ..linear.curvature import Coupled, Separate
 from ..scaling import Candidate, Scaled
 
@@ -15,33 +15,31 @@ class Survey:
 
     Attributes:
         slopes: The slope of each row's highest piece.
-        band: With `shares`, the ball as a few rows see it. A divergence is the mean under its best reply.
-        kept: The adversary's weights, apart from the mass that a band puts on the largest loss.
-        give: How fast a divergence's weights grow with their own losses. None for a band.
         value: The objective.
         distances: How far each score must move to cross the floor, or to meet a kink of the loss above it.
     """
 
-    def __init__(self, program: Scaled, form: Band | Divergence, theta: Floats, scores: Floats) -> None:
+    def __init__(self, program: Scaled, adversary: Adversary, theta: Floats, scores: Floats) -> None:
         self.program, self.theta, self.scores = program, theta, scores
         pieces = program.loss.pieces(scores, program.y)
         self.losses, self.slopes, self.curvatures = highest(pieces, scores)
-        self.floor = -np.inf
-        self.give: Floats | None = None
-        self.risk = self._weigh_band(form, pieces) if isinstance(form, Band) else self._weigh_divergence(form)
-        self.value = self.risk + program.penalty.value(program.penalty.pull_in(theta[: program.width]))
+        # Among equal losses, drop the rows that are furthest from another piece.
+        keys = self.losses + 1e-16 * pieces.values.min(axis=0) if len(pieces.values) > 1 else self.losses
+        self.weighing = adversary.weigh(self.losses, keys)
+        self.value = self.weighing.value + program.penalty.value(program.penalty.pull_in(theta[: program.width]))
         self.distances = self._distances(pieces)
 
     def contenders(self, stride: float) -> Indices:
         """The rows that may have the largest loss once the average score has moved by `stride`."""
-        if self.give is not None:  # there is no ceiling, but a program needs rows, and typical ones do least harm
-            return smallest(np.abs(self.losses[:1000] - self.risk), 10)
+        if self.weighing.sensitivity is not None:
+            # There is no ceiling, but a program needs rows, and typical ones do least harm.
+            return smallest(np.abs(self.losses[:1000] - self.weighing.value), 10)
         moves = min(stride, 0.3) * self.program.design.leverage
         return smallest(-(self.losses + moves * lengths(self.slopes)), 3 * self.program.size // 2 + 10)
 
-    def hessian(self, weights: Floats, give: Floats | None) -> Separate | Coupled | None:
-        """The weighted curvature of the highest pieces, and the curvature that comes from the weights' `give`."""
-        return self._hessian(slice(None), weights, self.curvatures, give)
+    def hessian(self, weights: Floats, sensitivity: Floats | None) -> Separate | Coupled | None:
+        """The weighted curvature of the highest pieces, and the curvature from the weights' `sensitivity`."""
+        return self._hessian(slice(None), weights, self.curvatures, sensitivity)
 
     def blurred_hessian(self, rows: slice, windows: Floats) -> Separate | Coupled:
         """The mean curvature of some rows within a window of their scores, kinks and floor included."""
@@ -52,48 +50,30 @@ class Survey:
             ends = []
             for scores in self.scores[rows] - windows, self.scores[rows] + windows:
                 losses, slopes, _ = highest(self.program.loss.pieces(scores, self.program.y[rows]), scores)
-                ends.append(slopes * (losses > self.floor))
+                ends.append(slopes * (losses > self.weighing.floor))
             curvatures = np.maximum(ends[1] - ends[0], 0) / (2 * windows)
-        factor = max(self.band.mass, 0.1) / self.program.shares[rows].sum()
-        give = None if self.give is None else factor * self.give[rows]
-        hessian = self._hessian(rows, factor * self.shares[rows], curvatures, give)
+        factor = max(self.weighing.band.mass, 0.1) / self.program.shares[rows].sum()
+        sensitivity = None if self.weighing.sensitivity is None else factor * self.weighing.sensitivity[rows]
+        hessian = self._hessian(rows, factor * self.weighing.shares[rows], curvatures, sensitivity)
         assert hessian is not None
         return hessian
 
     def _hessian(
-        self, rows: slice, weights: Floats, curvatures: Floats | None, give: Floats | None
+        self, rows: slice, weights: Floats, curvatures: Floats | None, sensitivity: Floats | None
     ) -> Separate | Coupled | None:
         slopes = self.slopes[rows]
         if curvatures is None:
-            return None if give is None else Separate(give * slopes**2)
+            return None if sensitivity is None else Separate(sensitivity * slopes**2)
         if slopes.ndim == 2:
-            return Coupled(weights, curvatures, np.zeros(len(weights)) if give is None else give, slopes)
-        return Separate(weights * curvatures if give is None else weights * curvatures + give * slopes**2)
-
-    def _weigh_band(self, band: Band, pieces: Pieces) -> float:
-        self.band, self.shares, losses = band, self.program.shares, self.losses
-        self.kept = band.mass * self.shares
-        if band.dropped:
-            # Among equal losses, drop the rows that are furthest from another piece.
-            keys = losses + 1e-16 * pieces.values.min(axis=0) if len(pieces.values) > 1 else losses
-            self.kept, floor = drop_smallest(keys, self.kept, band.dropped)
-            self.floor = floor if floor > losses.min() else -np.inf
-        return float(self.kept @ losses + band.raised * losses.max())
-
-    def _weigh_divergence(self, form: Divergence) -> float:
-        shares = self.program.shares
-        reply = self.program.ball.reply(self.losses, shares)
-        self.band, self.shares, self.kept = MEAN, reply.weights, reply.weights
-        bends = form.generator(reply.weights / shares)[2]
-        self.give = shares * (reply.weights > 0) / (bends * (reply.multiplier or np.inf))
-        return reply.value
+            return Coupled(weights, curvatures, np.zeros(len(weights)) if sensitivity is None else sensitivity, slopes)
+        return Separate(weights * curvatures if sensitivity is None else weights * curvatures + sensitivity * slopes**2)
 
     def _distances(self, pieces: Pieces) -> Floats:
-        levels, slopes, floored = self.losses, self.slopes, self.floor > -np.inf
-        distances = np.abs(levels - self.floor) / lengths(slopes) if floored else np.full(len(levels), np.inf)
+        levels, slopes, floored = self.losses, self.slopes, self.weighing.floor > -np.inf
+        distances = np.abs(levels - self.weighing.floor) / lengths(slopes) if floored else np.full(len(levels), np.inf)
         if len(pieces.values) > 1:
             if floored:
-                levels, slopes = np.maximum(levels, self.floor), slopes * (levels > self.floor)
+                levels, slopes = np.maximum(levels, self.weighing.floor), slopes * (levels > self.weighing.floor)
             for values, others in zip(pieces.values, pieces.slopes, strict=True):
                 np.fmin(distances, np.abs((levels - values) / (slopes - others)), out=distances)
         return distances

@@ -7,19 +7,14 @@ import numpy as np
 
 from ...data.arrays import Floats, Indices
 from ...data.matrix import Design
+from ...data.table import Table
+from ..log import Log
 from ..scaling import Candidate, Scaled
-from .trail import Start
-
-
-def applies(program: Scaled) -> bool:
-    """Whether few of many coefficients are likely to leave zero."""
-    penalty = program.penalty
-    wide = penalty.scale.size > 500 and not penalty.clip(np.zeros_like(penalty.scale)).any()
-    return bool(wide and penalty.l1 and not penalty.l2)
+from .starts import Start
 
 
 def rounds(
-    program: Scaled, start: Start | None, solve: Callable[[Scaled, Start | None], Iterator[Candidate]]
+    program: Scaled, start: Start | None, solve: Callable[[Scaled, Start | None], Iterator[Candidate]], log: Log
 ) -> Iterator[Candidate]:
     """Solve on some columns, add those that the duals say are missing, and repeat until none is."""
     pieces = program.loss.pieces(program.design.scores(np.zeros(program.shape)), program.y)
@@ -31,11 +26,11 @@ def rounds(
             columns = np.union1d(columns, held)
     while True:
         entries = np.append(columns, np.arange(program.width, program.shape[0]))
-        near = start and Start(start.theta[entries], start.doubt, weights=start.weights)
+        near = start and Start(start.theta[entries], start.distance, weights=start.weights)
         for candidate in solve(_narrow(program, columns, entries), near):
             pressure = _pressure(program, -program.design.gradient(candidate.duals))
             pressure[columns] = 0
-            if missing := np.count_nonzero(pressure > 1):
+            if (missing := np.count_nonzero(pressure > 1)) and not log.spent:
                 break
             theta = np.zeros(program.shape)
             theta[entries] = candidate.theta
@@ -57,5 +52,5 @@ def _pressure(program: Scaled, force: Floats) -> Floats:
 def _narrow(program: Scaled, columns: Indices, entries: Indices) -> Scaled:
     penalty = program.penalty
     penalty = replace(penalty, scale=penalty.scale[columns], lower=penalty.lower[columns], upper=penalty.upper[columns])
-    design = Design(program.design.explicit[:, entries])
+    design = Design(Table(program.design.explicit[:, entries]))
     return replace(program, design=design, penalty=penalty, blur=program.blur[columns])

@@ -6,17 +6,17 @@ import numpy as np
 
 from ...data.arrays import Floats
 from ...data.matrix import Design
-from .products import Products
+from .gram import KeptGram
 
 
 class Start(NamedTuple):
     """A guess at theta, and about how far its scores are from the optimum's. A path also knows the rest."""
 
     theta: Floats
-    doubt: float = 0.2
+    distance: float = 0.2
     scores: Floats | None = None
     weights: Floats | None = None
-    products: Products | None = None
+    kept_gram: KeptGram | None = None
 
 
 class Optimum(NamedTuple):
@@ -26,11 +26,11 @@ class Optimum(NamedTuple):
     weights: Floats
 
 
-class Trail:
+class PathStarts:
     """The last two optima along a path whose radii come in order."""
 
     def __init__(self, design: Design) -> None:
-        self.products = Products(design)
+        self.kept_gram = KeptGram(design)
         self.optima: list[Optimum] = []
         self.misses: list[float] = []  # of the last two predictions, per unit of radius
 
@@ -41,12 +41,12 @@ class Trail:
         before, last = self.optima[0], self.optima[-1]
         if before is last:
             change = abs(radius - last.radius) / max(radius, last.radius)
-            return Start(last.theta, min(max(change, 0.05), 0.5), last.scores, last.weights, self.products)
+            return Start(last.theta, min(max(change, 0.05), 0.5), last.scores, last.weights, self.kept_gram)
         ahead = min((radius - last.radius) / (last.radius - before.radius), 2)
         step = ahead * (last.theta - before.theta)
-        doubt = max(self.misses) * abs(radius - last.radius) if self.misses else float(np.linalg.norm(step))
+        distance = max(self.misses) * abs(radius - last.radius) if self.misses else float(np.linalg.norm(step))
         scores = last.scores + ahead * (last.scores - before.scores)
-        return Start(last.theta + step, min(max(doubt, 1e-4), 1), scores, last.weights, self.products)
+        return Start(last.theta + step, min(max(distance, 1e-4), 1), scores, last.weights, self.kept_gram)
 
     def add(self, optimum: Optimum, start: Start | None) -> None:
         """Record the optimum that was found from `start`."""

@@ -1,10 +1,11 @@
 """A ball inside the interior-point method.
 
-It holds each row's level by `sides` springs, whose anchors are set by a few variables that all rows share. Moving those
-by `d shared` tugs at the levels with the force `d shared . grip`.
+A ball has a few variables u that all rows share, and `sides` conditions on each row's level. `coupling` holds, for each
+of u and each row, the c of the row's equations in `epigraph`; `corner` and `pulls` give u's own rows of the system.
 """
 
 import math
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,11 +16,53 @@ from .epigraph import Epigraph
 from .pairs import Pairs
 
 
-class BandAdversary:
+class BallBlock(Protocol):
+    """A ball's part of the Newton system.
+
+    Attributes:
+        sides: How many conditions it puts on each level.
+        prices: Each level's own cost in the objective.
+        shapes: Those of its other pairs.
+        idle: How many of the conditions are equalities, whose `ratio` and `pull` it fills in itself.
+    """
+
+    sides: int
+    prices: Any
+    shapes: tuple[tuple[int, ...], ...]
+    idle: int
+    coupling: Floats
+
+    def begin(
+        self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float, known: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """Start with `room` to spare, and return the first levels and q. `known` is q at an optimum nearby."""
+
+    def measure(self, levels: Floats, weights: Floats) -> float:
+        """Fill in the room, and return the ball's part of the objective."""
+
+    def corner(self) -> Floats:
+        """The Hessian in u."""
+
+    def pulls(self) -> Floats:
+        """The gradient in u, if no level moved."""
+
+    def follow(self, lift: Floats, drift: Floats) -> None: ...
+    def advance(self, change: Floats) -> None: ...
+
+    def anticipate(self, trust: float) -> None:
+        """Allow for the second-order terms of the last direction, which linear conditions do not have."""
+        return
+
+    def misfit(self, value: float) -> float:
+        """The part of the duality gap that the pairs do not show."""
+        return 0.0
+
+
+class BandBlock(BallBlock):
     """The constraints `floor <= level <= ceiling`, whichever of the two the band has."""
 
     idle = 0
-    shapes: tuple[tuple[int, ...], ...] = ()
+    shapes = ()
 
     def __init__(self, band: Band, shares: Floats) -> None:
         self.band, self.shares, self.prices = band, shares, band.mass * shares
@@ -29,8 +72,8 @@ class BandAdversary:
     def begin(
         self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float, known: Floats | None
     ) -> tuple[Floats, Floats]:
-        """Start with `room` to spare, and return the first levels and q. `known` is q at an optimum nearby."""
         self.rows, self.pairs, self.shared = rows, rows.pairs[: self.sides], np.empty(self.sides)
+        self.coupling = self.pairs.ratio
         self.others = 1 - np.eye(self.sides, len(rows.slopes))
         # A side with little mass starts far out. The numbers, found by trial, keep it from blocking the early steps.
         band, prices, levels, multipliers = self.band, self.prices, losses + room, self.pairs.multiplier
@@ -54,23 +97,17 @@ class BandAdversary:
         return levels, prices - multipliers.sum(axis=0)
 
     def measure(self, levels: Floats, weights: Floats) -> float:
-        """Fill in the room, and return the ball's part of the objective."""
         np.subtract(levels, self.shared[:, None], out=self.pairs.room)
         return self.prices.dot(levels) - self.credits.dot(self.shared)
 
-    @property
-    def grip(self) -> Floats:
-        return self.pairs.ratio
-
     def corner(self) -> Floats:
-        """The Hessian in the shared variables. Each is held by a row's other springs, in series with its own."""
+        # diag(sum c) - sum c c' / R, with the diagonal added up from the other conditions so that nothing cancels.
         links = (self.pairs.ratio / self.rows.stiffness).dot(self.rows.pairs.ratio.T) * self.others
         corner = -links[:, : self.sides]
         corner.flat[:: self.sides + 1] = self.rows.total(links.T)
         return corner
 
     def pulls(self) -> Floats:
-        """The gradient in the shared variables, if no level moved."""
         return self.pairs.pull.dot(self.ones) - self.credits
 
     def follow(self, lift: Floats, drift: Floats) -> None:
@@ -79,18 +116,11 @@ class BandAdversary:
     def advance(self, change: Floats) -> None:
         self.shared += change
 
-    def anticipate(self, trust: float) -> None:
-        """The constraints are linear, so there is no second-order term."""
 
-    def misfit(self, value: float) -> float:
-        """The part of the duality gap that the pairs do not show."""
-        return 0.0
-
-
-class DivergenceAdversary:
+class DivergenceBlock(BallBlock):
     """The conditions `level = centre + multiplier * f'(q / p)`, `sum q = 1` and `divergence(q) <= radius`.
 
-    The first is a spring whose multiplier is -q. It is no inequality, so its `ratio` and `pull` are filled in here.
+    The first is an equality whose multiplier is -q.
     """
 
     sides, prices, shapes = 1, 0.0, ((1,),)
@@ -123,12 +153,12 @@ class DivergenceAdversary:
         self.weights, self.bends, multiplier = weights, bends / self.shares, self.pairs.multiplier[0]
         self.pairs.room[0] = self.form.radius - self.shares @ terms
         np.divide(1 / multiplier, self.bends, out=self.stiffness)
-        self.grip, self.miss = self.basis * self.stiffness, levels - self.centre - multiplier * self.basis[1]
+        self.coupling, self.miss = self.basis * self.stiffness, levels - self.centre - multiplier * self.basis[1]
         return float(weights @ levels)
 
     def corner(self) -> Floats:
         rows = self.rows
-        corner = (self.grip * (rows.own_total(rows.own.ratio) / rows.stiffness)).dot(self.basis.T)
+        corner = (self.coupling * (rows.own_total(rows.own.ratio) / rows.stiffness)).dot(self.basis.T)
         corner[1, 1] += 1 / self.pairs.ratio[0]
         return corner
 
@@ -136,7 +166,7 @@ class DivergenceAdversary:
         pairs = self.pairs
         np.subtract(-self.weights, self.stiffness * self.miss, out=self.pull)
         force = np.array([1 - self.weights.sum(), (pairs.multiplier[0] - pairs.pull[0]) / pairs.ratio[0]])
-        return force - self.grip.dot(self.miss)
+        return force - self.coupling.dot(self.miss)
 
     def follow(self, lift: Floats, drift: Floats) -> None:
         pairs = self.pairs
@@ -147,7 +177,6 @@ class DivergenceAdversary:
         self.centre += change[0]
 
     def anticipate(self, trust: float) -> None:
-        """Allow for the second-order terms of the last direction."""
         turn = self.bends * self.change
         self.pairs.miss[0] -= trust * (turn @ self.change) / (2 * self.pairs.slack[0])
         self.miss = self.miss - trust * self.drift[1] * turn
@@ -160,7 +189,3 @@ class DivergenceAdversary:
         radius = self.form.radius
         outside = math.sqrt(radius + max(-self.pairs.room.item(), 0)) - math.sqrt(radius)
         return float(self.stiffness.dot(self.miss * self.miss)) / 2 + abs(value) * outside * outside
-
-
-def adversary_for(form: Band | Divergence, shares: Floats, ball: Ball) -> BandAdversary | DivergenceAdversary:
-    return BandAdversary(form, shares) if isinstance(form, Band) else DivergenceAdversary(form, shares, ball)

@@ -1,0 +1,112 @@
+"""The caller's X, which the solvers and the judge reach only through sums over its rows."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .arrays import Floats, Matrix
+
+BLOCK = 50_000  # entries in a block of rows that stays in the cache
+FAR = 0.9  # a column is centred if its mean makes up this much of its mean square
+
+
+class Table:
+    """X in memory, dense or CSR. Rows that lie elsewhere need a subclass with the first four methods, and no more.
+
+    A `function` gets a block of rows, and the matching rows of each `per_row` array.
+    """
+
+    def __init__(self, X: Matrix) -> None:
+        self._X, self.shape, self.entries, self.is_sparse = X, X.shape, X.size, not isinstance(X, np.ndarray)
+        self._last: tuple[Floats, Floats] | None = None
+
+    def total(self, function: Callable[..., Any], *per_row: Any) -> Any:
+        """The sum of the function over the blocks."""
+        return function(self._X, *per_row)
+
+    def stack(self, function: Callable[..., Any], *per_row: Any) -> Any:
+        """The function's results, one for each row."""
+        return function(self._X, *per_row)
+
+    def take(self, rows: Any) -> Matrix:
+        """A few of the rows, in memory."""
+        return self._X[rows]
+
+    def whole(self) -> Matrix:
+        """All rows in memory, for the methods that cannot do with less."""
+        return self._X
+
+    def times(self, coef: Floats) -> Floats:
+        """`X @ coef`, read-only. The last one is kept, because the judge asks for the one that a solver just made."""
+        last = self._last
+        if last is None or not np.array_equal(coef, last[0]):
+            self._last = last = coef.copy(), self.stack(lambda X: X @ coef)
+            last[1].flags.writeable = False
+        return last[1]
+
+    def centred_product(self, centre: Floats, spreads: Floats, duals: Floats) -> Floats:
+        """`(X - centre)' duals`, where columns whose centre dwarfs their spread are centred before they are summed."""
+        if np.any(np.abs(centre) > 30 * spreads):
+            return self.total(in_cache(lambda X, part: part.T @ centred(X, centre)), duals).T
+        product = self.total(lambda X, part: part.T @ X, duals).T
+        return product - np.multiply.outer(centre, duals.sum(axis=0)) if centre.any() else product
+
+    @cached_property
+    def norms(self) -> Floats:
+        """The Euclidean norm of each column."""
+        with np.errstate(over="ignore"):
+            if self.is_sparse:
+                return np.sqrt(self.total(lambda X: np.ones(X.shape[0]) @ with_entries(X, X.data**2)))
+            return np.sqrt(self.total(lambda X: np.einsum("ij,ij->j", X, X)))
+
+    @cached_property
+    def centres(self) -> tuple[Floats, Floats]:
+        """What to subtract from each column, and the root mean square that is left. Only columns far from zero move."""
+        count = self.shape[0]
+        squares, means = self.norms**2 / count, self.total(lambda X: np.full(X.shape[0], 1 / count) @ X)
+        far = means**2 > FAR * squares
+        if self.is_sparse and far.any():
+            far &= self.total(lambda X: np.bincount(X.indices, minlength=len(far))) == count
+        centre = means * far
+        variances = squares - centre**2
+        # Beyond this the subtraction has lost its digits. Starting from the first row makes a constant column zero.
+        for column in np.flatnonzero(far & (variances < 1e-8 * squares)):
+            values = self.stack(lambda X, column=column: as_dense(X[:, [column]]))[:, 0]
+            centre[column] = values[0] + (values - values[0]).mean()
+            variances[column] = np.mean((values - centre[column]) ** 2)
+        return centre, np.sqrt(variances)
+
+
+def in_cache(function: Callable[..., Any], least: int = 64) -> Callable[..., Any]:
+    """The same sum over rows, taken a slice of at least `least` rows at a time, so that X is never copied whole."""
+
+    def sliced(X: Matrix, *per_row: Any) -> Any:
+        step = max(BLOCK * X.shape[0] // max(X.size, 1), least) if isinstance(X, np.ndarray) else X.shape[0]
+        if step >= X.shape[0]:
+            return function(X, *per_row)
+        total = function(X[:step], *(each[:step] for each in per_row))
+        for start in range(step, X.shape[0], step):
+            total += function(X[start : start + step], *(each[start : start + step] for each in per_row))
+        return total
+
+    return sliced
+
+
+def centred(X: Matrix, centre: Floats) -> Matrix:
+    """`X - centre`. A sparse column may have a centre only if it is full."""
+    if not np.count_nonzero(centre):
+        return X
+    return with_entries(X, X.data - centre[X.indices]) if sparse.issparse(X) else X - centre
+
+
+def with_entries(X: Matrix, entries: Floats) -> Matrix:
+    """A CSR matrix with other numbers in the same places."""
+    return sparse.csr_array((entries, X.indices, X.indptr), X.shape)
+
+
+def as_dense(X: Matrix) -> Floats:
+    """For blocks and Gram matrices whose size is known to be small."""
+    return X.toarray() if sparse.issparse(X) else X

@@ -1,0 +1,68 @@
+"""What the methods ask of an adversary."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ...data.arrays import Floats
+from ...errors import SolverError
+from ...program.balls import Ball, Band
+from ..interior.balls import BallBlock
+
+
+class Weighing(NamedTuple):
+    """The adversary's best reply, as screening sees it.
+
+    Attributes:
+        band: With `shares`, the ball that a few rows face while the others keep their weights.
+        kept: The weights, apart from the mass that is put on the largest loss.
+        floor: The loss below which a row has no weight.
+        sensitivity: How fast each weight grows with its own loss. None if weights move only at the floor and ceiling.
+    """
+
+    value: float
+    band: Band
+    shares: Floats
+    kept: Floats
+    floor: float = -np.inf
+    sensitivity: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Adversary:
+    """An adversary that can only reply, which leaves the program to cvxpy. Subclasses add what a method needs.
+
+    Attributes:
+        bold: Whether interior-point steps may pass a boundary. The weight that this adds must not upset the ball.
+        warm_room: The slack to start with near an optimum, per unit of the losses' likely change: for a smooth loss,
+            and for one with kinks.
+    """
+
+    bold: ClassVar[bool] = False
+    warm_room: ClassVar[tuple[float, float]] = (0.04, 0.6)
+    ball: Ball
+    shares: Floats
+    form: Any
+
+    @property
+    def raised(self) -> float:
+        """The mass that goes to the largest loss."""
+        return 0.0
+
+    @property
+    def screening_cost(self) -> float:
+        """How many times the usual number of rows it takes for screening to pay. If finite, `weigh` must work."""
+        return np.inf
+
+    def block(self) -> BallBlock:
+        """Its part of the Newton system."""
+        raise SolverError(f"{type(self.ball).__name__} has no native form")
+
+    def weigh(self, losses: Floats, keys: Floats) -> Weighing:
+        """The best reply, in which `keys` decides among equal losses."""
+        raise NotImplementedError
+
+    def pull_in(self, weights: Floats) -> Floats:
+        """Bring a distribution that lies just outside the ball into it, by as short a way as is known."""
+        return self.ball.pull_in(weights, self.shares)

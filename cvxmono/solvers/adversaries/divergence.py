@@ -1,0 +1,35 @@
+"""The adversary of a `Divergence`: `loss = centre + multiplier f'(q / p)` wherever q is positive."""
+
+import math
+
+import numpy as np
+
+from ...data.arrays import Floats
+from ...program.balls.forms import MEAN
+from ..interior.balls import DivergenceBlock
+from .base import Adversary, Weighing
+
+EVEN = 0.71  # the largest deviation of q / p at which a quadratic still models how the weights follow the losses
+
+
+class DivergenceAdversary(Adversary):
+    warm_room = (0.001, 0.15)
+
+    @property
+    def screening_cost(self) -> float:
+        return 3.0 if self.form.deviation < EVEN else np.inf
+
+    def block(self) -> DivergenceBlock:
+        return DivergenceBlock(self.form, self.shares, self.ball)
+
+    def weigh(self, losses: Floats, keys: Floats) -> Weighing:
+        reply = self.ball.reply(losses, self.shares)
+        bends = self.form.generator(reply.weights / self.shares)[2]
+        sensitivity = self.shares * (reply.weights > 0) / (bends * (reply.multiplier or np.inf))
+        return Weighing(reply.value, MEAN, reply.weights, reply.weights, sensitivity=sensitivity)
+
+    def pull_in(self, weights: Floats) -> Floats:
+        # A divergence is about a square, so the ball's own linear step would go twice too far.
+        if (distance := self.ball.distance(weights, self.shares)) > self.ball.radius:
+            weights = self.shares + math.sqrt(self.ball.radius / distance) * (weights - self.shares)
+        return super().pull_in(weights)

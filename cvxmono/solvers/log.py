@@ -1,0 +1,44 @@
+"""What a solve has done so far."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..errors import SolverError
+from .scaling import Candidate
+
+
+@dataclass
+class Log:
+    """The steps of one backend, and the methods of all.
+
+    Attributes:
+        limit: The most steps that a backend may take. A method that reaches it offers its last point, and stops.
+        methods: Each method that was tried, and why it was left.
+    """
+
+    limit: int | None = None
+    show: Callable[[], object] = lambda: None
+    steps: int = 0
+    methods: list[tuple[str, str]] = field(default_factory=list)
+
+    @property
+    def spent(self) -> bool:
+        return self.steps >= (self.limit or np.inf)
+
+    def tick(self) -> None:
+        self.steps += 1
+        self.show()
+
+    def trying(self, name: str, method: Iterator[Candidate]) -> Iterator[Candidate]:
+        """Pass on a method's answers. It gives up by raising, and one that is never left was certified."""
+        if self.spent:
+            return
+        place, reason = len(self.methods), "no answer was certified"
+        self.methods.append((name, "certified"))
+        try:
+            yield from method
+        except (SolverError, np.linalg.LinAlgError) as error:
+            reason = str(error)
+        self.methods[place] = name, "it reached max_iter" if self.spent else reason
