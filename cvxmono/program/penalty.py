@@ -62,6 +62,11 @@ class Penalty(Stored, record="penalty"):
         """Whether it keeps the coefficients finite without help from the bounds."""
         return self.l2 > 0 or self.l1 > 0 or self.norm_bound < np.inf
 
+    @property
+    def separable(self) -> bool:
+        """Whether it is a sum of one term for each coefficient: l2, l1 and bounds."""
+        return self.norm_bound == np.inf
+
     def norm(self, coef: Floats) -> float:
         """`|s w|`."""
         scaled = (self.scale * coef).ravel()
