@@ -112,3 +112,10 @@ class Rule(ABC, Generic[State]):
             CertificateError: If one does not follow.
         """
         return [f"Only its own code can check the verdicts of {type(self).__name__}."]
+
+    def check_class(self, hypotheses: Any, rows: int) -> None:
+        """Raise `InputError` if the proof, at so many rows, does not cover a `papers.classes.HypothesisClass`."""
+
+    def replaying(self, decisions: Sequence[Any]) -> "Rule[Any]":
+        """The rule that takes these decisions again to check them. It may read their certificates to spare a solver."""
+        return self

@@ -35,4 +35,9 @@ def _run_from_its_resume_function(saved: Fields) -> Fields:
     resume = saved["_resume"]
     driver = resume.keywords["driver"]
     kept = {name: saved[name] for name in ("rule", "note", "_sample")}
-    return kept | {"history": driver.history, "_setup": resume.func.__self__, "_driver": driver}
+    return kept | {
+        "history": driver.history,
+        "_setup": resume.func.__self__,
+        "_driver": driver,
+        "_older": len(driver.history),
+    }

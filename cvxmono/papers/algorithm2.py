@@ -10,12 +10,14 @@ import numpy as np
 from ..data.arrays import Floats
 from ..errors import CertificateError, InputError
 from ..gate.losses import Comparison, Losses
-from ..gate.rule import NOBODY, Look, Prospect, Ruling
+from ..gate.rule import NOBODY, Look, Prospect, Rule, Ruling
 from ..program.balls.tv import TV
 from .brackets import Brackets, Refusal
+from .classes import HypothesisClass
 from .loss_ball import LossIPM, as_table
-from .margin import UniformRule
-from .template import prove_over, weigh_over
+from .margin import MarginRule, UniformRule
+from .records import same
+from .template import claim_over, prove_over, weigh_over
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,9 @@ class IPMRule(UniformRule):
 
     def training_ball(self, rows: int) -> Any:
         return TV(0.0)
+
+    def check_class(self, hypotheses: HypothesisClass, rows: int) -> None:
+        self.rademacher.check_class(hypotheses, rows, signs=False)
 
     def bound(self, rows: int, comparison: Comparison) -> tuple[float, float]:
         radius = self.radius(rows)
@@ -66,10 +71,14 @@ class TableIPMRule(IPMRule):
     def training_ball(self, rows: int) -> LossIPM:
         return LossIPM(self.table, self.radius(rows), self.solver)
 
+    def check_class(self, hypotheses: HypothesisClass, rows: int) -> None:
+        hypotheses.check_table("TableIPMRule", self.table, "Elsewhere use IPMRule.")
+        if self.screened and not hypotheses.minimised:
+            raise InputError('Screening covers only propose="best". Give the rule screened=False.')
+        super().check_class(hypotheses, rows)
+
     def screen(self, state: Brackets | None, look: Look) -> tuple[Brackets | None, Ruling | None]:
         incumbent = look.losses(look.incumbent, 0)
-        if incumbent.counts is None or len(incumbent.values) != self.table.shape[1]:
-            raise InputError("TableIPMRule needs losses over its own table's points. Elsewhere use IPMRule.")
         if not self.screened:
             return state, None
         return self._refuse(state or Brackets.over(self.table, incumbent.values), look.rows, incumbent, NOBODY, None)
@@ -86,15 +95,33 @@ class TableIPMRule(IPMRule):
         return None if any(ruling.verdict == "promoted" for ruling in rulings) else state, rulings
 
     def weigh(self, state: Any, look: Look, challenger: int) -> tuple[float, float, Any]:
-        return weigh_over(self.training_ball(look.rows), look, challenger)
+        return self.radius(look.rows), *weigh_over(self.training_ball(look.rows), look, challenger)
+
+    def claim(self, rows: int, certificate: Any) -> tuple[float, float]:
+        radius = self.radius(rows)
+        if not isinstance(certificate, Refusal):
+            return radius, claim_over(self.training_ball(rows), rows, certificate)
+        if not (same(certificate.radius, radius) and certificate.lower + self.margin(rows) > 0):
+            raise CertificateError(f"The refusal at {rows} rows is for another radius, or too weak to reject anything.")
+        return radius, certificate.lower
 
     def prove(self, rows: int, certificate: Any, challenger: Losses, incumbent: Losses) -> tuple[float, float]:
+        claimed = self.claim(rows, certificate)
         if not isinstance(certificate, Refusal):
-            return prove_over(self.training_ball(rows), certificate, challenger, incumbent)
-        if certificate.radius != self.radius(rows) or certificate.only not in (None, self._index(challenger)):
-            raise CertificateError("The refusal is for another radius or another challenger.")
-        certificate.verify(self.table, incumbent.values, incumbent.counts)
-        return certificate.radius, certificate.lower
+            prove_over(self.training_ball(rows), rows, certificate, challenger, incumbent)
+        elif certificate.only in (None, self._index(challenger)):
+            certificate.verify(self.table, incumbent.values, incumbent.counts)
+        else:
+            raise CertificateError(f"The refusal at {rows} rows is for another challenger.")
+        return claimed
+
+    def note(self, certificate: Any) -> str:
+        if not isinstance(certificate, Refusal):
+            return ""
+        return "no hypothesis could pass" if certificate.for_all else "settled by a lower bound"
+
+    def replaying(self, decisions: Sequence[Any]) -> Rule[Any]:
+        return MarginRule.replaying(self, decisions)
 
     def _refuse(
         self, brackets: Brackets, rows: int, incumbent: Losses, challenger: int, only: int | None
@@ -102,8 +129,7 @@ class TableIPMRule(IPMRule):
         brackets, refusal = brackets.refuse(-self.margin(rows), self.radius(rows), incumbent.weights, self.solver, only)
         if refusal is None:
             return brackets, None
-        note = "no hypothesis could pass" if only is None else "settled by a lower bound"
-        return brackets, self.ruling(rows, challenger, refusal.radius, refusal.lower, refusal, note)
+        return brackets, self.ruling(rows, challenger, refusal.radius, refusal.lower, refusal)
 
     def _index(self, losses: Losses) -> int | None:
         return next(iter(np.flatnonzero((self.table == losses.values).all(axis=1)).tolist()), None)

@@ -4,15 +4,15 @@ A general loss is rounded to `M_k = ceil((4 R_k + sqrt(4 ln(2k) / k))^(-1/2))` v
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ..data.arrays import as_number
 from ..errors import InputError
 from ..gate.losses import Comparison
-from ..gate.rule import Ruling
 from ..program.balls.spread import Spread
+from .classes import HypothesisClass
 from .margin import UniformRule
 from .template import make_ball
 
@@ -58,6 +58,14 @@ class TVRule(UniformRule):
     def training_ball(self, rows: int) -> Any:
         return make_ball(self.ball, self.radius(rows))
 
+    def check_class(self, hypotheses: HypothesisClass, rows: int) -> None:
+        if self.levels is not None and self.levels < hypotheses.levels:
+            found = "infinitely many" if hypotheses.levels == math.inf else hypotheses.levels
+            raise InputError(
+                f"levels is {self.levels}, but the losses take {found} values. levels=None suits any loss."
+            )
+        self.rademacher.check_class(hypotheses, rows, signs=True)
+
     def bound(self, rows: int, comparison: Comparison) -> tuple[float, float]:
         radius = self.radius(rows)
         return radius, comparison.mean + radius
@@ -85,8 +93,11 @@ class PublishedTVRule(TVRule):
         radius = self.radius(rows)
         return radius, comparison.mean + radius * comparison.spread
 
-    def ruling(self, *terms: Any, **named: Any) -> Ruling:
-        return replace(super().ruling(*terms, **named), note=UNSOUND)
+    def note(self, certificate: Any) -> str:
+        return UNSOUND
+
+    def audit(self, decisions: Sequence[Any]) -> list[str]:
+        return [*super().audit(decisions), "The printed test is unsound, so its promotions prove nothing of the risk."]
 
     def excess_risk(self, rows: int) -> float:
         """One r_k more than for the repaired test, since the range of g can be 2."""

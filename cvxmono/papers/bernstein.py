@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from ..data.arrays import as_number
 from ..errors import InputError
 from ..gate.losses import Comparison
+from .classes import HypothesisClass
 from .margin import FormulaRule, check_delta, level
 
 
@@ -26,6 +27,7 @@ class BernsteinRule(FormulaRule):
             A number bounds the probability that any promotion of the run is wrong.
     """
 
+    needs_class = True
     hypotheses: int | Callable[[int], float]
     delta: float | None = None
 
@@ -42,6 +44,9 @@ class BernsteinRule(FormulaRule):
 
     def margin(self, rows: int) -> float:
         return 0.0
+
+    def check_class(self, hypotheses: HypothesisClass, rows: int) -> None:
+        hypotheses.check_size(self, self._cover(rows), 'Use rule="bernstein", which rounds them to a code.')
 
     def bound(self, rows: int, comparison: Comparison) -> tuple[float, float]:
         if comparison.random:

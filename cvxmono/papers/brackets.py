@@ -10,10 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..data.arrays import Floats, as_floats, as_shares
+from ..data.arrays import Floats, Mask, as_floats, as_shares
 from ..errors import CertificateError
 from ..storage import Stored
-from .loss_ball import ROUNDING, IPMCertificate, LossIPM, as_table, dual_value, pull_in
+from .loss_ball import ROUNDING, TOLERANCE, IPMCertificate, LossIPM, as_table, dual_value, pull_in
+
+TIE = 1e-9  # Objectives this close are tied.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,18 @@ class Brackets(Stored, record="brackets"):
         """Start with closed forms alone."""
         return cls(table, base, (table - base).max(axis=1), table.min(axis=1), table.max(axis=1), {})
 
+    @classmethod
+    def recorded(cls, table: Floats, base: Floats, witnesses: Mapping[int, IPMCertificate]) -> "Brackets":
+        """Start from solutions that nobody has checked."""
+        for h, witness in witnesses.items():
+            q, fits = (
+                witness.weights,
+                h in range(len(table)) and (len(witness.multipliers), len(witness.weights)) == table.shape,
+            )
+            if not (fits and q.min() >= 0 and abs(q.sum() - 1) <= ROUNDING):
+                raise CertificateError("A witness is not a distribution over this table's points.")
+        return replace(cls.over(table, base), solved=witnesses)
+
     def floors(self, radius: float, shares: Floats, target: float, only: int | None = None) -> Floats:
         """A lower bound for each hypothesis, or infinity for all but `only`.
 
@@ -62,6 +76,26 @@ class Brackets(Stored, record="brackets"):
         if h not in self.solved:
             return float(self.peaks[h])
         return dual_value(self.table, radius, self.table[h] - self.base, shares, self.solved[h].multipliers)
+
+    def rivals(self, radius: float, shares: Floats) -> tuple[Floats, Floats]:
+        """With a base of 0: lower and upper bounds, as tight as they can be for all that may have the least."""
+        ceilings = np.minimum(self.peaks, self.table @ shares + radius)
+        floors = self.floors(radius, shares, ceilings.min() + TIE)
+        for h in np.flatnonzero(floors <= ceilings.min() + TIE).tolist():
+            ceilings[h] = min(ceilings[h], self.ceiling(h, radius, shares))
+        return floors, ceilings
+
+    def least(self, ball: LossIPM, shares: Floats) -> "tuple[Brackets, Choice]":
+        """Line 4. Programs are solved only until the bounds leave one hypothesis, or none but ties."""
+        brackets, (floors, ceilings) = self, self.rivals(ball.radius, shares)
+        unsolved = ceilings - floors > TIE / 10
+        while (alive := floors <= ceilings.min() + TIE).sum() > 1 and (alive & unsolved).any():
+            h = int(np.argmin(np.where(alive & unsolved, floors, np.inf)))
+            brackets = brackets.refined(h, ball, shares)
+            floors[h] = ceilings[h] = brackets.solved[h].upper
+            unsolved[h] = False
+        best = preferred(alive & (ceilings <= ceilings[alive].min() + TIE), self.table @ shares)
+        return brackets, Choice(ball.radius, best, brackets.solved)
 
     def refined(self, h: int, ball: LossIPM, shares: Floats) -> "Brackets":
         """Solve one hypothesis's program, and remember the solution."""
@@ -100,18 +134,57 @@ class Refusal:
     witnesses: Mapping[int, IPMCertificate]
     only: int | None
 
+    @property
+    def for_all(self) -> bool:
+        """Whether it is about every hypothesis, so that no challenger was needed."""
+        return self.only is None
+
     def verify(self, table: ArrayLike, incumbent: ArrayLike, weights: ArrayLike | None = None) -> None:
         """Recompute the bound from the table, the incumbent's losses and the ball's centre, with no solver.
 
         Raises:
             CertificateError: If it does not follow from them.
         """
-        losses, base = as_table(table), as_floats(incumbent, "incumbent")
-        for h, witness in self.witnesses.items():
-            q = witness.weights
-            if not (h < len(losses) and len(q) == len(base) and q.min() >= 0 and abs(q.sum() - 1) <= ROUNDING):
-                raise CertificateError("A witness is not a distribution over this table's points.")
-        brackets = replace(Brackets.over(losses, base), solved=self.witnesses)
-        found = brackets.floors(self.radius, as_shares(weights, len(base), "weights"), self.lower, self.only).min()
+        brackets = Brackets.recorded(as_table(table), as_floats(incumbent, "incumbent"), self.witnesses)
+        shares = as_shares(weights, len(brackets.base), "weights")
+        found = brackets.floors(self.radius, shares, self.lower, self.only).min()
         if not self.lower - 1e-10 <= found < np.inf:
             raise CertificateError(f"The lower bound is stated as {self.lower}, but the data gives {found}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Choice(Stored, record="choice"):
+    """A proof of line 4: no hypothesis has a smaller worst case than `hypothesis`.
+
+    Attributes:
+        radius: The radius of the ball.
+        witnesses: Solutions of this row or earlier ones, which bound the worst cases where closed forms do not.
+    """
+
+    radius: float
+    hypothesis: int
+    witnesses: Mapping[int, IPMCertificate]
+
+    def verify(self, table: ArrayLike, weights: ArrayLike | None = None) -> None:
+        """Recompute the bounds from the table and the ball's centre, with no solver.
+
+        Raises:
+            CertificateError: If they leave room for a better hypothesis, or a tie should have gone to another.
+        """
+        losses = as_table(table)
+        shares = as_shares(weights, losses.shape[1], "weights")
+        floors, ceilings = Brackets.recorded(losses, 0 * shares, self.witnesses).rivals(self.radius, shares)
+        if self.hypothesis not in range(len(losses)):
+            raise CertificateError(f"The table has no hypothesis {self.hypothesis}.")
+        least = np.delete(floors, self.hypothesis).min(initial=np.inf)
+        tied = (ceilings <= floors[self.hypothesis] + TIE / 2) | (np.arange(len(losses)) == self.hypothesis)
+        if (
+            not ceilings[self.hypothesis] <= least + 3 * TOLERANCE
+            or preferred(tied, losses @ shares) != self.hypothesis
+        ):
+            raise CertificateError(f"The data does not show that hypothesis {self.hypothesis} solves line 4.")
+
+
+def preferred(tied: Mask, risks: Floats) -> int:
+    """Ties go to the least empirical risk, and then to the lowest index."""
+    return int(np.argmax(tied & (risks <= risks[tied].min() + TIE)))

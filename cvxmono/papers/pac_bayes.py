@@ -13,6 +13,7 @@ from ..data.arrays import as_number
 from ..errors import InputError
 from ..gate.losses import Comparison
 from ..gate.rule import Prospect
+from .classes import HypothesisClass
 from .freegrad import half_width
 from .margin import FormulaRule
 
@@ -28,6 +29,7 @@ class PacBayesRule(FormulaRule):
         rho: The ratio of the scales that are mixed, above 1.
     """
 
+    needs_class = True
     hypotheses: int | None = None
     delta: float = 0.05
     exponent: float | None = None
@@ -53,6 +55,12 @@ class PacBayesRule(FormulaRule):
 
     def margin(self, rows: int) -> float:
         return 0.0
+
+    def check_class(self, hypotheses: HypothesisClass, rows: int) -> None:
+        if self.hypotheses is not None:
+            hypotheses.check_size(self, self.hypotheses, "Leave the count out, and they are rounded to a code.")
+        elif not hypotheses.prior:
+            raise InputError("PacBayesRule needs a prior, which models within declared bounds lack. Leave out bounds.")
 
     def bound(self, rows: int, comparison: Comparison) -> tuple[float, float]:
         gap = self.gap(rows, comparison.variance, comparison.divergence, random=comparison.random)

@@ -11,6 +11,10 @@ from typing import ClassVar
 from ..data.arrays import as_number
 from ..errors import InputError
 from ..storage import Stored
+from .classes import HypothesisClass
+
+# The proved bounds allow for rows that miss their declared norm by rounding. A bound of the caller's need not.
+ALLOWANCE = 1e-4
 
 
 class Rademacher:
@@ -33,9 +37,30 @@ class Rademacher:
             "Use PseudoDimension, or Massart on a finite class."
         )
 
+    def check_class(self, hypotheses: HypothesisClass, rows: int, signs: bool) -> None:
+        """Raise `InputError` if the bound is not known to hold for this class. A subclass brings its own proof."""
+
+
+class _Formula(Rademacher):
+    """A fixed bound. It holds for a class wherever it is at least one that is proved for the class."""
+
+    def check_class(self, hypotheses: HypothesisClass, rows: int, signs: bool) -> None:
+        def value(bound: Rademacher) -> float:
+            return as_number((bound.of_signs if signs else bound.of_losses)(rows, 1.0), "The Rademacher bound")
+
+        proved = [bound for bound in hypotheses.bounds if not (signs and isinstance(bound, LinearNorm))]
+        best = min(proved, key=value)
+        # No class has a complexity above 1 for the signs, or 1/2 for losses in [0, 1].
+        if value(self) < (1 - ALLOWANCE) * min(value(best), 1.0 if signs else 0.5):
+            raise InputError(
+                f"The Rademacher bound is too small for this class: it is {value(self):.3g} at {rows:,} rows, and the "
+                f"least that is proved is {value(best):.3g}, by {best}. Use that, or subclass Rademacher to bring a "
+                "proof of your own."
+            )
+
 
 @dataclass(frozen=True)
-class Massart(Rademacher):
+class Massart(_Formula):
     """Massart's lemma for N hypotheses: `sqrt(2 ln N / k)` for the signs, and half of that for losses in [0, 1].
 
     Attributes:
@@ -55,9 +80,12 @@ class Massart(Rademacher):
     def of_signs(self, rows: int, level: float) -> float:
         return math.sqrt(2 * math.log(self.hypotheses) / rows)
 
+    def check_class(self, hypotheses: HypothesisClass, rows: int, signs: bool) -> None:
+        hypotheses.check_size(self, self.hypotheses, 'Name the rule, as in rule="ipm", to get a bound for them.')
+
 
 @dataclass(frozen=True)
-class PseudoDimension(Rademacher):
+class PseudoDimension(_Formula):
     """Equation (7): `2 sqrt(d ln(e k) / k)` for the signs, where the losses have pseudo-dimension at most d."""
 
     dimension: int
@@ -70,7 +98,7 @@ class PseudoDimension(Rademacher):
 
 
 @dataclass(frozen=True)
-class LinearNorm(Rademacher):
+class LinearNorm(_Formula):
     """`L B X / sqrt(k)` for linear models with `|w| <= B` on rows with `|x| <= X`. It serves Algorithm 2 only.
 
     Attributes:
@@ -92,7 +120,7 @@ class LinearNorm(Rademacher):
 
 
 @dataclass(frozen=True)
-class _Given(Stored, Rademacher, record="given_bound"):
+class _Given(Stored, _Formula, record="given_bound"):
     function: Callable[[int], float]
 
     def of_losses(self, rows: int, level: float) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -11,10 +12,14 @@ from ..data.arrays import as_floats, as_number
 from ..errors import CertificateError, InputError
 from ..gate.losses import Losses
 from ..gate.rule import Look, Prospect
-from .loss_ball import LossIPM
+from .classes import HypothesisClass
+from .loss_ball import ROUNDING, TOLERANCE, IPMCertificate, LossIPM
 from .margin import MarginRule
+from .records import check_kind, check_same, same
+from .space import WholeSpace, on_rows, reaches
 
 Terms = Callable[[int], float] | Sequence[float] | float
+PROBED_RADIUS = 0.5  # Whether a kind of ball reaches unseen points is the same at every radius above 0.
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +27,7 @@ class BallCertificate:
     """A worst case in closed form. Its weights follow from the losses, so the record need not hold them.
 
     Attributes:
-        ball: The ball, whose `worst_case` gives the weights again.
+        ball: The ball over the whole sample space, whose `worst_case` gives the weights again.
         upper: The worst-case mean of the difference in losses.
         multiplier: How fast it grows with the radius.
     """
@@ -32,24 +37,37 @@ class BallCertificate:
     multiplier: float
 
 
-def weigh_over(ball: Any, look: Look, challenger: int) -> tuple[float, float, Any]:
-    """Line 3 of Algorithm 1: the radius, the greatest mean difference in losses over a ball, and its certificate."""
+def weigh_over(ball: Any, look: Look, challenger: int) -> tuple[float, Any]:
+    """Line 3 of Algorithm 1: the greatest mean difference in losses over a ball, and its certificate."""
     new, old = look.losses(challenger, 0), look.losses(look.incumbent, 0)
     worst = ball.worst_case(new.values - old.values, old.counts)
     if isinstance(ball, LossIPM):
-        return ball.radius, worst.value, worst.certificate
-    return ball.radius, worst.value, BallCertificate(ball, worst.value, worst.multiplier)
+        return worst.value, worst.certificate
+    return worst.value, BallCertificate(ball, worst.value, worst.multiplier)
 
 
-def prove_over(ball: Any, certificate: Any, challenger: Losses, incumbent: Losses) -> tuple[float, float]:
-    """Check a certificate from `weigh_over`, and return the radius and the value."""
-    difference = challenger.values - incumbent.values
+def claim_over(ball: Any, rows: int, certificate: Any) -> float:
+    """The value that a certificate from `weigh_over` states, if it is for this ball."""
+    check_kind(rows, certificate, IPMCertificate if isinstance(ball, LossIPM) else BallCertificate)
     if not isinstance(ball, LossIPM):
-        return ball.radius, ball.worst_case(difference, incumbent.counts).value
-    if certificate.radius != ball.radius:
+        if not (same(certificate.ball, ball) or same(certificate.ball, on_rows(ball))):
+            raise CertificateError(f"The certificate at {rows} rows is for {certificate.ball}, not {on_rows(ball)}.")
+    elif not same(certificate.radius, ball.radius):
         raise CertificateError(f"The certificate is for radius {certificate.radius}, not {ball.radius}.")
-    certificate.verify(ball.table, difference, incumbent.counts)
-    return ball.radius, certificate.upper
+    elif not 0 <= certificate.gap <= 2 * (TOLERANCE + ROUNDING):
+        raise CertificateError(f"The certificate at {rows} rows leaves a gap of {certificate.gap}.")
+    return certificate.upper
+
+
+def prove_over(ball: Any, rows: int, certificate: Any, challenger: Losses, incumbent: Losses) -> None:
+    """Check a certificate that has passed `claim_over` against two models' losses."""
+    difference = challenger.values - incumbent.values
+    if isinstance(ball, LossIPM):
+        certificate.verify(ball.table, difference, incumbent.counts)
+    else:
+        worst = certificate.ball.worst_case(difference, incumbent.counts)
+        found = BallCertificate(certificate.ball, worst.value, worst.multiplier)
+        check_same(rows, certificate, found, ("upper", "multiplier"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +75,8 @@ class TemplateRule(MarginRule):
     """Train on the ball of radius r_k, and promote if the challenger wins by delta_k everywhere in that ball.
 
     A promotion lowers the true risk whenever the ball holds the true distribution. Whether it does is up to your
-    sequences: the rule itself promises nothing.
+    sequences. The ball covers the whole sample space: every column of a table, and otherwise an unseen point at which
+    the challenger loses all that it can.
 
     Attributes:
         ball: Makes a ball from a radius, such as `TV` or `functools.partial(LossIPM, table)`.
@@ -65,6 +84,7 @@ class TemplateRule(MarginRule):
         margins: delta_k, likewise.
     """
 
+    needs_class = True
     ball: Callable[[float], Any]
     radii: Terms
     margins: Terms
@@ -85,16 +105,60 @@ class TemplateRule(MarginRule):
         return _term(self.margins, rows, "margins")
 
     def training_ball(self, rows: int) -> Any:
-        return make_ball(self.ball, self.radius(rows))
+        ball = self._judged_ball(rows)
+        return ball if self._reaches else on_rows(ball)
+
+    def check_class(self, hypotheses: HypothesisClass, rows: int) -> None:
+        ball = make_ball(self.ball, PROBED_RADIUS)
+        if isinstance(ball, LossIPM):
+            hypotheses.check_table("LossIPM", ball.table, "Elsewhere use IPMRule.")
+        elif not (self._reaches or hypotheses.known):
+            raise InputError(
+                f"{type(ball).__name__} only reweights the rows that have arrived, so it never holds a true "
+                "distribution with mass elsewhere. Use TV, or give learn_finite a table of the whole sample space."
+            )
 
     def weigh(self, state: Any, look: Look, challenger: int) -> tuple[float, float, Any]:
-        return self.radius(look.rows), *weigh_over(self.training_ball(look.rows), look, challenger)[1:]
+        return self.radius(look.rows), *weigh_over(self._judged_ball(look.rows), look, challenger)
+
+    def claim(self, rows: int, certificate: Any) -> tuple[float, float]:
+        return self.radius(rows), claim_over(self._judged_ball(rows), rows, certificate)
 
     def prove(self, rows: int, certificate: Any, challenger: Losses, incumbent: Losses) -> tuple[float, float]:
-        return self.radius(rows), prove_over(self.training_ball(rows), certificate, challenger, incumbent)[1]
+        claimed = self.claim(rows, certificate)
+        prove_over(self._judged_ball(rows), rows, certificate, challenger, incumbent)
+        return claimed
+
+    def note(self, certificate: Any) -> str:
+        ball = getattr(certificate, "ball", None)
+        widened = isinstance(ball, WholeSpace) and not ball.reaches
+        return (
+            f"{type(on_rows(ball)).__name__} cannot reach a point that has not arrived, so any mass may lie there"
+            * widened
+        )
+
+    def audit(self, decisions: Sequence[Any]) -> list[str]:
+        unchecked = super().audit(decisions)
+        balls = [
+            decision.certificate.ball for decision in decisions if isinstance(decision.certificate, BallCertificate)
+        ]
+        if narrow := sum(not isinstance(ball, WholeSpace) for ball in balls):
+            unchecked.append(
+                f"{narrow:,} decisions cover only the points that had arrived, so they prove nothing of the risk."
+            )
+        return unchecked
 
     def could_accept(self, rows: int, prospect: Prospect) -> bool | None:
         return None if isinstance(self.margins, np.ndarray) else prospect.improvement >= self.margin(rows)
+
+    def _judged_ball(self, rows: int) -> Any:
+        ball = make_ball(self.ball, self.radius(rows))
+        return ball if isinstance(ball, LossIPM) else WholeSpace(ball, self._reaches)
+
+    @cached_property
+    def _reaches(self) -> bool:
+        ball = make_ball(self.ball, PROBED_RADIUS)
+        return isinstance(ball, LossIPM) or reaches(ball)
 
 
 def make_ball(maker: Callable[[float], Any], radius: float) -> Any:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,9 @@ from .reduce.starts import Start
 from .repair import repair
 from .scaling import Candidate, Scaling
 from .separation import refuse_if_separable
+
+# Set by a caller whose radii are meant to leave a constant model. Unlike a warning filter, it is safe on threads.
+CONSTANT_EXPECTED = ContextVar("constant_expected", default=False)
 
 
 @dataclass
@@ -85,7 +89,7 @@ class Search:
             bracket = judge(scaling.objective, scaling.rows, answer)
             floor = scaling.program.negligible * scaling.factor
             if bracket.gap <= max(self.tol * bracket.upper, floor + 4 * bracket.noise):
-                if not answer.coef.any():
+                if not (answer.coef.any() or CONSTANT_EXPECTED.get()):
                     self._warn_if_collapsed(weights, slopes)
                 return self.certify(answer, bracket)
             if self.best is None or bracket.gap < self.best[1].gap:

@@ -10,6 +10,7 @@ import warnings
 import numpy as np
 
 import cvxmono as cm
+from tests.benchmarks.publish import publish
 
 HYPOTHESES, POINTS = 100, 200
 
@@ -43,8 +44,7 @@ def main():
     warnings.simplefilter("ignore", cm.CvxmonoWarning)
     cm.LossIPM([[0, 1]], 0.1).worst_case([0, 1])  # loads cvxpy
 
-    print("| Table | Promotions | Rows with no challenger | Run | Afresh, per row | Ratio |\n|---|---|---|---|---|---|")
-    rng = np.random.default_rng(0)
+    rng, lines = np.random.default_rng(0), []
     for name, table in tables(rng).items():
         rows = rng.integers(POINTS, size=options.rows)
         began = time.perf_counter()
@@ -62,12 +62,10 @@ def main():
             raise SystemExit(f"{name}: the decisions differ at rows {differing}")
 
         screened = np.mean([decision.label is None for decision in run.history[1:]])
-        print(
-            f"| {name} | {len(run.history.promotions)} | {screened:.1%} | {elapsed:.1f} s | {per_row:.2f} s "
-            f"| {per_row * options.rows / elapsed:,.0f} |",
-            flush=True,
-        )
-    print("\nThe decisions agree at every row that was solved afresh.")
+        times = f"{elapsed:.1f} s", f"{per_row:.2f} s", f"{per_row * options.rows / elapsed:,.0f}"
+        lines.append((name, len(run.history.promotions), f"{screened:.1%}", *times))
+    header = "Table", "Promotions", "Rows with no challenger", "Run", "Afresh, per row", "Ratio"
+    publish("algorithm2", header, lines, write=options.rows == parser.get_default("rows"))
 
 
 if __name__ == "__main__":

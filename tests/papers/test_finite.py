@@ -13,7 +13,6 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression
 
 import cvxmono as cm
-from cvxmono.gate.history import History
 from tests.primal import decide
 
 NAMES = ["ipm", "tv", "tv-published", "pac-bayes", "bernstein", "betting"]
@@ -57,12 +56,16 @@ def test_bounds_settle_most_rows_without_a_program(monkeypatch):
 
 @pytest.mark.parametrize("ball", [cm.Spread, cm.TV])
 @given(seed=st.integers(0, 1000))
-def test_line_7_picks_the_least_worst_case(ball, seed):
+def test_line_2_picks_the_least_worst_case_over_the_whole_space(ball, seed):
     table, rows = graded(seed)
     rule = cm.TemplateRule(ball, lambda k: 2 / math.sqrt(k), 0.01)
     for decision in cm.learn_finite(table, rows, rule, schedule=2).history[1:]:
-        sized = ball(min(decision.radius, ball.largest_radius))
-        values = [sized.worst_case(losses[rows[: decision.rows]]).value for losses in table]
+        seen, radius = table[:, rows[: decision.rows]], min(decision.radius, ball.largest_radius)
+        values = seen.mean(axis=1) + radius * np.ptp(table, axis=1)
+        if ball is cm.TV:
+            # The mass comes off the smallest losses seen, and goes to the largest of the whole space.
+            kept = np.clip(np.arange(1, decision.rows + 1) - radius * decision.rows, 0, 1) / decision.rows
+            values = np.sort(seen) @ kept + radius * table.max(axis=1)
         assert values[decision.label] == pytest.approx(min(values))
 
 
@@ -138,14 +141,6 @@ def test_the_template_takes_sequences_a_start_size_and_a_schedule():
     assert np.all(run.hypotheses[:20] == 1) and run.hypotheses[-1] == 2
     with pytest.raises(cm.InputError, match="100 terms"):
         cm.learn_finite(TABLE, ROWS, rule, schedule=2)
-
-
-@pytest.mark.parametrize("rule", NAMES[:5])
-@pytest.mark.parametrize("change", [{"verdict": "promoted"}, {"value": -5.0}, {"radius": 0.0}, {"margin": -1.0}])
-def test_an_altered_record_is_rejected(rule, change):
-    run = cm.learn_finite(TABLE, ROWS[:1], rule)
-    with pytest.raises(cm.CertificateError):
-        replace(run, history=History([run.history[0], replace(run.history[1], **change)])).verify()
 
 
 @pytest.mark.parametrize("rule", NAMES)

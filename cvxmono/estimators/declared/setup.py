@@ -1,21 +1,26 @@
 """The papers' own loop for the monotone estimators: a convex loss, declared bounds, and the rule's ball."""
 
 import math
-import warnings
+from collections.abc import Callable
+from contextvars import copy_context
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import CvxmonoWarning, InputError
+from ...errors import InputError
 from ...gate.driver import Geometric
 from ...gate.rule import Rule
 from ...papers.algorithm2 import IPMRule
 from ...papers.algorithm3 import PublishedTVRule, TVRule
+from ...papers.classes import HypothesisClass
+from ...papers.space import on_rows
 from ...problem import Problem
 from ...program.balls import TV, Ball, Spread
 from ...program.losses.base import as_loss
+from ...solvers.search import CONSTANT_EXPECTED
 from ..plan import Plan
 from ..robust.models import RobustClassifier, RobustRegressor
 from .bounds import BoundedLoss, Bounds, signs
@@ -24,6 +29,8 @@ from .model import BoundedModel, with_constant
 _NAMES = ("ipm", "tv", "tv-published")
 # The rule sets the ball and the bounds set the class, so these are all that an estimator has left to choose.
 _CHOICES = ("loss", "fit_intercept", "solver", "tol", "max_iter")
+# A rule's bound is checked here at once, where no bound is trivial, and again at each checkpoint.
+MANY_ROWS = 10**6
 
 
 def declared_plan(
@@ -44,10 +51,10 @@ def declared_plan(
             f"rule must be 'betting', {', '.join(map(repr, _NAMES))} or a Rule, not {rule!r}. "
             'The "pac-bayes" and "bernstein" rules need a class of known size: see learn_finite.'
         )
+    choices = _choices(estimator, RobustRegressor if classes is None else RobustClassifier)
     feature_norm, coef_norm, target = _declared(bounds, rule, regression=classes is None)
     if risk != "auto":
         raise InputError('With bounds the guarded risk is the estimator\'s own loss, so risk must stay "auto".')
-    choices = _choices(estimator, RobustRegressor if classes is None else RobustClassifier)
     loss = as_loss(choices["loss"])
     if classes is not None and len(classes) > 2:
         raise InputError(f"Only binary classification is supported with bounds, but y has {len(classes)} classes.")
@@ -56,14 +63,20 @@ def declared_plan(
 
     guarded = BoundedLoss(loss, feature_norm, coef_norm, target, bool(choices["fit_intercept"]))
     initial = _initial(bounds, guarded, features)
-    fitter = _Fitter(guarded, classes, initial, choices["solver"], choices["tol"], choices["max_iter"])
+    rule = _rule(rule, delta, guarded, features)
+    covers = partial(
+        rule.check_class, HypothesisClass(bounds=[guarded.norm_bound(), guarded.dimension_bound(features)])
+    )
+    covers(MANY_ROWS)
+    fitter = _Fitter(covers, guarded, classes, initial, choices["solver"], choices["tol"], choices["max_iter"])
     schedule = Geometric() if growth is None else Geometric(growth)
     first = None if initial is None or (classes is not None and len(classes) < 2) else fitter.first
-    return Plan(_rule(rule, delta, guarded, features), schedule, guarded, start, fitter.train, first, guarded.check)
+    return Plan(rule, schedule, guarded, start, fitter.train, first, guarded.check)
 
 
 @dataclass(frozen=True, eq=False)
 class _Fitter:
+    covers: Callable[[int], None]
     risk: BoundedLoss
     classes: Any
     initial: Any
@@ -77,14 +90,16 @@ class _Fitter:
     def train(self, X: Any, y: NDArray[Any], ball: Ball | None) -> BoundedModel:
         """Line 2 of Algorithm 1, line 4 of Algorithm 2 or line 7 of Algorithm 3."""
         risk = self.risk
+        if ball is not None:
+            self.covers(len(y))
         # Problem can tell which label is +1 only if it sees both.
         targets = signs(y, self.classes) if self.classes is not None and np.all(y == y[0]) else y
-        design, ball = with_constant(X, risk.fit_intercept), ball or TV(0.0)
+        design, ball = with_constant(X, risk.fit_intercept), on_rows(ball) or TV(0.0)
         problem = Problem(design, targets, risk.loss, ball, norm_bound=risk.coef_norm, fit_intercept=False, copy=False)
-        with warnings.catch_warnings():
-            # The first radii leave only a constant model. That is the algorithm, and no slip of the user's.
-            warnings.simplefilter("ignore", CvxmonoWarning)
-            found = problem.solve(self.solver, self.tol, max_iter=self.max_iter)
+        # The first radii leave only a constant model. That is the algorithm, and no slip of the user's.
+        context = copy_context()
+        context.run(CONSTANT_EXPECTED.set, True)
+        found = context.run(problem.solve, self.solver, self.tol, max_iter=self.max_iter)
         return BoundedModel(found.coef, risk.loss, risk.fit_intercept, self.classes, found.certificate, found.solver)
 
 

@@ -9,6 +9,7 @@ from scipy.stats import rankdata
 
 from ...data.arrays import Floats, Indices
 from ...errors import InputError
+from ..classes import HypothesisClass
 from ..rademacher import Rademacher
 from .sample import Sample
 
@@ -53,6 +54,18 @@ class EmpiricalRademacher(Rademacher):
         # A threshold y flips the signs of the rows whose loss lies below it, which may be none.
         flipped = min(np.cumsum(self._sums, axis=1).min(), 0.0)
         return _with_slack(self._sums[0].sum() - 2 * flipped, rows, level)
+
+    def check_class(self, hypotheses: HypothesisClass, rows: int, signs: bool) -> None:
+        own, other = self._sample, hypotheses.sample
+        if other is own:
+            return
+        if other is None:
+            raise InputError("EmpiricalRademacher takes its supremum over a finite class, which linear models are not.")
+        shared = min(len(own.rows), len(other.rows))
+        if len(own.table) != len(other.table) or not all(
+            map(np.array_equal, own.blocks(0, shared), other.blocks(0, shared))
+        ):
+            raise InputError("EmpiricalRademacher must be built on the same hypotheses and rows as the run.")
 
     @cached_property
     def _best_sums(self) -> Floats:

@@ -13,15 +13,15 @@ from ...errors import InputError
 from ...gate.driver import Learner, Proposal
 from ...gate.losses import Comparison, Losses
 from ...program.balls import TV, Ball, Spread
-from ..brackets import Brackets
+from ..brackets import TIE, Brackets, preferred
 from ..loss_ball import LossIPM
+from ..space import WholeSpace, on_rows
 from .mixtures import Mixture, best_mixture
 from .sample import Sample
 from .sums import Sums
 
 Model: TypeAlias = int | Mixture
 Base: TypeAlias = Callable[[Floats, int, Floats], Any]
-TIE = 1e-9  # Objectives this close are tied. Ties go to the least empirical risk, and then to the lowest index.
 
 
 def as_model(model: Any, hypotheses: int, name: str) -> Model:
@@ -61,9 +61,16 @@ class FiniteLearner(Learner[Model]):
 
     def propose(self, rows: int, ball: Any) -> Sequence[Proposal[Model]]:
         if self._propose == "mixture" and ball is not None:
-            found = best_mixture(self._seen(rows), ball, self._count(0, rows), self._solver)
+            table, counts = self._seen(rows, ball)
+            found = best_mixture(table, ball, counts, self._solver)
             mixture = Mixture(found.mixture)
             return [Proposal(mixture, rows, found, mixture)]
+        if self._propose == "best" and isinstance(ball, LossIPM):
+            if not (self._sample.known and np.array_equal(ball.table, self._sample.table)):
+                raise InputError("LossIPM must be built on the same table as the run.")
+            brackets = self._brackets or Brackets.over(ball.table, np.zeros(ball.table.shape[1]))
+            self._brackets, choice = brackets.least(ball, self.losses(0, 0, rows).weights)
+            return [Proposal(choice.hypothesis, rows, choice, choice.hypothesis)]
 
         for block in self._sample.blocks(self._own.rows, rows):
             self._own.add(block)
@@ -72,8 +79,7 @@ class FiniteLearner(Learner[Model]):
             model = as_model(self._propose(risks, rows, self._prior.copy()), len(risks), "The proposal")
         else:
             objectives = self._worst_cases(ball, risks, rows)
-            tied = np.where(objectives <= objectives.min() + TIE, risks, np.inf)
-            model = int(np.argmax(tied <= tied.min() + TIE))
+            model = preferred(objectives <= objectives.min() + TIE, risks)
         return [Proposal(model, rows, None, model)]
 
     def losses(self, model: Model, start: int, stop: int) -> Losses:
@@ -105,43 +111,28 @@ class FiniteLearner(Learner[Model]):
         )
 
     def _worst_cases(self, ball: Any, risks: Floats, rows: int) -> Floats:
-        """Line 2 of Algorithm 1, line 4 of Algorithm 2 or line 7 of Algorithm 3. A sure loser may get infinity."""
+        """Line 2 of Algorithm 1, or line 7 of Algorithm 3. A sure loser may get infinity."""
         if ball is None or (isinstance(ball, Ball) and ball.radius == 0):
             return risks
         if isinstance(ball, Spread):
             return risks + ball.radius * (self._own.highest - self._own.lowest)
-        if isinstance(ball, LossIPM):
-            return self._line_four(ball, risks, self.losses(0, 0, rows).weights)
-        table, counts, objectives = self._seen(rows), self._count(0, rows), np.full(len(risks), np.inf)
+        (table, counts), objectives = self._seen(rows, ball), np.full(len(risks), np.inf)
         # No worst case is below the mean, and TV's adversary can always put its radius on the largest loss.
-        floors = risks + (ball.radius * (self._own.highest - risks) if isinstance(ball, TV) else 0)
+        floors = risks + (ball.radius * (self._own.highest - risks) if isinstance(on_rows(ball), TV) else 0)
         for h in np.argsort(floors):
             if floors[h] > objectives.min() + TIE:
                 break
             objectives[h] = ball.worst_case(table[h], counts).value
         return objectives
 
-    def _line_four(self, ball: LossIPM, risks: Floats, shares: Floats) -> Floats:
-        """Solve programs only until the bounds leave one hypothesis, or none but ties."""
-        if not (self._sample.known and np.array_equal(ball.table, self._sample.table)):
-            raise InputError("LossIPM must be built on the same table as the run.")
-        brackets = self._brackets or Brackets.over(ball.table, np.zeros(len(shares)))
-        ceilings = np.minimum(brackets.peaks, risks + ball.radius)
-        floors = brackets.floors(ball.radius, shares, ceilings.min() + TIE)
-        for h in np.flatnonzero(floors <= ceilings.min() + TIE).tolist():
-            ceilings[h] = min(ceilings[h], brackets.ceiling(h, ball.radius, shares))
-
-        unsolved = ceilings - floors > TIE / 10
-        while (alive := floors <= ceilings.min() + TIE).sum() > 1 and (alive & unsolved).any():
-            h = int(np.argmin(np.where(alive & unsolved, floors, np.inf)))
-            brackets = brackets.refined(h, ball, shares)
-            floors[h] = ceilings[h] = brackets.solved[h].upper
-            unsolved[h] = False
-        self._brackets = brackets
-        return np.where(alive, ceilings, np.inf)
-
-    def _seen(self, rows: int) -> Floats:
-        return self._sample.table if self._sample.known else self._sample.table[:, :rows]
+    def _seen(self, rows: int, ball: Any) -> tuple[Floats, Floats | None]:
+        """The losses at the points that a ball ranges over, and how often each has arrived."""
+        table = self._sample.table
+        if self._sample.known:
+            return table, self._count(0, rows)
+        if isinstance(ball, WholeSpace):
+            return np.column_stack([table[:, :rows], np.ones(len(table))]), np.append(np.ones(rows), 0.0)
+        return table[:, :rows], None
 
     def _count(self, start: int, stop: int) -> Floats | None:
         if not self._sample.known:

@@ -12,6 +12,7 @@ from ...errors import CertificateError, SolverError
 from ...program.balls import Spread
 from ...solvers.cvxpy_call import run_solver
 from ..loss_ball import TOLERANCE, LossIPM, as_table
+from ..space import WholeSpace, on_rows
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -92,7 +93,7 @@ def best_mixture(
     objective, constraints = ball.to_cvxpy(slack, shares[present])
     excess = mixture @ losses[:, present] - slack
     # The other balls' forms rely on slack above the losses, which would turn Spread into TV.
-    link = excess == 0 if isinstance(ball, Spread) else excess <= 0
+    link = excess == 0 if isinstance(on_rows(ball), Spread) else excess <= 0
     run_solver(cp.Problem(cp.Minimize(objective), [link, cp.sum(mixture) == 1, *constraints]), solver or "CLARABEL")
 
     adversary = np.zeros(len(shares))
@@ -105,13 +106,13 @@ def best_mixture(
 
 def _reach(ball: Any, shares: Floats) -> Any:
     """The points on which the adversary may put weight."""
-    return (shares > 0) | isinstance(ball, LossIPM)
+    return (shares > 0) | isinstance(ball, LossIPM | WholeSpace)
 
 
 def _certify(table: Floats, ball: Any, shares: Floats, mixture: Floats, adversary: Floats) -> MixtureCertificate:
     mixture, present = np.maximum(mixture, 0), _reach(ball, shares)
     mixture /= mixture.sum()
-    inside = adversary[present] if isinstance(ball, Spread) else np.maximum(adversary[present], 0)
+    inside = adversary[present] if isinstance(on_rows(ball), Spread) else np.maximum(adversary[present], 0)
     weights = np.zeros(len(shares))
     weights[present] = ball.pull_in(inside / inside.sum(), shares[present])
     upper = ball.worst_case(mixture @ table, shares).value

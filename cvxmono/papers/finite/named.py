@@ -1,9 +1,6 @@
 """The rules that `learn_finite` knows by name, with the bounds that suit the class."""
 
-from numbers import Integral
 from typing import Any
-
-import numpy as np
 
 from ...errors import InputError
 from ...gate.betting import Betting
@@ -34,10 +31,6 @@ def as_rule(
     if isinstance(rule, Rule):
         if settings:
             raise InputError(f"A Rule holds its own settings, so {', '.join(settings)} cannot be given beside it.")
-        if isinstance(rule, TableIPMRule) and not np.array_equal(rule.table, sample.table):
-            raise InputError("TableIPMRule must be built on the same table as the run.")
-        if isinstance(rule, TableIPMRule) and rule.screened and not screen:
-            raise InputError('Screening covers only propose="best". Give the rule screened=False.')
         return rule
     if not (isinstance(rule, str) and rule in RULES):
         raise InputError(f"rule must be one of {', '.join(map(repr, RULES))} or a Rule, not {rule!r}.")
@@ -67,7 +60,4 @@ def _levels(sample: Sample, settings: dict[str, Any]) -> int | None:
             "The rows cannot show how many values the loss can take. Give levels=M, such as 2 for the 0-1 loss, "
             "or levels=None for Algorithm 3's general variant."
         )
-    levels = settings.pop("levels", sample.levels)
-    if isinstance(levels, Integral) and levels < (found := len(np.unique(sample.table))):
-        raise InputError(f"levels is {levels}, but the losses take {found} values.")
-    return levels
+    return settings.pop("levels", sample.levels)

@@ -1,7 +1,7 @@
 """The result of a run on a finite class."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,15 +9,13 @@ import numpy as np
 
 from ...data.arrays import Floats
 from ...display import Displayed, Table
-from ...errors import CertificateError
-from ...gate.betting_certificate import BettingCertificate
 from ...gate.driver import Driver
-from ...gate.history import Decision, History
+from ...gate.history import History
 from ...gate.rule import Rule
 from ...storage import Stored
-from ..margin import MarginRule
-from .learner import FiniteLearner, Model
+from .learner import Model
 from .mixtures import Mixture
+from .replay import replay
 from .sample import Sample
 from .setup import Setup
 
@@ -38,6 +36,7 @@ class FiniteRun(Stored, Displayed, record="finite_run"):
     _sample: Sample = field(kw_only=True)
     _setup: Setup = field(kw_only=True)
     _driver: Driver[Model] = field(kw_only=True)
+    _older: int = field(default=0, kw_only=True)  # how many decisions came from a record with fewer certificates
 
     @classmethod
     def of(cls, setup: Setup, sample: Sample, earlier: Driver[Model] | None = None) -> "FiniteRun":
@@ -52,7 +51,7 @@ class FiniteRun(Stored, Displayed, record="finite_run"):
 
         This run stays as it is. Each call reads the earlier losses again, so pass rows in batches.
         """
-        return self.of(self._setup, self._sample.plus(rows), self._driver)
+        return replace(self.of(self._setup, self._sample.plus(rows), self._driver), _older=self._older)
 
     @cached_property
     def hypotheses(self) -> Any:
@@ -64,33 +63,19 @@ class FiniteRun(Stored, Displayed, record="finite_run"):
         spans = np.diff([*(decision.rows for decision in served), len(self._sample.rows) + 1])
         return np.repeat(models, spans, axis=0)
 
-    def verify(self) -> None:
-        """Check every decision's certificate against the losses of the run, with no solver.
+    def verify(self) -> list[str]:
+        """Check every field of every decision against the losses of the run.
+
+        No solver runs, except for the fit of a mixture over `LossIPM`.
+
+        Returns:
+            A sentence on each thing that the records leave unchecked; none for most runs.
 
         Raises:
-            CertificateError: If a decision does not follow from them.
+            CertificateError: If a decision does not follow from the losses, or one is missing.
         """
-        learner, incumbent = FiniteLearner(self._sample, self._setup.prior), self.history[0].label
-        for decision in self.history[1:]:
-            if decision.certificate is not None:
-                self._verify(decision, learner, incumbent)
-            elif decision.verdict == "promoted":
-                raise CertificateError(f"The promotion at {decision.rows} rows has no certificate.")
-            if decision.verdict == "promoted":
-                incumbent = decision.label
-
-    def _verify(self, decision: Decision, learner: FiniteLearner, incumbent: Model) -> None:
-        start = 0 if isinstance(self.rule, MarginRule) else decision.trained_on
-        old = learner.losses(incumbent, start, decision.rows)
-        new = old if decision.label is None else learner.losses(decision.label, start, decision.rows)
-        if isinstance(self.rule, MarginRule):
-            self.rule.verify(decision.rows, decision, new, old)
-        elif isinstance(decision.certificate, BettingCertificate):
-            decision.certificate.verify(old.values - new.values)
-            if old.counts is not None and not np.array_equal(old.counts, np.asarray(decision.certificate.counts)):
-                raise CertificateError(f"The duel that ended at {decision.rows} rows was fought on other rows.")
-        else:
-            raise CertificateError(f"Only its own code can check a certificate of {type(self.rule).__name__}.")
+        unchecked = replay(self.history, self.rule, self._setup, self._sample, self._driver, self._older)
+        return unchecked
 
     def _weights(self, model: Model) -> Floats:
         return model.weights if isinstance(model, Mixture) else 1.0 * (np.arange(len(self._setup.prior)) == model)

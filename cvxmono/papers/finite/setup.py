@@ -11,6 +11,8 @@ from ...gate.driver import Driver, Proposal
 from ...gate.planner import futility
 from ...gate.rule import Rule
 from ...storage import Stored
+from ..classes import HypothesisClass
+from ..rademacher import Massart
 from .learner import Base, FiniteLearner, Model
 from .named import as_rule
 from .sample import Sample
@@ -37,8 +39,16 @@ class Setup(Stored, record="finite_setup"):
         """Take the decisions that `driver` has not taken yet."""
         # A data-driven bound belongs to its sample, so the rule is made afresh.
         rule = as_rule(self.rule, sample, dict(self.settings), self.solver, self.propose == "best", self._plain)
-        learner = FiniteLearner(sample, self.prior, self.propose, self.solver)
-        return replace(driver or self.begin(rule), rule=rule).advance(learner, len(sample.rows))
+        hypotheses = HypothesisClass(sample, prior=True, minimised=self.propose == "best")
+        hypotheses = replace(hypotheses, bounds=[Massart(int(hypotheses.size))])
+        rule.check_class(hypotheses, max(len(sample.rows), self.start))
+        driver = replace(driver or self.begin(rule), rule=rule)
+        later = driver.advance(FiniteLearner(sample, self.prior, self.propose, self.solver), len(sample.rows))
+        # A bound that is a function of the rows must hold wherever a promotion rests on it.
+        for decision in later.history[len(driver.history) :]:
+            if decision.verdict == "promoted":
+                rule.check_class(hypotheses, decision.rows)
+        return later
 
     def futility(self, sample: Sample, driver: Driver[Model]) -> str:
         """Why the rule could not have accepted anything in so few rows, or ""."""
