@@ -17,8 +17,9 @@ from sklearn.utils import check_scalar
 from ..data.arrays import Floats, Indices
 from ..errors import InputError
 from .distributions import Discrete
+from .parallel import run_all
 from .result import RiskCurve, rises
-from .trials import STREAMED, Trial, prepare, run_all
+from .trials import STREAMED, Trial, prepare
 
 # What else one unit of `limit` pays for. Either costs about as much time as one small fit.
 EDGE_CELLS_PER_FIT = 100

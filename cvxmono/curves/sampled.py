@@ -8,8 +8,9 @@ from sklearn.utils import check_scalar
 
 from ..data.arrays import Floats, Indices
 from .distributions import Distribution, LossTable
+from .parallel import run_all
 from .result import RiskCurve, rises
-from .trials import Trial, prepare, run_all
+from .trials import Trial, prepare
 
 
 def risk_curve(

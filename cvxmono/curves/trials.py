@@ -1,19 +1,15 @@
-"""One run of a learner on one sample, and many such runs in parallel."""
+"""One run of a learner on one sample."""
 
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Protocol
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
 from sklearn.utils import _safe_indexing
-from threadpoolctl import ThreadpoolController
-from tqdm import tqdm
 
 from ..data.arrays import Floats, Indices
 from ..errors import CvxmonoWarning, InputError
@@ -121,28 +117,6 @@ def prepare(learner: Any, distribution: Any, sizes: ArrayLike, risk: Any, stream
     if doubt := _outside_guarantee(learner, sizes, stream):
         warnings.warn(f"Rises in this curve need not break the guarantee: {doubt}", CvxmonoWarning, stacklevel=3)
     return _EstimatorTrial(learner, distribution, risk, stream, classes), sizes
-
-
-def run_all(
-    job: Callable[..., Floats], arguments: Iterable[tuple[Any, ...]], total: int, n_jobs: int | None, progress: bool
-) -> list[Floats]:
-    """Call `job` on each tuple of arguments through joblib, and return the results in order."""
-    # Threaded workers share one limit and may restore it out of turn; this outer one puts it right.
-    with _thread_pools().limit(limits=1):
-        results = Parallel(n_jobs, return_as="generator")(delayed(_run_one)(job, *each) for each in arguments)
-        return list(tqdm(results, total=total, unit="run", disable=not progress))
-
-
-def _run_one(job: Callable[..., Floats], *arguments: Any) -> Floats:
-    # BLAS rounds differently with more threads, and joblib's thread count depends on the number of workers.
-    with _thread_pools().limit(limits=1):
-        risks = job(*arguments)
-    if not np.isfinite(risks).all():
-        raise InputError("A model's risk is NaN or infinite. Check the targets, the predictions and the risk.")
-    return risks
-
-
-_thread_pools = cache(ThreadpoolController)
 
 
 def _settle(risk: Any, learner: Any, distribution: Distribution, targets: Any, classes: Any) -> Risk:
