@@ -9,7 +9,8 @@ from typing import Any
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from .data.arrays import Floats, as_floats, as_number
+from .data.arrays import Floats, as_floats, as_number, check_spellings
+from .data.frames import column_names
 from .errors import InputError
 from .program.balls import TV, Ball
 from .program.losses.base import Loss, as_loss
@@ -65,8 +66,9 @@ class Problem:
         if not isinstance(ball, Ball):
             raise InputError(f"ball must be a ball such as cvxmono.TV(0.05), not {ball!r}.")
         self.sample_weight = None if sample_weight is None else as_floats(sample_weight, "sample_weight", copy=True)
-        self.feature_names = tuple(map(str, X.columns)) if hasattr(X, "columns") else None
+        self.feature_names = column_names(X)
         self.rows = Rows.checked(X, y, self.sample_weight, loss, copy=copy)
+        check_spellings(self.rows.classes)
         shape = (self.rows.X.shape[1], *([len(self.rows.classes)] if loss.task == "multiclass" else []))
         penalty = Penalty.checked(shape, l2, l1, norm_bound, penalty_scale, bounds)
         self.objective = Objective(loss, ball, penalty, bool(fit_intercept), self.rows.classes)

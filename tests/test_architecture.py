@@ -93,7 +93,7 @@ cm.learn_finite([[1, 1], [0, 0.5]], [0, 1] * 200).verify()
 print(cm.curves.risk_curve(Ridge(), cm.curves.Population(X, y), [10, 20], runs=2))
 
 draw = cm.plots.MixtureDisplay([[1, 0]]).plot
-for attempt in lambda: problem.solve("ECOS"), draw, lambda: cm.TableEncoder().fit(X):
+for attempt in lambda: problem.solve("ECOS"), draw, lambda: cm.TableEncoder().fit(y):
     try:
         attempt()
     except (cm.CvxmonoError, ImportError) as error:
@@ -101,5 +101,5 @@ for attempt in lambda: problem.solve("ECOS"), draw, lambda: cm.TableEncoder().fi
 """
     output = output_of(script)
     assert output.count("lower <= optimum <= upper") == 2
-    for message in "'ECOS' is not installed", "pip install matplotlib", "takes a pandas DataFrame":
+    for message in "'ECOS' is not installed", "pip install matplotlib", "takes a DataFrame":
         assert message in output

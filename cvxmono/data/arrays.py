@@ -1,19 +1,31 @@
 """The array types that the package passes around, and the checks that produce them."""
 
 import math
+from contextlib import suppress
 from numbers import Real
 from typing import Any, TypeAlias
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.validation import validate_data
 
 from ..errors import InputError
+from . import frames, spelling
+from .columns import Column, is_null
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any  # a float64 ndarray or a SciPy CSR array
+
+_SMALL = 100_000  # on more cells, scikit-learn's search for NaN is the quicker one
+_ALPHABET = 10  # with more classes, "a" beside "A" is meant
+_ENCODE = (
+    "For text, dates or missing cells, put cvxmono.TableEncoder() first in a pipeline, "
+    "such as make_pipeline(TableEncoder(), RobustClassifier()), and wrap the whole of it to guard it."
+)
 
 
 def as_number(value: Any, name: str, low: float = 0.0, high: float = np.inf, *, strict: bool = False) -> float:
@@ -25,12 +37,17 @@ def as_number(value: Any, name: str, low: float = 0.0, high: float = np.inf, *, 
     raise InputError(f"{name} must be a number in {ends}, not {value!r}.")
 
 
+def is_floats(values: Any, dimensions: int) -> bool:
+    """Whether values need no conversion. They then skip scikit-learn's checks, which cost as much as a small solve."""
+    return type(values) is np.ndarray and values.dtype == np.float64 and values.ndim == dimensions and values.size > 0
+
+
 def as_floats(values: Any, name: str, *, table: bool = False, copy: bool = False) -> Matrix:
     """Check that values are finite numbers, and return them as a float64 vector or table."""
-    # scikit-learn's check costs as much as a small solve's iteration, so arrays that are already right skip it.
-    right = type(values) is np.ndarray and values.dtype == np.float64 and values.ndim == 1 + table
-    if right and 0 < values.size < 100_000 and np.isfinite(values).all():
+    if is_floats(values, 1 + table) and values.size < _SMALL and np.isfinite(values).all():
         return values.copy(order="K") if copy else values
+    if table and frames.is_frame(values := frames.unwrapped(values)):
+        values = _frame_floats(values, name)
     check_complete(values, name)
     try:
         checked = check_array(
@@ -38,7 +55,65 @@ def as_floats(values: Any, name: str, *, table: bool = False, copy: bool = False
         )
         return checked if table else column_or_1d(checked)
     except (ValueError, TypeError) as error:
+        if table and isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind == "f":
+            _frame_floats(values, name)  # raises, if it can name the column
         raise InputError(f"{name} is not a {'table' if table else 'vector'} of finite numbers: {error}") from error
+
+
+def _frame_floats(X: Any, name: str) -> Any:
+    """A table's cells as floats, or an error that names the first column and cell that is none."""
+    if nw.dependencies.is_pandas_like_dataframe(X):
+        check_complete(X, name)
+        with suppress(ValueError, TypeError):
+            return check_array(X, dtype=np.float64, accept_sparse="csr")
+    found = frames.columns(X)
+    floats = np.empty(X.shape, order="F")
+    for column, values in zip(found, floats.T, strict=True):
+        if column.typed is not None and column.declared != "date":
+            values[:] = column.typed
+        else:
+            values[:] = column.spread([_cell_float(cell, column, name) for cell in column.distinct[1]], np.nan)
+        if not np.isfinite(values).all():
+            row = int(np.isfinite(values).argmin())
+            fault = ("NaN or another gap", _ENCODE) if np.isnan(values[row]) else ("infinity", "Clip it, or drop it.")
+            raise InputError(f"Input {name} contains {fault[0]}, in column {column.name!r} at row {row}. {fault[1]}")
+    return floats
+
+
+def _cell_float(cell: Any, column: Column, name: str) -> float:
+    try:
+        return float(str(cell) if isinstance(cell, np.datetime64 | np.timedelta64) else cell)
+    except (ValueError, TypeError) as error:
+        raise column.refuse(f"of {name} holds {cell!r}, which does not convert to float. {_ENCODE}") from error
+
+
+def is_plain(owner: Any, X: Any) -> bool:
+    """Whether X is an array of the fitted width, for an estimator that was fitted without column names."""
+    fitted = vars(owner)
+    return (
+        type(X) is np.ndarray and X.shape[1:] == (fitted.get("n_features_in_"),) and "feature_names_in_" not in fitted
+    )
+
+
+def check_columns(owner: Any, X: Any, reset: bool) -> None:
+    """Record the number and the names of the columns, or compare them with those recorded."""
+    if reset or not is_plain(owner, X):
+        try:
+            validate_data(owner, frames.unwrapped(X), reset=reset, skip_check_array=True)
+        except ValueError as error:
+            raise InputError(str(error).strip()) from error
+
+
+def unpadded(X: Any) -> NDArray[Any]:
+    """X as an array, with text as objects. NumPy would pad each cell to the longest, and spell any numbers."""
+    if nw.dependencies.is_into_series(X):
+        X = nw.from_native(X, series_only=True).to_numpy()
+    if isinstance(X, list | tuple):
+        boxed = np.array(X, dtype=object)
+        if not all(issubclass(kind, spelling.NUMBER_TYPES) for kind in set(map(type, boxed.flat))):
+            return boxed
+    X = np.asarray(X)
+    return X.astype(object) if X.dtype.kind in "UST" else X
 
 
 def check_unmasked(values: Any, name: str) -> None:
@@ -50,13 +125,37 @@ def check_unmasked(values: Any, name: str) -> None:
 def check_complete(values: Any, name: str) -> None:
     """Refuse the gaps that conversion would hide: NaT would become a huge number, and NaN among text the word "nan"."""
     check_unmasked(values, name)
-    dtypes = list(values.dtypes) if hasattr(values, "columns") else [getattr(values, "dtype", None)]
+    dtypes = (
+        list(values.dtypes)
+        if hasattr(values, "dtypes") and frames.is_frame(values)
+        else [getattr(values, "dtype", None)]
+    )
     kinds = {getattr(dtype, "kind", "") for dtype in dtypes}
     if kinds & {"m", "M"} and np.any(np.asarray(values != values)):
         raise InputError(f"{name} contains NaT or another missing value. Fill it in, or drop its row.")
-    loose = isinstance(values, list | tuple) or (kinds == {"O"} and values.ndim == 1)
-    if loose and any(value is None or (isinstance(value, float) and math.isnan(value)) for value in values):
+    if hasattr(values, "isna") and values.ndim == 1:
+        missing = values.isna().any()
+    elif nw.dependencies.is_into_series(values):
+        missing = nw.from_native(values, series_only=True).null_count() > 0
+    else:
+        loose = isinstance(values, list | tuple) or (kinds == {"O"} and values.ndim == 1)
+        missing = loose and any(type(value) is not str and is_null(value) for value in values)
+    if missing:
         raise InputError(f"Input {name} contains NaN, None or another missing value. Drop those rows.")
+
+
+def check_spellings(classes: Any) -> None:
+    """Refuse classes that are one label in several spellings. An alphabet may have both of its cases."""
+    labels = classes.tolist() if classes is not None and classes.dtype.kind in "OUS" else []
+    groups: dict[str, list[Any]] = {}
+    for label in labels:
+        letter = len(labels) > _ALPHABET and len(str(label)) == 1
+        groups.setdefault(str(label) if letter else spelling.fold(label), []).append(label)
+    if twins := [group for group in groups.values() if len(group) > 1]:
+        raise InputError(
+            f"The labels {', '.join(map(repr, twins[0]))} differ only in case or spaces. Spell each class one way, as "
+            "with y.str.strip().str.lower(). If they are different classes, number them with a LabelEncoder."
+        )
 
 
 def as_shares(weights: Any, rows: int, name: str) -> Floats:

@@ -1,81 +1,183 @@
-"""DataFrames that arrive in chunks, whose dtypes depend on which cells each chunk happens to hold."""
+"""pandas, polars and Arrow tables that arrive in chunks, whose dtypes depend on the cells that each happens to hold."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
+import narwhals as nw
+import numpy as np
+from narwhals import dependencies
+
 from ..errors import InputError
+from ..storage import Stored
+from . import native, reading
+from .columns import Column
+from .forms import Form, blank, cast, tidy
+
+# When chunks disagree, the later of these can hold the cells of the earlier.
+_GENERALITY = ("blank", "boolean", "number", "date", "text", "category", "other")
+
+
+@dataclass(frozen=True, eq=False)
+class Specimen(Stored, record="specimen"):
+    """A table without its rows: the name of its library, and the form of each column by its name."""
+
+    library: str
+    forms: dict[Any, Form]
+
+    def updated(self, frame: Any) -> "Specimen":
+        """This specimen, once later rows in its form have filled blank columns and brought new categories."""
+        if not any(form.holds in ("blank", "category") for form in self.forms.values()):
+            return self
+        pairs = zip(self.forms.items(), columns(frame), strict=True)
+        forms = {name: Form.of(new) if old.holds in ("blank", "category") else old for (name, old), new in pairs}
+        return replace(self, forms=forms)
 
 
 def is_frame(X: Any) -> bool:
-    """Whether X is a pandas DataFrame, without importing pandas."""
-    return hasattr(X, "iloc") and X.ndim == 2
+    """Whether X is a pandas, polars or Arrow table. None of them is imported."""
+    tests = dependencies.is_pandas_like_dataframe, dependencies.is_polars_dataframe, dependencies.is_pyarrow_table
+    return type(X) is not np.ndarray and any(test(X) for test in tests)
 
 
-def specimen(frame: Any) -> Any:
-    """One row with each column's dtype and its first value that is not missing."""
-    import pandas as pd
+def unwrapped(X: Any) -> Any:
+    """X, or the table that an Arrow record batch or a narwhals frame stands for."""
+    if isinstance(X, nw.DataFrame):
+        return X.to_native()
+    if dependencies.is_polars_lazyframe(X):
+        raise InputError("X is a lazy frame, which holds no rows yet. Call collect() on it.")
+    arrow = dependencies.get_pyarrow()
+    return arrow.table(X) if arrow and isinstance(X, arrow.RecordBatch) else X
 
-    firsts = frame.notna().to_numpy().argmax(axis=0)
-    cells = [frame.iloc[[row], column].reset_index(drop=True) for column, row in enumerate(firsts)]
-    return pd.concat(cells, axis=1).set_axis(frame.columns, axis=1)
+
+def columns(X: Any) -> list[Column]:
+    """The columns of a table, or of an array with their positions as names."""
+    if isinstance(X, np.ndarray):
+        return [Column(position, cells) for position, cells in enumerate(X.T)]
+    try:
+        return [Column(cells.name, cells) for cells in nw.from_native(X, eager_only=True).iter_columns()]
+    except nw.exceptions.DuplicateError as error:
+        raise InputError(f"X has two columns of one name. {error}") from error
 
 
-def conform(frame: Any, like: Any) -> Any:
-    """A copy of the frame in the form that a model expects, given the specimen of its training rows.
+def column_names(X: Any) -> tuple[str, ...] | None:
+    """The names of a table's columns, or None for an array."""
+    if not is_frame(X := unwrapped(X)):
+        return None
+    return tuple(map(str, X.column_names if dependencies.is_pyarrow_table(X) else X.columns))
 
-    A column that was wholly missing there is blanked: the model has learnt nothing from it, not even its type.
+
+def specimen(frame: Any) -> Specimen:
+    """The form of a table."""
+    return Specimen(_library(frame).value, {column.name: Form.of(column) for column in columns(frame)})
+
+
+def admit(X: Any, like: Specimen | None) -> Any:
+    """A batch as a stream keeps it: in the library and the forms of the earlier rows, if there are any."""
+    found = columns(X)
+    if like is None:
+        return _rebuilt(X, found, {column.name: tidy(column, _library(X)) for column in found}, _library(X))
+    library = nw.Implementation(like.library)
+    pairs = zip(like.forms.items(), found, strict=True)
+    cells = {name: cast(_named(name, column), form.widened(column), library) for (name, form), column in pairs}
+    return _rebuilt(X, found, cells, library)
+
+
+def conform(X: Any, like: Specimen) -> Any:
+    """A table in the form of a model's training rows, so that a row means the same to it in any batch.
+
+    A column that was blank there is blanked: the model has learnt nothing from it, not even its type.
     """
-    frame = frame.copy()
-    blank = like.isna().to_numpy()[0]
-    for column, (have, want) in enumerate(zip(frame.dtypes, like.dtypes, strict=True)):
-        if blank[column] or have != want:
-            frame.isetitem(column, _cast(frame.iloc[:, column], like.iloc[:, column]))
-    return frame
+    library, found, cells = nw.Implementation(like.library), columns(X), {}
+    for (name, form), column in zip(like.forms.items(), found, strict=True):
+        if form.holds == "blank":
+            cells[name] = blank(form, X.shape[0], library)
+            continue
+        cells[name] = cast(_named(name, column), form, library)
+        if form.ordered and len(levels := native.levels(cells[name])[0]) > len(form.levels):
+            # A level that the model's order lacks has no code that would mean anything to it.
+            wide, places = Column(name, cells[name]), {level: code for code, level in enumerate(levels)}
+            codes = wide.spread(np.array([places[cell] for cell in wide.distinct[1]], np.intp), -1)
+            cells[name] = native.categorical(np.where(codes < len(form.levels), codes, -1), form.levels, True, library)
+    return _rebuilt(X, found, cells, library)
 
 
 def concat(frames: Sequence[Any]) -> Any:
-    """Stack chunks, so that each column has the type that it would have had in one piece."""
-    import pandas as pd
-
-    stacked = pd.concat(frames, ignore_index=True)
-    for column, dtypes in enumerate(zip(*(frame.dtypes for frame in frames), strict=True)):
-        if any(dtype != dtypes[0] for dtype in dtypes):
-            parts = [frame.iloc[:, column] for frame in frames]
-            like = max((part.dropna() for part in parts), key=lambda part: (len(part) > 0, _is_text(part)))
-            if len(like):
-                merged = pd.concat([_cast(part, like.iloc[:1]) for part in parts], ignore_index=True)
-                stacked.isetitem(column, merged.astype("category") if like.dtype == "category" else merged)
-    return stacked
-
-
-def _cast(column: Any, like: Any) -> Any:
-    import pandas as pd
-
-    if like.isna().all() or column.isna().all():
-        return like.iloc[:0].reset_index(drop=True).reindex(range(len(column))).set_axis(column.index)
-    if _is_text(like) and not _is_text(column):
-        column = column.astype(object).map(spell, na_action="ignore")
-    if like.dtype == "category":
-        return column.astype("category")
-    if _is_text(like):
-        return column.astype(like.dtype)
-    if _is_text(column) and pd.api.types.is_numeric_dtype(like):
-        try:
-            return pd.to_numeric(column)
-        except ValueError as error:
-            raise InputError(
-                f"Column {column.name!r} held numbers so far, but now holds text ({error}). If it is a text column, "
-                f"read it with dtype={{{column.name!r}: str}}; if the text marks a gap, list it in na_values."
-            ) from error
-    return column
+    """Stack chunks of one library, so that each column has the type that it would have had in one piece."""
+    library, dtypes = _library(frames[0]), [native.dtypes(frame) for frame in frames]
+    # Arrow's dictionaries are no part of their dtype, so chunks can differ in them unseen.
+    uneven = [
+        any(kind != kinds[0] for kind in kinds) or hasattr(kinds[0], "index_type")
+        for kinds in zip(*dtypes, strict=True)
+    ]
+    if any(uneven):
+        parts = zip(*map(columns, frames), strict=True)
+        evened = {
+            part[0].name: _evened(part, library) if differs else [column.cells for column in part]
+            for part, differs in zip(parts, uneven, strict=True)
+        }
+        frames = [
+            native.table(dict(zip(evened, cells, strict=True)), library) for cells in zip(*evened.values(), strict=True)
+        ]
+    if library.is_pandas_like():
+        return library.to_native_namespace().concat(frames, ignore_index=True)
+    if library.is_pyarrow():
+        # A chunk for each small batch would slow every later call.
+        return library.to_native_namespace().concat_tables(frames, promote_options="default").combine_chunks()
+    return library.to_native_namespace().concat(frames, rechunk=True)
 
 
-def _is_text(column: Any) -> bool:
-    import pandas as pd
+def _evened(parts: Sequence[Column], library: nw.Implementation) -> list[nw.Series[Any]]:
+    """The chunks of one column, in one dtype."""
+    forms = [Form.of(part) for part in parts]
+    form = max(forms, key=lambda each: _GENERALITY.index(each.holds))
+    if form.holds == "blank":
+        return [blank(form, len(part.cells), library) for part in parts]
+    if form.holds == "category":
+        form = _all_levels(parts, form, library)
+    try:
+        cells = [cast(part, form, library) for part in parts]
+    except InputError:
+        # Only a column that began blank gets here, with dates in one chunk and numbers in another.
+        cells = [cast(part, Form("text", None), library) for part in parts]
+    if library.is_pandas_like() and all(native.is_object(each) or each.dtype == nw.Boolean for each in cells):
+        return cells
+    if form.holds == "category" or all(native.dtype(each) == native.dtype(cells[0]) for each in cells):
+        return cells
+    if form.holds in ("boolean", "number"):
+        if all(each.dtype.is_integer() and not (library.is_pandas_like() and each.null_count()) for each in cells):
+            return cells if library.is_pandas_like() else [each.cast(nw.Int64) for each in cells]
+        return [native.floats(reading.numbers(Column("", each)).values, library) for each in cells]
+    finest = next((each for each in cells if native.dtype(each) != form.dtype), cells[0])
+    return [
+        cast(Column(part.name, each), Form(form.holds, native.dtype(finest)), library)
+        for part, each in zip(parts, cells, strict=True)
+    ]
 
-    return bool(pd.api.types.infer_dtype(column.dropna().to_numpy(object)) == "string")
+
+def _all_levels(parts: Sequence[Column], form: Form, library: nw.Implementation) -> Form:
+    """The form with every chunk's categories. If each chunk sorted its own, they stay sorted."""
+    lists = []
+    for part in parts:
+        form = form.widened(part)
+        lists.append(native.levels(part.cells)[0] if part.declared == "category" else [])
+        form = replace(form, levels=tuple(native.levels(cast(part, form, library))[0]))
+    with suppress(TypeError):
+        if not form.ordered and all(levels == sorted(levels) for levels in lists):
+            return replace(form, levels=tuple(sorted(form.levels)))
+    return form
 
 
-def spell(value: Any) -> str:
-    """A cell as text. A gap turns a chunk's whole numbers into floats, and "12" must not become "12.0"."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+def _library(frame: Any) -> nw.Implementation:
+    return nw.Implementation.from_native_namespace(nw.get_native_namespace(frame))
+
+
+def _named(name: Any, column: Column) -> Column:
+    return column if column.name == name else Column(name, column.cells)
+
+
+def _rebuilt(X: Any, before: list[Column], after: dict[Any, nw.Series[Any]], library: nw.Implementation) -> Any:
+    pairs = zip(before, after.items(), strict=True)
+    unchanged = all(old.cells is cells and old.name == name for old, (name, cells) in pairs)
+    return X if unchanged else native.table(after, library)

@@ -2,66 +2,85 @@
 
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.utils import check_array, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import validate_data
 
 from ..data import frames
-from ..data.arrays import check_complete, check_unmasked
+from ..data.arrays import Matrix, as_floats, check_columns, check_complete, check_spellings, check_unmasked, unpadded
+from ..data.arrays import is_plain as is_plain
 from ..errors import InputError
+from ..program.objective import LARGEST_SCORES
+from .encoder.pipelines import choose_output
 
-_TABLE_ADVICE = (
-    "For a DataFrame with text columns or missing cells, wrap a pipeline that starts with cvxmono.TableEncoder(), "
-    "such as MonotoneClassifier(make_pipeline(TableEncoder(), RobustClassifier()))."
-)
-
-
-def is_plain(owner: Any, X: Any) -> bool:
-    """Whether X is an array of the fitted width, for an estimator that was fitted without column names."""
-    fitted = vars(owner)
-    return (
-        type(X) is np.ndarray and X.shape[1:] == (fitted.get("n_features_in_"),) and "feature_names_in_" not in fitted
-    )
+# Among this many rows, labels that mostly differ are no classes.
+_ID_ROWS = 100
+# With more classes, the solver's limit holds for any estimator: each duel keeps a score for every row and class.
+_MANY_CLASSES = 1000
 
 
-def numbers(owner: Any, X: Any, reset: bool) -> Any:
-    """X as finite floats, dense or CSR."""
-    # scikit-learn's checks are most of the cost of a small batch, so arrays that are already right skip them.
-    if not reset and is_plain(owner, X) and X.dtype == np.float64 and 0 < len(X) < 1000 and np.isfinite(X).all():
-        return X
-    check_complete(X, "X")
+def floats(X: Any) -> Matrix:
+    """X as finite floats, dense or CSR. A cell of the wrong type is a TypeError, as scikit-learn's checks demand."""
     try:
-        return validate_data(owner, X, reset=reset, accept_sparse="csr", dtype=np.float64)
-    except ValueError as error:
-        cause = str(error).strip()
-        if "convert string" in cause or "NaN" in cause:
-            raise InputError(f"{cause.splitlines()[0].rstrip('.')}. {_TABLE_ADVICE}") from error
-        raise InputError(cause) from error
+        return as_floats(X, "X", table=True)
+    except InputError as error:
+        if isinstance(X, np.ndarray) and isinstance(error.__cause__, TypeError):
+            raise error.__cause__ from None
+        raise
+
+
+def numbers(owner: Any, X: Any, reset: bool) -> Matrix:
+    """X as finite floats, dense or CSR, with the columns that `owner` knows."""
+    if frames.is_frame(X := frames.unwrapped(X)):
+        # A renamed column is the cause, and the gaps that `reindex` leaves in it are only the symptom.
+        check_columns(owner, X, reset)
+        return floats(X)
+    X = floats(X)
+    check_columns(owner, X, reset)
+    return X
+
+
+def form(X: Any, earlier: Any = None) -> Any:
+    """What `cells` needs to know of the rows so far, which is none of their cells. X is what it last returned."""
+    if frames.is_frame(X):
+        return frames.specimen(X) if earlier is None else earlier.updated(X)
+    return X[:0].copy()
 
 
 def cells(owner: Any, X: Any, reset: bool, like: Any) -> Any:
-    """X with its text and gaps left for a wrapped estimator, in the same kind of container as the rows `like`."""
-    check_unmasked(X, "X")
-    if frames.is_frame(X) and (reset or frames.is_frame(like)):
+    """X with its text and gaps left for a wrapped estimator, in the form of `like`: earlier rows, or their `form`."""
+    check_unmasked(X := frames.unwrapped(X), "X")
+    like = None if reset else frames.specimen(like) if frames.is_frame(like) else like
+    tabular = isinstance(like, frames.Specimen)
+    if frames.is_frame(X) and (reset or tabular):
         if 0 in X.shape:
             raise InputError(f"X needs at least one row and one column, but has shape {X.shape}.")
-        return validate_data(owner, X, reset=reset, skip_check_array=True)
+        check_columns(owner, X, reset)
+        return frames.admit(X, like)
 
-    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
-        X = np.array(X, dtype=object)  # NumPy would turn the numbers in a mixed row into text.
-    documents = not sparse.issparse(X) and np.asarray(X).ndim == 1 and np.asarray(X).dtype.kind in "OUS"
+    if not (sparse.issparse(X) or frames.is_frame(X)):
+        X = unpadded(X)
     options: dict[str, Any] = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}
-    if documents and (reset or like.ndim == 1):
+    had_documents = not (reset or tabular) and like.ndim == 1
+    if isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype == object and (reset or had_documents):
         return check_array(X, ensure_2d=False, **options)
-    if not reset and like.ndim == 1:
+    if had_documents:
         raise InputError("X must hold one document per row, as it did in the first batch.")
     X = validate_data(owner, X, reset=reset, **options)
-    if not reset and frames.is_frame(like):
-        return type(like)(X, columns=like.columns).infer_objects()
+    if tabular:
+        return frames.admit(X.toarray() if sparse.issparse(X) else X, like)
     return X.astype(np.float64, copy=False) if X.dtype.kind == "f" else X
+
+
+def unfitted(estimator: Any) -> Any:
+    """A fresh copy of an estimator, in which any `TableEncoder` gives what the later steps can take."""
+    choose_output(estimator := clone(estimator))
+    return estimator
 
 
 def targets(y: Any, rows: int, numeric: bool) -> NDArray[Any]:
@@ -69,20 +88,21 @@ def targets(y: Any, rows: int, numeric: bool) -> NDArray[Any]:
     if type(y) is np.ndarray and y.shape == (rows,) and y.dtype.kind in "biuf" and np.isfinite(y).all():
         return y.astype(np.float64, copy=False) if numeric else y
     if y is None:
-        raise InputError("A monotone estimator requires y to be passed, but the target y is None.")
-    y = unboxed(y)
-    if hasattr(y, "isna"):
-        raise InputError("Input y contains NaN, None or another missing value. Drop the rows that have no target.")
-    y = column_or_1d(y, warn=True)
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    y = column_or_1d(unboxed(y), warn=True)
     if len(y) != rows:
         raise InputError(f"X and y have inconsistent numbers of samples: {rows} and {len(y)}.")
     return check_array(y, ensure_2d=False, dtype=np.float64 if numeric else None, input_name="y")
 
 
 def unboxed(y: Any) -> Any:
-    """y out of its pandas container, unless it has gaps: scikit-learn would turn nullable integers into floats."""
+    """y out of its series or table, with no gaps: scikit-learn would turn nullable integers into floats."""
+    if frames.is_frame(y := frames.unwrapped(y)) and y.shape[1] == 1:
+        return unboxed(frames.columns(y)[0].cells.to_native())[:, None]
     check_complete(y, "y")
-    return np.asarray(y) if hasattr(y, "isna") and not np.any(y.isna()) else y
+    if hasattr(y, "isna"):
+        return np.asarray(y)
+    return nw.from_native(y, series_only=True).to_numpy() if nw.dependencies.is_into_series(y) else y
 
 
 def check_size(X: Any, y: NDArray[Any]) -> None:
@@ -101,8 +121,14 @@ def check_multiclass(estimator: Any) -> None:
         )
 
 
-def labels(y: NDArray[Any], known: NDArray[Any] | None, declared: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The labels in the stream's own type, and its classes: as declared, or else fixed once two have appeared."""
+def labels(
+    y: NDArray[Any], known: NDArray[Any] | None, declared: Any, *, robust: bool = False
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The labels in the stream's own type, and its classes: as declared, or else fixed once two have appeared.
+
+    `robust` says that a `RobustClassifier` will be fitted, whose limit on rows times classes then holds for any number
+    of classes.
+    """
     settled = known is not None and len(known) > 1
     if declared is not None and not (settled and np.array_equal(declared, known)):  # type: ignore[arg-type]
         declared = np.unique(column_or_1d(declared))
@@ -111,15 +137,35 @@ def labels(y: NDArray[Any], known: NDArray[Any] | None, declared: Any) -> tuple[
         known = declared
     elif not settled:
         y = np.array(y.tolist()) if y.dtype == object and not isinstance(y[0], str) else y
+        _check_repeats(y)
         check_classification_targets(y)
         known = np.unique(y) if known is None else unique_labels(known, y)
 
     assert known is not None
+    if not settled:
+        check_spellings(known)
+    # A stream has at least a row for each class before it can learn them.
+    rows = max(len(y), len(known))
+    if (robust or len(known) > _MANY_CLASSES) and not settled and len(known) * rows > LARGEST_SCORES:
+        raise InputError(
+            f"{rows:,} rows of {len(known):,} classes exceed the limit of {LARGEST_SCORES:,} scores. "
+            "Merge the rare classes or, if y is a quantity, use a regressor."
+        )
     index = {label: code for code, label in enumerate(known.tolist())}
     try:
         return known[[index[label] for label in y.tolist()]], known
     except KeyError as error:
+        check_spellings(np.array([*index, *error.args], dtype=object))
         raise InputError(
             f"y holds the unknown label {error}; the classes are {known.tolist()}. "
             "Pass every label as `classes` to the first call of partial_fit."
         ) from None
+
+
+def _check_repeats(y: NDArray[Any]) -> None:
+    whole = y.dtype.kind != "f" or not np.any(y % 1)  # scikit-learn has its own words for a continuous target
+    if len(y) >= _ID_ROWS and whole and (distinct := len(set(y.tolist()))) > 0.9 * len(y):
+        raise InputError(
+            f"y has {distinct:,} different labels in {len(y):,} rows, so it looks like an ID or a quantity. "
+            "If these are classes, pass all of them as `classes` to the first call of partial_fit."
+        )

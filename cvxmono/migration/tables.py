@@ -2,6 +2,31 @@
 
 from typing import Any
 
+from ..data import containers
 from ..estimators import TableEncoder
+from ..estimators.encoder.categories import Categories
+from ..estimators.encoder.quantities import Quantity
+from ..storage.records import Fields, upgrade
 
 MOVED: dict[str, Any] = {"estimators.encoder": [TableEncoder]}
+
+
+def specimen_of(old: Any) -> Any:
+    """Today's specimen, from a pandas frame that held the first value of each column, or from None."""
+    return containers.specimen(old)
+
+
+@upgrade("encoder", 1)
+def _encoder(old: Fields) -> Fields:
+    """A fitted encoder goes on giving what it gave: dense output, and categories that match letter for letter."""
+    fields = {"kinds": None, "decimal": None, "day_first": None, "sparse_output": "auto"} | old
+    if (first_values := fields.pop("specimen_", None)) is None:
+        return fields
+    medians, categories = fields.pop("medians_"), fields.pop("categories_")
+    encodings = [
+        Categories(str(name), tuple(categories[at]), None, usual_unknown=1.0)
+        if at in categories
+        else Quantity(str(name), "blank" if cells.isna().all() else "number", medians[at])
+        for at, (name, cells) in enumerate(first_values.items())
+    ]
+    return fields | {"_encodings": tuple(encodings), "sparse_output_": False}

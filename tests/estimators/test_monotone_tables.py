@@ -111,13 +111,11 @@ def test_awkward_tables_get_a_message_with_the_remedy(csv):
 
     model = guarded().partial_fit(X[:60], y[:60])
     with pytest.raises(cm.InputError, match=r"'visits' held numbers.*na_values"):
-        model.partial_fit(X[60:61].assign(visits="?"), y[60:61])
+        model.partial_fit(X[60:61].assign(visits="lots"), y[60:61])
     with pytest.raises(ValueError, match="feature names"):
         model.partial_fit(X[60:61].rename(columns={"shop": "store"}), y[60:61])
     with pytest.raises(cm.InputError, match="missing value"):
         model.partial_fit(X[60:62], pd.Series(["yes", None]))
-    with pytest.raises(cm.InputError, match="'day' holds times"):
-        guarded().fit(X.assign(day=pd.Timestamp("2020-01-01")), y)
     assert model.n_samples_seen_ == 60
 
 
@@ -129,4 +127,4 @@ def test_the_encoder_fills_gaps_and_keeps_the_commonest_categories():
     assert encoder.transform(later).tolist() == [[3.5, 0, 0, 1], [2, 0, 0, 0], [5, 0, 1, 0]]
     assert later["age"].isna().any()
     with pytest.raises(cm.InputError, match="DataFrame"):
-        encoder.transform(later.to_numpy())
+        encoder.transform(later["age"])

@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit, log_expit, log_softmax, ndtri, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, check_X_y
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from ...data.arrays import Floats, Matrix, as_floats, as_shares, check_complete
+from ...data.arrays import Floats, Matrix, as_floats, as_shares, check_columns, is_floats, is_plain
 from ...errors import CvxmonoWarning, InputError
 from ...problem import Problem
 from ...program.balls import TV, Ball
@@ -20,7 +20,7 @@ from ...program.losses import Absolute, Huber, Logistic, Loss, Multinomial
 from ...program.losses.base import as_loss
 from ...program.objective import Rows
 from ...storage import Stored
-from ..intake import is_plain, unboxed
+from .. import intake
 from .columns import Columns
 from .default_penalty import default_penalty, quartiles
 
@@ -96,7 +96,7 @@ class _RobustModel(Stored, BaseEstimator, record="robust"):
             message = f"The program is not convex for {ball}, so the model is only proved within {gap:.3g} of optimal."
             warnings.warn(message, CvxmonoWarning, stacklevel=2)
 
-        validate_data(self, X, skip_check_array=True)
+        check_columns(self, X, reset=True)
         names = getattr(self, "feature_names_in_", None)
         self.certificate_ = replace(solution.certificate, feature_names=None if names is None else tuple(names))
         self.loss_, self.ball_, self.l2_, self.penalty_scale_ = loss, ball, float(l2), scale
@@ -113,16 +113,9 @@ class _RobustModel(Stored, BaseEstimator, record="robust"):
         return tags
 
     def _checked(self, X: Any, y: Any) -> tuple[Matrix, Any]:
-        # scikit-learn's checks cost as much as a small solve. `Rows` repeats those that plain arrays still need.
-        if _is_floats(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "fiub":
-            return X, y
-        check_complete(X, "X")
-        y = unboxed(y)
-        try:
-            return check_X_y(X, y, accept_sparse="csr", dtype=np.float64, estimator=self)
-        except ValueError as error:
-            remedy = " For text columns, put cvxmono.TableEncoder() first in a pipeline." * ("to float" in str(error))
-            raise InputError(f"{error}{remedy}") from error
+        # `Rows` looks for NaN, so an array of floats need not be searched twice.
+        table = X if is_floats(X, 2) else intake.floats(X)
+        return table, intake.targets(y, table.shape[0], numeric=False)
 
     def _loss_for(self, y: Any, weights: Floats | None) -> Loss:
         raise NotImplementedError
@@ -132,15 +125,14 @@ class _RobustModel(Stored, BaseEstimator, record="robust"):
         return loss
 
     def _scores(self, X: Any) -> Floats:
-        if is_plain(self, X) and _is_floats(X):
+        if is_plain(self, X) and is_floats(X, 2):
             with np.errstate(invalid="ignore"):
                 scores = X @ self.coef_.T + self.intercept_
             # NaN or infinity in X shows in the scores, so only then is X itself searched.
             if np.isfinite(scores).all():
                 return scores
         check_is_fitted(self)
-        check_complete(X, "X")
-        return validate_data(self, X, accept_sparse="csr", reset=False) @ self.coef_.T + self.intercept_
+        return intake.numbers(self, X, reset=False) @ self.coef_.T + self.intercept_
 
 
 class RobustClassifier(ClassifierMixin, _RobustModel):
@@ -301,10 +293,6 @@ class RobustRegressor(RegressorMixin, _RobustModel):
         least = 0.01 * (np.ptp(quartiles(rows.y, rows.shares)) or median.value)
         spread = max(typical / ndtri(0.75), least) or 1.0
         return Huber(Huber.threshold * spread)
-
-
-def _is_floats(X: Any) -> bool:
-    return type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
 
 
 def _repeats(weights: Floats | None, rows: int) -> float:

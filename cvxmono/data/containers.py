@@ -1,0 +1,57 @@
+"""Rows in any container: an array, a vector of documents, a CSR matrix, or a pandas, polars or Arrow table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from scipy import sparse
+
+from . import frames
+from .hashing import hash_rows
+
+__all__ = ["conform", "copy", "count", "hash_rows", "specimen", "stack", "take"]
+
+
+def count(X: Any) -> int:
+    """The number of rows."""
+    return int(X.shape[0])
+
+
+def take(X: Any, rows: Any) -> Any:
+    """The rows of a slice, which may share memory with X, or of an array of positions."""
+    if not frames.is_frame(X):
+        return X[rows]
+    if nw.dependencies.is_pandas_like_dataframe(X):
+        return X.iloc[rows].reset_index(drop=True)
+    return nw.from_native(X)[rows, :].to_native()
+
+
+def copy(X: Any) -> Any:
+    """Rows that no change to X can reach, and the reverse."""
+    if not frames.is_frame(X):
+        return X.copy()
+    if nw.dependencies.is_pandas_like_dataframe(X):
+        return X.reset_index(drop=True).copy()
+    return nw.from_native(X).clone().to_native()
+
+
+def stack(tables: Sequence[Any]) -> Any:
+    """The rows of all the tables, with the type that each column would have had in one piece."""
+    if len(tables) == 1:
+        return tables[0]
+    if frames.is_frame(tables[0]):
+        return frames.concat(tables)
+    if any(map(sparse.issparse, tables)):
+        return sparse.vstack([sparse.csr_array(table) for table in tables], format="csr")
+    return np.concatenate(tables)
+
+
+def specimen(X: Any) -> Any:
+    """The form of a table without its rows, or None for an array."""
+    return frames.specimen(X) if frames.is_frame(X) else None
+
+
+def conform(X: Any, specimen: Any) -> Any:
+    """X in the form of the rows that a model was trained on. A table is copied, since the model may change it."""
+    return X if specimen is None else copy(frames.conform(X, specimen))

@@ -1,0 +1,181 @@
+"""The settled form of a column, and the cast that brings any later column to it."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from ..storage import Stored
+from . import native, reading, spelling
+from .columns import Column
+
+# The first rows show what a column holds, unless they are blank or Python objects.
+_HEAD = 100
+# With fewer rows, a few categories can all differ by chance.
+_ID_ROWS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Form(Stored, record="form"):
+    """A column without its cells.
+
+    Attributes:
+        holds: As for `Column.holds`.
+        dtype: The native dtype, or None for a categorical column.
+        levels: The categories of a categorical dtype, in the order of their codes.
+        ordered: Whether that order means something.
+    """
+
+    holds: str
+    dtype: Any
+    levels: tuple[Any, ...] = ()
+    ordered: bool = False
+
+    @classmethod
+    def of(cls, column: Column) -> "Form":
+        """The form of a column. Categories that name single rows are left out, since models keep their forms."""
+        cells = column.cells
+        if column.declared == "category":
+            levels, ordered = native.levels(cells)
+            names_rows = not ordered and len(cells) >= _ID_ROWS and 0.9 * len(cells) < len(levels)
+            names_rows = names_rows and 0.9 * len(cells) < cells.n_unique()
+            return cls("category", None, () if names_rows else tuple(levels), ordered)
+        holds = Column(column.name, cells.head(_HEAD)).holds if len(cells) > _HEAD else column.holds
+        if holds == "blank" or (holds != "text" and native.is_object(cells)):
+            holds = column.holds
+        return cls(holds, native.dtype(cells))
+
+    def widened(self, column: Column) -> "Form":
+        """This form, with any categories that a later column declares."""
+        if self.holds != "category" or column.declared != "category":
+            return self
+        levels = native.levels(column.cells)[0]
+        if self.ordered and set(self.levels) <= set(levels):
+            return replace(self, levels=tuple(levels))
+        return replace(self, levels=tuple(_matched(column, levels, self.levels)[1]))
+
+
+def tidy(column: Column, library: nw.Implementation) -> nw.Series[Any]:
+    """A column that has no form to follow, in the dtype of what it holds."""
+    cells, holds = column.cells, column.holds
+    if isinstance(cells, np.ndarray) or cells.implementation != library:
+        if column.declared == "category":
+            return cast(column, Form.of(column), library)
+        if holds not in ("number", "text"):
+            return native.series(_each(column, column.distinct[1]), None, library)
+    elif holds != "number" and not (holds != "other" and native.is_object(cells)):
+        return cells
+    elif holds in ("boolean", "date", "blank") or (holds == "text" and _all_text(column)):
+        return nw.from_native(cells.to_native().infer_objects(), series_only=True)
+    return cast(column, Form(holds, None), library)
+
+
+def cast(column: Column, form: Form, library: nw.Implementation) -> nw.Series[Any]:
+    """The column in this form and library. A cell that the form cannot hold is an error."""
+    cells = column.cells
+    home = not isinstance(cells, np.ndarray) and cells.implementation == library
+    if form.holds == "category":
+        if home and column.declared == "category" and native.levels(cells) == (list(form.levels), form.ordered):
+            return cells
+        places, levels = _matched(column, column.distinct[1], form.levels)
+        return native.categorical(column.spread(np.array(places, np.intp), -1), levels, form.ordered, library)
+    if form.holds in ("blank", "other"):
+        return tidy(column, library)
+    same_dtype = home and form.dtype is not None and native.dtype(cells) == form.dtype
+    if same_dtype and not native.is_object(cells):
+        return cells
+    if same_dtype and column.holds == form.holds and (form.holds != "text" or _all_text(column)):
+        return cells
+    if column.holds == "blank":
+        return blank(form, len(cells), library)
+    if form.holds == "text":
+        return native.series(_each(column, list(map(_text, column.distinct[1]))), form.dtype, library)
+    if form.holds == "date":
+        return _dates(column, form, library)
+    if home and form.holds == "number" and (cells.dtype.is_integer() or cells.dtype.is_float()):
+        return cells
+    return _numbers(column, form, library)
+
+
+def blank(form: Form, rows: int, library: nw.Implementation) -> nw.Series[Any]:
+    """A column of gaps."""
+    return native.series([None] * rows, form.dtype, library)
+
+
+def _numbers(column: Column, form: Form, library: nw.Implementation) -> nw.Series[Any]:
+    read = reading.numbers(column, words=form.holds == "boolean")
+    if read.strays:
+        raise column.refuse(
+            f"held {form.holds}s so far, but now holds {read.strays[0]!r}. If it is a column of codes, read it as "
+            f'one from the first row on, as with dtype={{{column.name!r}: "category"}}. If that cell marks a gap, '
+            "list it in na_values."
+        )
+    values = read.values
+    if form.holds == "boolean" and (np.isin(values, (0, 1)) | np.isnan(values)).all():
+        cells = [None if value != value else bool(value) for value in values.tolist()]
+        return native.series(cells, form.dtype, library)
+    if column.typed is None and all(type(cell) is int and abs(cell) < 2**63 for cell in column.distinct[1]):
+        return native.series(_each(column, column.distinct[1]), None, library)
+    return native.floats(values, library)
+
+
+def _dates(column: Column, form: Form, library: nw.Implementation) -> nw.Series[Any]:
+    read = reading.dates(column)
+    if read.strays:
+        raise column.refuse(f"held dates so far, but now holds {read.strays[0]!r}. Write it as in 2024-01-31.")
+    target: Any = native.series([], form.dtype, library).dtype
+    start = datetime(1970, 1, 1, tzinfo=UTC if getattr(target, "time_zone", None) else None)
+    makers: dict[Any, Any] = {
+        nw.Duration: lambda span: span,
+        nw.Time: lambda span: (start + span).time(),
+        nw.Date: lambda span: (start + span).date(),
+    }
+    # A day or a whole second cannot hold a finer moment, which then keeps a dtype of its own.
+    step = 86_400 if target == nw.Date else {"s": 1, "ms": 1e-3}.get(getattr(target, "time_unit", ""), 0)
+    fits = not step or not np.any(np.abs(read.values - step * np.round(read.values / step)) > 1e-6)
+    make = makers.get(type(target) if fits or target == nw.Duration else None, start.__add__)
+    cells = [None if value != value else make(timedelta(seconds=value)) for value in read.values.tolist()]
+    return native.series(cells, form.dtype if fits else None, library)
+
+
+def _matched(column: Column, cells: list[Any], known: tuple[Any, ...]) -> tuple[list[int], list[Any]]:
+    """The code of each cell, and the known categories followed by the new ones."""
+    levels, exact = list(known), {level: code for code, level in enumerate(known)}
+    if exact.keys() >= set(cells):
+        return [exact[cell] for cell in cells], levels
+    loose = {"": -1} | {spelling.category(level): code for level, code in exact.items()}
+    for cell in cells:
+        if cell not in exact:
+            exact[cell] = loose.get(spelling.category(cell), len(levels))
+            if exact[cell] == len(levels):
+                levels.append(_like(column, cell, levels[0]) if levels else cell)
+                loose[spelling.category(cell)] = exact[cell]
+    return [exact[cell] for cell in cells], levels
+
+
+def _like(column: Column, cell: Any, level: Any) -> Any:
+    """A new category, in the type of the others."""
+    if isinstance(level, str):
+        return spelling.spell(cell)
+    if not isinstance(level, spelling.NUMBER_TYPES):
+        return cell
+    if np.isnan(value := spelling.number(cell)[0]):
+        raise column.refuse(f"had numbers as its categories so far, but now holds {cell!r}. Make them all text.")
+    return int(value) if value.is_integer() else value
+
+
+def _text(cell: Any) -> str:
+    text = spelling.spell(cell)
+    # Among decimal commas, the text 1.234 would be a thousand times the number.
+    return text + "0" if isinstance(cell, float) and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
+
+
+def _all_text(column: Column) -> bool:
+    return all(isinstance(cell, str) for cell in column.distinct[1])
+
+
+def _each(column: Column, values: list[Any]) -> list[Any]:
+    return list(map([*values, None].__getitem__, column.distinct[0].tolist()))

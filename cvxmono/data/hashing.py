@@ -1,0 +1,79 @@
+"""A number for each row, which is the same for the same cells in any container, dtype or spelling."""
+
+import hashlib
+import math
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from . import spelling
+from .columns import Column
+
+# Text files and float32 blur the last digits. So smaller numbers count to seven digits, and larger to three decimals.
+_LARGE = 2.0**16
+_CACHED_CELLS = 2**15
+
+
+def hash_rows(X: Any) -> NDArray[np.uint64]:
+    """The sum of each cell's hash times its column's, in which a zero counts nothing, as in a sparse row."""
+    factors = _mix(np.arange(1, math.prod(X.shape[1:]) + 1, dtype=np.uint64)) | np.uint64(1)
+    if sparse.issparse(X):
+        return np.asarray(sparse.csr_array((_hash_numbers(X.data), X.indices, X.indptr), shape=X.shape) @ factors)
+    hashes = np.zeros(X.shape[0], np.uint64)
+    if not isinstance(X, np.ndarray):
+        columns = nw.from_native(X).iter_columns()
+    elif X.dtype.kind in "biuf":
+        X, step = X.reshape(len(X), len(factors)), _CACHED_CELLS // len(factors) + 1
+        for start in range(0, len(X), step):
+            hashes[start : start + step] = _hash_numbers(X[start : start + step]) @ factors
+        return hashes
+    else:
+        columns = X.reshape(len(X), len(factors)).T
+    for cells, factor in zip(columns, factors, strict=True):
+        hashes += _hash_column(Column(None, cells)) * factor
+    return hashes
+
+
+def _hash_column(column: Column) -> NDArray[np.uint64]:
+    if column.typed is not None:
+        return _hash_numbers(column.typed)
+    cells = [*column.distinct[1], ""]
+    values = np.array([_value(cell) for cell in cells])
+    hashes = _hash_numbers(values)
+    for at in np.flatnonzero(np.isnan(values)):
+        if (text := spelling.fold(cells[at])) not in spelling.LIKELY_GAPS:
+            hashes[at] = int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
+    return hashes[column.distinct[0]]
+
+
+def _value(cell: Any) -> float:
+    if isinstance(cell, str) and len(cell) > 50:  # no number or date is this long, and documents often are
+        return math.nan
+    for read in spelling.truth, spelling.seconds:
+        for value in read(cell):
+            if not math.isnan(value):
+                return value
+    return math.nan
+
+
+def _hash_numbers(values: NDArray[Any]) -> NDArray[np.uint64]:
+    with np.errstate(over="ignore"):
+        rounded = values.astype(np.float32).astype(np.float64, order="C")
+        if (others := ~(np.abs(rounded) < _LARGE)).any():
+            large = values[others].astype(np.float64)
+            large = np.where(np.abs(large) < 2.0**42, np.rint(large * 1024) / 1024, large)
+            rounded[others] = np.where(np.isnan(large), np.nan, large)
+    rounded += 0.0  # -0.0 is 0
+    bits = rounded.view(np.uint64)
+    # Round numbers differ only in their high bits, which a product would push out.
+    return _mix(bits ^ (bits >> np.uint64(32)))
+
+
+def _mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    for _ in range(2):
+        values *= np.uint64(0x9E3779B97F4A7C15)
+        values ^= values >> np.uint64(29)
+    return values

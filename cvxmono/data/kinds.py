@@ -1,0 +1,112 @@
+"""What a column is, judged by its cells: numbers, booleans, dates or categories."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+from . import spelling
+from .columns import Column
+
+KINDS = ("number", "boolean", "date", "category")
+# So few distinct values lose nothing as categories.
+FEW_VALUES = 10
+# If this share of the distinct cells are numbers or dates, the rest are faults rather than categories.
+_MOSTLY = 0.8
+# Plain text shows in a sample of the distinct cells, which saves parsing the others.
+_SAMPLE = 50
+
+_CODE = re.compile(r"(?=.*\d)(?=.*[a-z])[a-z\d][a-z\d./-]*")
+_PADDED = re.compile(r"0\d+")
+_MEASURE = re.compile(r"(?:(?:usd|eur|gbp|chf) ?)?-?\d[\d.,]*( [^\d\s]{1,6})?|-?\d+[.,]\d+([^\d\s]{1,6})")
+
+
+def kind_of(column: Column) -> str:
+    """One of `KINDS`, or "blank". A column that is nearly numbers or nearly dates is an error."""
+    if column.declared == "category" or column.holds == "other":
+        return "blank" if column.holds == "blank" else "category"
+    if column.holds != "text":
+        return column.holds
+    cells = column.distinct[1]
+    sample = _present(cells[:: len(cells) // _SAMPLE + 1])
+    if len(sample) > FEW_VALUES and sum(map(_is_quantity, sample)) < len(sample) / 2:
+        return "category"
+    if not (present := _present(cells)):
+        return "blank" if not any(column.keys) else "category"
+    if _are_booleans(column, present):
+        return "boolean"
+
+    numbers, strays = _split(present, spelling.number)
+    if numbers and _are_codes(numbers, strays):
+        return "category"
+    if not strays:
+        return "number"
+    dates, others = _split(present, spelling.seconds)
+    if not others:
+        return "date"
+    for kind, good, bad in ("number", numbers, strays), ("date", dates, others):
+        if len(good) > FEW_VALUES and len(good) >= _MOSTLY * len(present):
+            raise _unclear(column, f"holds {kind}s such as {good[0]!r}, but also {bad[0]!r}. Mend that cell", kind)
+    if _are_measures(present):
+        raise _unclear(column, f"holds numbers with a unit, such as {strays[0]!r}. Take the unit off", None)
+    return "category"
+
+
+def is_code(cell: Any) -> bool:
+    """Whether a cell mixes digits and letters as a code does, like `2A` or `V57.1`."""
+    return bool(_CODE.fullmatch(spelling.fold(cell)))
+
+
+def _present(cells: list[Any]) -> list[Any]:
+    return [cell for cell in cells if spelling.fold(cell) not in spelling.LIKELY_GAPS]
+
+
+def _reads(read: Callable[[Any], spelling.Pair], cell: Any) -> bool:
+    first, second = read(cell)
+    return not (math.isnan(first) and math.isnan(second))
+
+
+def _split(cells: list[Any], read: Callable[[Any], spelling.Pair]) -> tuple[list[Any], list[Any]]:
+    parts: tuple[list[Any], list[Any]] = [], []
+    for cell in cells:
+        parts[not _reads(read, cell)].append(cell)
+    return parts
+
+
+def _is_quantity(cell: Any) -> bool:
+    return (
+        _reads(spelling.number, cell) or _reads(spelling.seconds, cell) or bool(_MEASURE.fullmatch(spelling.fold(cell)))
+    )
+
+
+def _are_booleans(column: Column, present: list[Any]) -> bool:
+    if not all(spelling.truth(cell)[0] in (0, 1) for cell in present):
+        return False
+    words = set(map(spelling.fold, present))
+    letters = {word for word in words if word.isalpha() and len(word) == 1}
+    # A lone F may be a sex or a grade, "unknown" beside yes and no is a third answer, and 00 and 01 are codes.
+    paired = letters in (set(), {"t", "f"}, {"y", "n"})
+    return paired and "unknown" not in column.keys and not any(map(_PADDED.fullmatch, words))
+
+
+def _are_codes(numbers: list[Any], strays: list[Any]) -> bool:
+    """Whether digits are names: some have leading zeros, or stand among codes with letters."""
+    whole = all(spelling.fold(cell).isdecimal() for cell in numbers)
+    if whole and any(_PADDED.fullmatch(spelling.fold(cell)) for cell in numbers):
+        return True
+    # One or two such cells among hundreds of values, or among fractions, are slips of the hand.
+    likely = len(strays) > 2 or (whole and len(numbers) <= 100)
+    return bool(strays) and likely and all(map(is_code, strays)) and not _are_measures(numbers + strays)
+
+
+def _are_measures(cells: list[Any]) -> bool:
+    found = [match for cell in cells if (match := _MEASURE.fullmatch(spelling.fold(cell)))]
+    units = {match[1] or match[2] for match in found} - {None}
+    return len(found) > 2 * FEW_VALUES and len(found) == len(cells) and len(units) <= 2
+
+
+def _unclear(column: Column, problem: str, kind: str | None) -> Exception:
+    gaps = f', or pass TableEncoder(kinds={{{column.name!r}: "{kind}"}}) to make gaps of such cells' if kind else ""
+    return column.refuse(
+        f'{problem}{gaps}. If these are names, pass TableEncoder(kinds={{{column.name!r}: "category"}}).'
+    )

@@ -1,0 +1,82 @@
+"""A column as numbers or as dates. Its cells vote on the convention, and a cell that they leave open is an error."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import spelling
+from .columns import Column
+
+# Decimals that drop their final zeros seldom keep all three digits this often, and the others have no bare integers.
+_GROUPED_CELLS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """The values of a column.
+
+    Attributes:
+        values: One for each row, with NaN for the gaps and the strays.
+        convention: The decimal mark, or "day" or "month" for what comes first; None if no cell depends on it.
+        strays: The distinct cells that could not be read, and are no gaps.
+    """
+
+    values: NDArray[np.float64]
+    convention: str | None = None
+    strays: tuple[Any, ...] = ()
+
+
+def numbers(column: Column, convention: str | None = None, *, words: bool = False) -> Reading:
+    """The cells as numbers, given any decimal mark that is already known. `words` allows yes and no."""
+    if column.typed is not None and column.holds != "date":
+        return Reading(column.typed)
+    remedy = 'Name the decimal mark, as in TableEncoder(decimal=","), or give it to the reader of the file.'
+    return _read(column, spelling.truth if words else spelling.number, (".", ","), convention, remedy, _likely_mark)
+
+
+def dates(column: Column, convention: str | None = None) -> Reading:
+    """The cells as seconds, given any order of day and month that is already known."""
+    if column.typed is not None and column.holds in ("date", "blank"):
+        return Reading(column.typed)
+    remedy = "Say whether the day comes first, as in TableEncoder(day_first=True), or parse the dates beforehand."
+    return _read(column, spelling.seconds, ("day", "month"), convention, remedy, lambda *_: set())
+
+
+def _read(
+    column: Column,
+    read: Callable[[Any], spelling.Pair],
+    conventions: tuple[str, str],
+    known: str | None,
+    remedy: str,
+    guess: Callable[[list[Any], list[Any]], set[str]],
+) -> Reading:
+    cells = column.distinct[1]
+    first, second = np.fromiter(map(read, cells), np.dtype((float, 2)), len(cells)).T
+    no_first, no_second = np.isnan(first), np.isnan(second)
+    witnesses = dict(zip(conventions, (no_second & ~no_first, no_first & ~no_second), strict=True))
+    votes = {name for name, found in witnesses.items() if found.any()} | ({known} if known else set())
+    if doubtful := [cells[at] for at in np.flatnonzero(~no_first & ~no_second & (first != second))]:
+        votes = votes or guess(cells, doubtful)
+        if len(votes) > 1:
+            shown = " and ".join(repr(cells[found.argmax()]) for found in witnesses.values() if found.any())
+            raise column.refuse(
+                f"is written in two ways (see {shown}), so {doubtful[0]!r} has two meanings. Write all rows one way."
+            )
+        if not votes:
+            raise column.refuse(f"is ambiguous: {doubtful[0]!r} has two meanings, and no cell shows which. {remedy}")
+    convention = votes.pop() if len(votes) == 1 else None
+    values = np.where(no_first | (~no_second & (convention == conventions[1])), second, first)
+    unread = (cells[at] for at in np.flatnonzero(no_first & no_second))
+    strays = tuple(cell for cell in unread if spelling.fold(cell) not in spelling.LIKELY_GAPS)
+    return Reading(column.spread(values, np.nan), convention, strays)
+
+
+def _likely_mark(cells: list[Any], doubtful: list[Any]) -> set[str]:
+    """A point, if it is the only mark, as for every reader of files; or if commas plainly group whole numbers."""
+    commas = sum("," in spelling.fold(cell) for cell in doubtful)
+    grouped = commas >= _GROUPED_CELLS and any(re.fullmatch(r"-?[1-9]\d{0,2}", spelling.fold(cell)) for cell in cells)
+    return {"."} if not commas or (grouped and commas == len(doubtful)) else set()

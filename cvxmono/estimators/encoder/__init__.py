@@ -1,0 +1,5 @@
+"""`TableEncoder`, and the encodings of single columns."""
+
+from .table import TableEncoder
+
+__all__ = ["TableEncoder"]
