@@ -16,7 +16,7 @@ from .program.balls import TV, Ball
 from .program.losses.base import Loss, as_loss
 from .program.objective import Objective, Rows
 from .program.penalty import Penalty
-from .proof.certificate import Certificate, checksum
+from .proof.certificate import Certificate, checksum, column_names
 from .proof.judge import Answer, Bracket
 from .proof.solution import Path, Solution
 from .solvers import concave, conic
@@ -152,9 +152,8 @@ class Problem:
         max_iter = None if max_iter is None else int(as_number(max_iter, "max_iter", low=1))
         if ball.relaxation is ball:
             scaling = self._scaling.around(ball)
-            return Search(scaling, tol, Log(max_iter, tick), partial(self._certify, scaling.objective)).run(
-                solver, start
-            )
+            certify = partial(self._certify, scaling.objective)
+            return Search(scaling, tol, Log(max_iter, tick), certify, self.feature_names).run(solver, start)
         first = self._solve(ball.relaxation, solver, tol, max_iter, start, tick)
         best, last, steps = concave.descend(first.certificate, self._scaling.around(ball), solver, tol, max_iter)
         local, methods = not ball.is_convex(self.rows.shares), first.methods

@@ -11,6 +11,23 @@ import cvxmono as cm
 CONIC = [name for name in ("CLARABEL", "ECOS") if name in cp.installed_solvers()]
 
 
+def own(family):
+    """The names of the package's losses or balls. The suites take them from here, so a new one is tested at once."""
+    return sorted(name for name, part in family.registry.items() if part.__module__ == "cvxmono")
+
+
+LOSSES = own(cm.Loss)
+
+
+def targets(loss, signal, rng):
+    """Targets of the kind that a loss takes, from three noisy scores per row. Every class appears."""
+    if loss.task == "regression":
+        return signal[:, 0]
+    y = signal[:, : 2 if loss.task == "binary" else 3].argmax(axis=1)
+    y[:3] = 0, 1, 1 + (loss.task == "multiclass")
+    return y
+
+
 def gaussian(loss, rows, columns, seed=0):
     """Gaussian rows, and noisy targets of the kind that the loss takes."""
     rng = np.random.default_rng(seed)
@@ -39,12 +56,12 @@ def row_losses(loss, scores, y):
     }[loss.name]()
 
 
-def objective(X, y, coef, intercept, loss, ball, l2=0.0, l1=0.0, sample_weight=None, precise=False, **_):
+def objective(X, y, coef, intercept, loss, ball, l2=0.0, l1=0.0, sample_weight=None, precise=False, scores=None, **_):
     """The objective at a point. `precise` works out the scores in extended precision."""
     loss = cm.Loss.named(loss)() if isinstance(loss, str) else loss
     if precise:
         X = (X.toarray() if sparse.issparse(X) else X).astype(np.longdouble)
-    losses = row_losses(loss, X @ coef + intercept, y).astype(float)
+    losses = row_losses(loss, X @ coef + intercept if scores is None else scores, y).astype(float)
     return ball.worst_case(losses, sample_weight).value + l2 / 2 * np.sum(coef**2) + l1 * np.abs(coef).sum()
 
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils import column_or_1d
 
 from ..data.arrays import Floats, Mask, Matrix, as_floats, as_shares, check_complete
+from ..data.cells import harmonic_sizes, origins, typical_size
 from ..data.table import Table
 from ..errors import InputError
 from ..storage import Stored
@@ -73,7 +74,12 @@ class Rows:
         rows = cls(X, y, shares, present, classes)
         largest = np.abs(y).max()
         if max(rows.norms.max(), largest) > 1e100 or 0 < largest < 1e-100:
-            raise InputError("X and y must be below 1e100 in size, and y above 1e-100, to be squared. Rescale them.")
+            row, column = np.unravel_index(abs(X).argmax(), X.shape)
+            row, place = (row, f"column {column} of X") if rows.norms.max() > 1e100 else (np.abs(y).argmax(), "y")
+            raise InputError(
+                "X and y must be below 1e100 in size, and y above 1e-100, to be squared. "
+                f"Rescale them: the largest value is in row {np.flatnonzero(present)[row]}, {place}."
+            )
         return rows
 
     @property
@@ -95,11 +101,29 @@ class Rows:
         """What an intercept lets one take off each column, and the root mean square that is left."""
         return self.table.centres if fit_intercept else (0 * self.norms, self.norms / len(self.y) ** 0.5)
 
+    def small_cells(self, fit_intercept: bool) -> tuple[Floats, Floats]:
+        """What an intercept lets one take off each column's small cells, and how large they then are."""
+        if fit_intercept not in self._small_cells:
+            origin = origins(self.table) if fit_intercept else 0 * self.norms
+            self._small_cells[fit_intercept] = origin, harmonic_sizes(self.table, origin)
+        return self._small_cells[fit_intercept]
+
     def typical_loss(self, loss: Loss) -> float:
-        """The scale of the objective: the mean loss of predicting the median or, if that is nil, 0. Otherwise 1."""
-        guesses = (self.median, 0.0) if loss.task == "regression" else ()
-        means = (float(self.shares @ loss.value(np.full(len(self.y), guess), self.y)) for guess in guesses)
-        return next(filter(None, means), 1.0)
+        """The scale of the objective: the mean loss of predicting the median or, if that is nil, 0. Otherwise 1.
+
+        Huge targets must not set it, so it is at most 1e4 times a typical row's loss.
+        """
+        if loss.task != "regression":
+            return 1.0
+        scales = []
+        for guess in self.median, 0.0:
+            losses = loss.value(np.full(len(self.y), guess), self.y)
+            scales.append(min(abs(float(self.shares @ losses)), 1e4 * typical_size(losses)))
+        return min(filter(None, scales), default=1.0)
+
+    @cached_property
+    def _small_cells(self) -> dict[bool, tuple[Floats, Floats]]:
+        return {}
 
     def expand(self, values: Floats) -> Floats:
         """Lay per-row values out over the caller's rows, with zeros where the weight is zero."""

@@ -91,8 +91,14 @@ class Penalty(Stored, record="penalty"):
         least = self.clip(np.zeros_like(coef))
         return self.clip(least + (coef - least) * ((self.norm_bound - self.norm(least)) / (norm - self.norm(least))))
 
-    def conjugate(self, force: Floats) -> float:
-        """`sup_w force . w - penalty(w)` over the limits."""
+    def conjugate(self, force: Floats, error: Floats | None = None) -> float:
+        """`sup_w force . w - penalty(w)` over the limits, at the worse end of an `error` in each force."""
+        if error is not None:
+            side = force
+            if self.boxed:
+                ends = (self.clip(np.sign(self._beyond_l1(force + sign * error)) * 1e300) for sign in (1, -1))
+                side = np.add(*ends)
+            force = force + np.copysign(error, side)
         pull = self._beyond_l1(force)
         if self.norm_bound == np.inf:
             return self._separable(force, pull, 0.0)

@@ -12,9 +12,10 @@ from ..data.arrays import Floats, Indices, as_shares
 from ..display import Displayed, Table
 from ..errors import CertificateError, InputError
 from ..program.objective import Objective, Rows
-from ..storage import Stored
+from ..storage import Stored, files
 from . import certificate_file
-from .judge import Answer, judge
+from .judge import Answer, Bracket, judge
+from .rounding import of_a_sum
 
 _SHOWN = 5  # rows raised, and rows dropped, in a display
 _SHOWN_COLUMNS = 12
@@ -81,7 +82,9 @@ class Certificate(Stored, Displayed, Answer, record="certificate"):
         if X is not None or y is not None:
             rows = self._verified(X, y)
             columns["loss"] = np.full(len(shares), np.nan)
-            columns["loss"][rows.present] = self.objective.loss.value(rows.X @ self.coef + self.intercept, rows.y)
+            columns["loss"][rows.present] = self.objective.loss.value(
+                rows.table.times(self.coef) + self.intercept, rows.y
+            )
         return columns
 
     def to_json(self) -> str:
@@ -100,14 +103,8 @@ class Certificate(Stored, Displayed, Answer, record="certificate"):
         return certificate
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `to_json` to a file. An earlier file there is replaced only once the new one is complete."""
-        target = Path(path).resolve()
-        draft = target.with_name(f".{target.name}.{os.getpid()}.part")
-        try:
-            draft.write_text(self.to_json() + "\n", encoding="utf-8")
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        """Write `to_json` to a file, which keeps its mode or is private, and is replaced only once complete."""
+        files.save(path, (self.to_json() + "\n").encode())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -115,7 +112,7 @@ class Certificate(Stored, Displayed, Answer, record="certificate"):
         return cls.from_json(Path(path).read_bytes())
 
     def verify(self, X: Any, y: Any) -> None:
-        """Recompute both bounds from the data, with no solver.
+        """Recompute both bounds from the data, with no solver. If X has column names, they must be the certified ones.
 
         Raises:
             CertificateError: If the data is not the certified data, or the bounds do not follow from it.
@@ -128,25 +125,36 @@ class Certificate(Stored, Displayed, Answer, record="certificate"):
             rows = Rows.checked(X, y, self.sample_weight, self.objective.loss, copy=False)
         except InputError as error:
             raise CertificateError(f"This is not the certified data: {error}") from error
-        self._check_layout(rows)
+        self._check_layout(rows, column_names(X))
         sizes = np.append(rows.norms, np.linalg.norm(rows.y)) * math.sqrt(len(rows.y))
         if not np.all(np.abs(checksum(rows) - self.checksum) <= 1e-12 * sizes):
             raise CertificateError("This is not the certified data: its values or their order differ.")
-        if np.any(self.weights[~rows.present]):
-            raise CertificateError("The weights use a row whose sample weight is zero.")
+        if np.any(self.weights[~rows.present]) or np.any(self.slopes[~rows.present]):
+            raise CertificateError("The weights or slopes use a row whose sample weight is zero.")
 
         answer = Answer(self.coef, self.intercept, self.weights[rows.present], self.slopes[rows.present])
-        with np.errstate(all="ignore"):
-            found = judge(self.objective, rows, answer)
-        # X'a is a sum of terms that cancel, so the lower bound's last digits depend on the layout of X and the machine.
-        for name, digits in ("upper", 1e-11), ("lower", 2e-8):
-            claimed, actual = getattr(self, name), getattr(found, name)
-            if not (abs(claimed - actual) <= digits * found.upper + 8 * found.noise and self.lower <= self.upper):
-                raise CertificateError(f"The {name} bound is stated as {claimed}, but the data gives {actual}.")
-        # The slope is a difference of single losses, so it carries far more rounding than their mean does.
-        if not math.isclose(self.slope, found.slope, rel_tol=1e-6, abs_tol=1e-6 * found.upper + 1e6 * found.noise):
-            raise CertificateError(f"The slope is stated as {self.slope}, but the data gives {found.slope}.")
+        try:
+            with np.errstate(all="ignore"):
+                self._check_claims(judge(self.objective, rows, answer), rows)
+        except (ArithmeticError, ValueError) as error:
+            raise CertificateError(f"The certificate's numbers cannot be worked with: {error}") from error
         return rows
+
+    def _check_claims(self, found: Bracket, rows: Rows) -> None:
+        # X'a is a sum of terms that cancel, so the lower bound's last digits depend on the layout of X and the machine.
+        # Its allowance is a part of the lower bound itself, which a poor point cannot inflate.
+        most = 1e-7 * abs(found.lower) + 1e-9 * rows.typical_loss(self.objective.loss)
+        slack = min(2e-8 * abs(found.upper) + 8 * found.noise, most)
+        if not self.upper >= found.upper - 1e-11 * abs(found.upper) - 8 * found.noise:
+            raise CertificateError(f"The upper bound is stated as {self.upper}, but the data gives {found.upper}.")
+        if not self.lower <= min(found.lower + slack, self.upper):
+            raise CertificateError(f"The lower bound is stated as {self.lower}, but the data gives {found.lower}.")
+        # The slope is a difference of single losses, so it carries far more rounding than their mean does.
+        if not math.isclose(self.slope, found.slope, rel_tol=1e-6, abs_tol=1e-6 * abs(found.upper) + 1e6 * found.noise):
+            raise CertificateError(f"The slope is stated as {self.slope}, but the data gives {found.slope}.")
+        close = math.isclose(self.residual, found.residual, rel_tol=1e-3, abs_tol=2 * of_a_sum(len(rows.y)))
+        if not (close and self.residual >= 0):
+            raise CertificateError(f"The residual is stated as {self.residual}, but the data gives {found.residual}.")
 
     def _check_shapes(self) -> None:
         shape, count = self.objective.penalty.scale.shape, np.size(self.weights)
@@ -155,6 +163,11 @@ class Certificate(Stored, Displayed, Answer, record="certificate"):
             np.shape(classes) if task == "multiclass" else ()
         ):
             raise CertificateError(f"The certificate's classes, {classes}, do not fit its loss and coefficients.")
+        if (
+            self.feature_names is not None
+            and [isinstance(name, str) for name in self.feature_names] != [True] * shape[0]
+        ):
+            raise CertificateError(f"The certificate's feature_names must be {shape[0]} pieces of text.")
         expected = {"coef": shape, "intercept": shape[1:], "weights": (count,), "slopes": (count, *shape[1:])}
         expected["checksum"] = (shape[0] + 1,)
         if self.sample_weight is not None:
@@ -163,10 +176,13 @@ class Certificate(Stored, Displayed, Answer, record="certificate"):
             if np.shape(values := getattr(self, name)) != size or not np.isfinite(values).all():
                 raise CertificateError(f"The certificate's {name} must be finite, and of shape {size}.")
 
-    def _check_layout(self, rows: Rows) -> None:
+    def _check_layout(self, rows: Rows, names: tuple[str, ...] | None) -> None:
         found, certified = (len(rows.present), rows.X.shape[1]), (len(self.weights), len(self.coef))
         if found != certified:
             raise CertificateError(f"This is not the certified data: X has shape {found}, not {certified}.")
+        if names and self.feature_names and names != tuple(self.feature_names):
+            at = next(at for at, name in enumerate(names) if name != self.feature_names[at])
+            raise CertificateError(f"Column {at} is certified as {self.feature_names[at]!r}, but X has {names[at]!r}.")
         if not np.array_equal(rows.classes, self.objective.classes):
             raise CertificateError(f"The certified classes are {self.objective.classes}, not {rows.classes}.")
 
@@ -216,8 +232,14 @@ class Certificate(Stored, Displayed, Answer, record="certificate"):
         return Table(lines, ("column", *header), title)
 
 
+def column_names(X: Any) -> tuple[str, ...] | None:
+    """The names of a table's columns, if it has any."""
+    names = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
+    return None if names is None else tuple(map(str, names))
+
+
 def checksum(rows: Rows) -> Floats:
     """Column sums under uneven row weights: blind to layout and last digits, unlike a hash, and far quicker."""
     probe = np.arange(len(rows.y)) * ((math.sqrt(5) - 1) / 2)
     probe += 0.5 - np.floor(probe)
-    return np.concatenate([probe @ rows.X, [probe @ rows.y]])
+    return np.concatenate([rows.table.total(lambda X, part: part @ X, probe), [probe @ rows.y]])

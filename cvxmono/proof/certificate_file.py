@@ -1,8 +1,5 @@
 """A certificate's fields as versioned JSON, and back. Reading builds only arrays and registered parts."""
 
-import hashlib
-import json
-import math
 from dataclasses import fields
 from typing import Any
 
@@ -13,8 +10,9 @@ from ..program.balls.base import Ball
 from ..program.losses.base import Loss
 from ..program.objective import Objective
 from ..program.penalty import Penalty
+from ..storage import files
+from ..storage.files import read_numbers, write_numbers
 
-FORMAT = "cvxmono-certificate"
 VERSION = 1
 NUMBERS = ("lower", "upper", "slope", "residual", "coef", "intercept", "weights", "slopes", "checksum")
 PENALTY_NUMBERS = ("l2", "l1", "norm_bound", "scale", "lower", "upper")
@@ -29,82 +27,51 @@ def dumps(certificate: Any) -> str:
         "fit_intercept": objective.fit_intercept,
         "classes": _write_labels(objective.classes),
         "feature_names": certificate.feature_names,
-        "penalty": {name: _write_numbers(getattr(objective.penalty, name)) for name in PENALTY_NUMBERS},
-        "sample_weight": None if certificate.sample_weight is None else _write_numbers(certificate.sample_weight),
-        **{name: _write_numbers(getattr(certificate, name)) for name in NUMBERS},
+        "penalty": {name: write_numbers(getattr(objective.penalty, name)) for name in PENALTY_NUMBERS},
+        "sample_weight": None if certificate.sample_weight is None else write_numbers(certificate.sample_weight),
+        **{name: write_numbers(getattr(certificate, name)) for name in NUMBERS},
     }
     try:
-        document = {"format": FORMAT, "version": VERSION, "sha256": _digest(content), "certificate": content}
-        return json.dumps(document, allow_nan=False)
+        return files.dumps("certificate", VERSION, content)
     except (TypeError, ValueError) as error:
         raise CertificateError(f"A setting of this loss or ball cannot be written as JSON: {error}") from error
 
 
 def loads(text: str | bytes) -> dict[str, Any]:
     """The fields of the certificate that a file's text holds."""
+    _, content = files.loads("certificate", range(1, VERSION + 1), text)
     try:
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise CertificateError(f"The certificate is truncated, or is not JSON: {error}") from error
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise CertificateError(f'This is not a certificate: it lacks "format": "{FORMAT}".')
-    if (version := document.get("version")) != VERSION:
-        raise CertificateError(
-            f"The certificate has the unknown version {version!r}. This release reads version {VERSION}; "
-            "a file from a later release needs an upgrade of cvxmono."
-        )
-    if _digest(document.get("certificate")) != document.get("sha256"):
-        raise CertificateError("The certificate was altered after it was saved: its SHA-256 digest does not match.")
-    try:
-        return _read_fields(document["certificate"])
+        with np.errstate(all="ignore"):
+            return _read_fields(content)
     except KeyError as error:
         raise CertificateError(f"The certificate is malformed: it lacks the field {error}.") from error
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, ArithmeticError, AttributeError, IndexError, RecursionError) as error:
         raise CertificateError(f"The certificate is malformed: {error}") from error
 
 
 def _read_fields(content: dict[str, Any]) -> dict[str, Any]:
-    found = {name: _read_numbers(content[name]) for name in NUMBERS}
+    found = {name: read_numbers(content[name]) for name in NUMBERS}
     found |= {name: float(found[name]) for name in ("lower", "upper", "slope", "residual")}
-    l2, l1, norm_bound, scale, lower, upper = (_read_numbers(content["penalty"][name]) for name in PENALTY_NUMBERS)
+    l2, l1, norm_bound, scale, lower, upper = (read_numbers(content["penalty"][name]) for name in PENALTY_NUMBERS)
     shape = (len(found["coef"]), *found["coef"].shape[1:])
     penalty = Penalty.checked(shape, l2, l1, norm_bound, scale.reshape(shape[0], -1)[:, 0], (lower, upper))
     classes, names, weights = content["classes"], content["feature_names"], content["sample_weight"]
-    if names is not None and [type(name) for name in names] != [str] * shape[0]:
-        raise ValueError(f"feature_names must be {shape[0]} pieces of text.")
+    if not np.array_equal(penalty.scale, scale):
+        raise ValueError("the penalty's scale must have the shape of coef, and be the same for every class.")
+    if type(content["fit_intercept"]) is not bool or not isinstance(names, list | None):
+        raise ValueError("fit_intercept must be true or false, and feature_names a list or null.")
     objective = Objective(
         _read_part(Loss, content["loss"]),
         _read_part(Ball, content["ball"]),
         penalty,
-        bool(content["fit_intercept"]),
+        content["fit_intercept"],
         None if classes is None else np.array(classes),
     )
     return found | {
         "objective": objective,
-        "sample_weight": None if weights is None else _read_numbers(weights),
+        "sample_weight": None if weights is None else read_numbers(weights),
         "feature_names": None if names is None else tuple(names),
     }
-
-
-def _digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
-
-
-def _write_numbers(values: Any) -> Any:
-    """JSON has no infinity, so that is written as the text "inf" or "-inf"."""
-    array = np.asarray(values, dtype=float)
-    if np.isfinite(array).all():
-        return array.tolist()
-    return (
-        np.array([v if math.isfinite(v) else str(v) for v in array.ravel().tolist()], object)
-        .reshape(array.shape)
-        .tolist()
-    )
-
-
-def _read_numbers(values: Any) -> Any:
-    array = np.array(values, dtype=float)
-    return array if array.ndim else float(array)
 
 
 def _write_labels(classes: Any) -> list[Any] | None:

@@ -7,6 +7,7 @@ For q in the ball, slopes g in the domain of the conjugate and a = q g with sum(
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,8 @@ import numpy as np
 from ..data.arrays import Floats, scale_rows
 from ..errors import CertificateError
 from ..program.objective import Objective, Rows
-
-EPSILON = float(np.finfo(float).eps)
+from . import rounding
+from .rounding import EPSILON, HARMLESS
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,11 @@ class Answer:
     intercept: Any
     weights: Floats
     slopes: Floats
+
+    @cached_property
+    def duals(self) -> Floats:
+        """`a = q g`."""
+        return scale_rows(self.slopes, self.weights)
 
 
 @dataclass(frozen=True)
@@ -51,37 +57,12 @@ class Bracket:
 
 def judge(objective: Objective, rows: Rows, answer: Answer) -> Bracket:
     """Bound the optimum on both sides. A dual that misses an equality by more than rounding proves only -inf."""
-    loss, coef, weights = objective.loss, answer.coef, answer.weights
     _check_feasible(objective, rows, answer)
-    scores = rows.table.times(coef) + answer.intercept
-    losses = loss.value(scores, rows.y)
-    worst = objective.ball.reply(losses, rows.shares)
-    upper = worst.value + objective.penalty.value(coef)
-    if not math.isfinite(upper):
-        raise CertificateError("The coefficients break their limits, or the objective is not finite there.")
-
-    duals = scale_rows(answer.slopes, weights)
-    penalty_term, residual = _penalty_term(objective, rows, answer, duals)
-    lower = -float(weights @ loss.conjugate(answer.slopes, rows.y)) - penalty_term
-
-    # A score is a sum of rounded terms, so a loss is only known to within its change over a few of their last digits.
-    size = (rows.norms @ np.abs(coef) / math.sqrt(len(losses)) + np.abs(answer.intercept)).max()
-    blurred = scores.copy()
-    blurred.T[slice(None) if scores.ndim == 1 else 0] += 4 * EPSILON * size
-    noise = float(worst.weights @ np.abs(loss.value(blurred, rows.y) - losses)) + 16 * EPSILON * upper
-    noise += 2 * EPSILON * size * math.sqrt(len(losses) * np.vdot(duals, duals))
-    if noise > 1e-8 * upper:
-        # Rounding grows with the coefficients, so huge ones must not buy a wide allowance.
-        allowed = 1e-8 * upper + 1e-10 * rows.typical_loss(loss)
-        if noise > 1e4 * allowed:
-            raise CertificateError(
-                "The scores are small differences of huge terms, so rounding hides the objective. "
-                "Centre the columns and the targets, or drop columns that nearly repeat others."
-            )
-        noise = min(noise, allowed)
-    if lower > upper + 1e-9 * upper + 100 * noise:
+    upper, slope, noise = _upper(objective, rows, answer)
+    lower, residual = _lower(objective, rows, answer, abs(upper))
+    if lower > upper + 1e-9 * abs(upper) + 100 * noise:
         raise CertificateError(f"The lower bound {lower} exceeds the upper {upper}: a loss or ball is defined wrongly.")
-    return Bracket(min(lower, upper), upper, worst.multiplier, residual, noise)
+    return Bracket(min(lower, upper), upper, slope, residual, noise)
 
 
 def _check_feasible(objective: Objective, rows: Rows, answer: Answer) -> None:
@@ -96,31 +77,67 @@ def _check_feasible(objective: Objective, rows: Rows, answer: Answer) -> None:
         raise CertificateError("The program has no intercept, but the answer has one.")
 
 
-def _penalty_term(objective: Objective, rows: Rows, answer: Answer, duals: Floats) -> tuple[float, float]:
-    """The conjugate of the penalty at -X'a, with the intercept as one more, free, coefficient.
+def _upper(objective: Objective, rows: Rows, answer: Answer) -> tuple[float, float, float]:
+    """The objective at the point, its slope in the radius, and its rounding."""
+    scores = rows.table.times(answer.coef) + answer.intercept
+    losses = objective.loss.value(scores, rows.y)
+    worst = objective.ball.reply(losses, rows.shares)
+    upper = worst.value + objective.penalty.value(answer.coef)
+    if not math.isfinite(upper):
+        raise CertificateError("The coefficients break their limits, or the objective is not finite there.")
 
-    Floats cannot meet an equality exactly. A miss no larger than the rounding of its own sum would vanish if that
-    column of X moved by as little, so it is let through, and charged at the returned point. The intercept absorbs any
-    offset, so columns are centred first: a column's distance from zero must not widen what is let through.
-    """
-    penalty, count = objective.penalty, len(duals)
-    centre, spreads = rows.centring(objective.fit_intercept)
-    size = np.sqrt((duals * duals).sum(axis=0)) + 1e-300
-    rounding = EPSILON * (16 + math.sqrt(count))
-    force = -rows.table.centred_product(centre, spreads, duals)
-    term, residual = penalty.conjugate(force), 0.0
+    # A score is a sum of rounded terms, so a loss is only known to within its change over a few of their last digits.
+    size, found = abs(upper), (objective, rows, answer, scores, losses, worst)
+    if not (noise := rounding.quick_noise(*found)) <= HARMLESS * size:
+        noise = rounding.careful_noise(*found)
+    if not noise <= 1e-8 * size:
+        # Rounding grows with the coefficients, so huge ones must not buy a wide allowance.
+        allowed = 1e-8 * size + 1e-10 * rows.typical_loss(objective.loss)
+        if not noise <= 1e4 * allowed:
+            raise CertificateError(
+                "The scores are small differences of huge terms, so rounding hides the objective. "
+                "Centre the columns and the targets, or drop columns that nearly repeat others."
+            )
+        noise = min(noise, allowed)
+    return upper, worst.multiplier, noise + 16 * EPSILON * size
 
-    # The last digit of each entry of X is rounding too, but those do not add up over the rows.
-    allowed = np.multiply.outer(rounding * math.sqrt(count) * spreads + 2 * EPSILON * np.abs(centre), size) + 1e-300
-    missed = np.minimum(np.maximum(force, -allowed), allowed)
-    if (charge := float(np.vdot(np.abs(missed), np.abs(answer.coef)))) < term:
-        excused = penalty.conjugate(force - missed) + charge
-        if excused < term * (1 - 1e-12):
-            term, residual = excused, rounding * float(np.abs(missed / allowed).max())
 
+def _lower(objective: Objective, rows: Rows, answer: Answer, size: float) -> tuple[float, float]:
+    """The dual objective, with the intercept as one more, free, coefficient, and the residual."""
+    loss, duals, count = objective.loss, answer.duals, len(rows.y)
+    # An intercept absorbs an offset of the targets, whose digits would otherwise cancel in the sum.
+    offset = rows.median if objective.fit_intercept and loss.in_units(1.0) else 0.0
+    terms = loss.conjugate(answer.slopes, rows.y - offset if offset else rows.y)
+    lower = -float(answer.weights @ terms) - 2 * EPSILON * float(answer.weights @ np.abs(terms))
+    term, residual, origin = _penalty_term(objective, rows, answer, size)
     if objective.fit_intercept:
         total = np.abs(duals.sum(axis=0))
-        miss = float((total / size).max()) / math.sqrt(count)
-        residual = max(residual, miss)
-        term += float(np.vdot(total, np.abs(answer.intercept + centre @ answer.coef))) if miss <= rounding else np.inf
-    return term, residual
+        miss = float((total / (np.sqrt((duals * duals).sum(axis=0)) + 1e-300)).max()) / math.sqrt(count)
+        residual, level = max(residual, miss), np.abs(answer.intercept - offset + origin @ answer.coef)
+        term += float(np.vdot(total, level)) if miss <= rounding.of_a_sum(count) else np.inf
+    return -np.inf if math.isnan(lower - term) else lower - term, residual
+
+
+def _penalty_term(objective: Objective, rows: Rows, answer: Answer, size: float) -> tuple[float, float, Floats]:
+    """The conjugate of the penalty at -X'a, at its largest within the rounding of that sum.
+
+    Floats cannot meet an equality exactly, as a column with no penalty asks. A miss that is only rounding is let
+    through, and charged at the returned point. Also returns the residual, and what was taken off each column.
+    """
+    penalty, duals = objective.penalty, answer.duals
+    force = rounding.quick_force(rows, duals, objective.fit_intercept)
+    term = penalty.conjugate(force.value, force.error)
+    if term - penalty.conjugate(force.value) <= HARMLESS / 100 * size:
+        return term, 0.0, force.origin
+
+    force = rounding.careful_force(rows, duals, objective.fit_intercept)
+    term = penalty.conjugate(force.value, force.error)
+    allowed = rounding.excusable(objective, rows, duals, force, size)
+    # The excuse goes first to the sum's own error, and what is left of it to the miss.
+    spare = np.maximum(allowed - force.error, 0)
+    missed = np.clip(force.value, -spare, spare)
+    excused = penalty.conjugate(force.value - missed, np.maximum(force.error - allowed, 0))
+    excused += float(np.vdot(np.abs(missed), np.abs(answer.coef)))
+    if not excused < term:
+        return term, 0.0, force.origin
+    return excused, rounding.of_a_sum(len(duals)) * float((np.abs(missed) / (spare + 1e-300)).max()), force.origin

@@ -1,6 +1,5 @@
 """Which solvers cvxpy has, and the call to one of them."""
 
-import warnings
 from functools import cache
 from typing import Any
 
@@ -26,10 +25,13 @@ def run_solver(problem: Any, solver: str, **options: Any) -> None:
     """Fill in the variables of a cvxpy problem that has an optimum, or raise. The caller must check the answer."""
     import cvxpy as cp
 
+    # `problem.solve` would warn about accuracy, and to silence a warning is to change every thread's filters.
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about accuracy, which the caller judges
-            problem.solve(solver=as_solver(solver), **options)
+        data, chain, inverse = problem.get_problem_data(as_solver(solver), solver_opts=options)
+        solution = chain.invert(chain.solve_via_data(problem, data, solver_opts=options), inverse)
+        if solution.status in cp.settings.ERROR:
+            raise cp.SolverError(f"Solver '{solver}' failed")
+        problem.unpack(solution)
     except cp.SolverError as error:
         raise SolverError(f"{str(error).split('. Try')[0].rstrip('.')}; try another solver") from error
     if any(variable.value is None for variable in problem.variables()):

@@ -34,11 +34,11 @@ def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[tuple[
         theta = _snap(program, theta, sizes < 1 - force / (program.penalty.l1 * program.penalty.scale), tol / 2)
 
     if program.penalty.coercive or program.penalty.boxed:
-        yield theta, weights, _shrink(program, weights, _balance(program, weights, slopes))
+        yield theta, weights, _shrink(program, weights, _balance(program, weights, slopes), tol)
     if theta.size <= LARGEST_PROJECTION:
         for _ in range(3):
             slopes = _project(program, theta, weights, slopes)
-            yield theta, weights, _shrink(program, weights, _balance(program, weights, slopes))
+            yield theta, weights, _shrink(program, weights, _balance(program, weights, slopes), tol)
     # Losses are not negative, which is all the proof that an exact fit needs.
     yield theta, weights, np.zeros_like(slopes)
 
@@ -78,15 +78,15 @@ def _stationary(flows: Floats) -> Floats:
     return factors
 
 
-def _shrink(program: Scaled, weights: Floats, slopes: Floats) -> Floats:
-    """With l1 alone the dual needs `|X'a| <= l1`, which scaling all slopes achieves."""
+def _shrink(program: Scaled, weights: Floats, slopes: Floats, tol: float) -> Floats:
+    """With l1 alone the dual needs `|X'a| <= l1`, which scaling all slopes achieves, with room for rounding."""
     penalty = program.penalty
     if not penalty.l1 or penalty.l2 or penalty.norm_bound < np.inf:
         return slopes
     ratios = program.force(weights, slopes)[: program.width] / (penalty.l1 * penalty.scale)
     unbounded = np.isinf(np.where(ratios > 0, penalty.upper, penalty.lower))
     # A larger miss comes from a column whose price is below rounding, and the judge lets that through.
-    return slopes / max(np.abs(ratios[unbounded & (np.abs(ratios) < 1.01)]).max(initial=0) * (1 + 1e-14), 1)
+    return slopes / max(np.abs(ratios[unbounded & (np.abs(ratios) < 1.01)]).max(initial=0) * (1 + tol / 1000), 1)
 
 
 def _project(program: Scaled, theta: Floats, weights: Floats, slopes: Floats) -> Floats:

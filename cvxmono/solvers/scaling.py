@@ -102,7 +102,8 @@ class Scaling:
         offset, unit, factor = 0.0, 1.0, 1.0
         if loss.in_units(1.0):
             offset = rows.median if objective.fit_intercept else 0.0
-            unit = float(rows.shares @ np.abs(y - offset)) or 1.0
+            sizes = np.abs(y - offset)
+            unit = float(max(rows.shares @ sizes, 1e-4 * sizes.mean())) or 1.0  # an adversary can raise the light rows
             loss, factor = loss.in_units(unit) or (loss, 1.0)
             y = (y - offset) / unit
 

@@ -4,16 +4,19 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..data.arrays import Floats
+from ..data.cells import Giants, find_giants
 from ..errors import CertificateError, CvxmonoWarning, NoMinimiserError, SolverError
 from ..proof.certificate import Certificate
 from ..proof.judge import Answer, Bracket, judge
 from ..proof.solution import Solution
-from . import choice, external
+from . import choice, external, giants
 from .cvxpy_call import installed
+from .diagnosis import likely_cause
 from .log import Log
 from .reduce.starts import Start
 from .repair import repair
@@ -30,12 +33,14 @@ class Search:
 
     Attributes:
         certify: Makes the certificate for a judged answer.
+        names: The names of the columns, for messages.
     """
 
     scaling: Scaling
     tol: float
     log: Log
     certify: Callable[[Answer, Bracket], Certificate]
+    names: tuple[str, ...] | None = None
     best: tuple[Answer, Bracket] | None = None
 
     def run(self, solver: str, start: Start | None) -> Solution:
@@ -54,6 +59,7 @@ class Search:
         best = self.certify(*self.best) if self.best else None
         reached = f"The smallest gap reached was {best.gap:.3g}, at a value of {best.upper:.6g}. " if best else ""
         advice = "Try a larger l2 or tol." if solver == "auto" else 'Try solver="auto", or a larger l2 or tol.'
+        advice = likely_cause(self.scaling, self._giants, self.names) or advice
         advice = f"Raise max_iter from {self.log.limit}." if self.log.limit else advice
         raise SolverError(
             f"No answer was certified to tol={self.tol:g} ({'; '.join(failures)}). {reached}{advice}", best
@@ -67,37 +73,71 @@ class Search:
         yield from (name for name in ("CLARABEL", "ECOS") if name in installed())
 
     def _settle(self, name: str, start: Start | None) -> Solution:
-        program, self.log.steps = self.scaling.program, 0
-        if name == "native":
-            found = choice.candidates(program, self.tol, start, self.log)
-        else:
-            found = external.candidates(program, name, self.tol, self.log.limit, self.log.tick)
+        self.log.steps = 0
         with np.errstate(all="ignore"):  # an iterate that overflows is simply not certified
-            for candidate in found:
-                if all(np.isfinite(part).all() for part in candidate) and (certificate := self._judge(candidate)):
-                    last = [] if name == "native" else [(name, "certified")]
-                    return Solution(certificate, name, self.log.steps, methods=(*self.log.methods, *last))
+            for certificate in filter(None, self._attempts(name, start)):
+                last = [] if name == "native" else [(name, "certified")]
+                return Solution(certificate, name, self.log.steps, methods=(*self.log.methods, *last))
         why = f"steps, since {self.log.methods[-1][1]}" if name == "native" else "calls"
         raise SolverError(f"stopped after {self.log.steps} {why}")
 
+    def _attempts(self, name: str, start: Start | None) -> Iterator[Certificate | None]:
+        """Judge the backend's answers. Only once the first is refused is it worth a look for giant cells."""
+        try:
+            for candidate in self._candidates(name, start, self.scaling):
+                yield self._judge(candidate)
+                if self._giants:
+                    break
+        except CertificateError:
+            if not self._giants:
+                raise
+        if self._giants:
+            if name == "native" and self.log.methods[-1][1] == "certified":
+                self.log.methods[-1] = self.log.methods[-1][0], "some cells dwarf their columns"
+            solve, objective, rows = partial(self._candidates, name, None), self.scaling.objective, self.scaling.rows
+            for answer in giants.answers(objective, rows, self._giants, self.tol, solve):
+                yield self._accept(answer, judge(objective, rows, answer))
+            yield from map(self._judge, solve(self.scaling))
+
+    def _candidates(self, name: str, start: Start | None, scaling: Scaling) -> Iterator[Candidate]:
+        if name == "native":
+            found = choice.candidates(scaling.program, self.tol, start, self.log)
+        else:
+            found = external.candidates(scaling.program, name, self.tol, self.log.limit, self.log.tick)
+        for candidate in found:
+            if all(np.isfinite(part).all() for part in candidate):
+                try:
+                    refuse_if_separable(scaling.program, candidate)
+                except NoMinimiserError:
+                    if not self._giants or scaling.rows.norms.max() < self.scaling.rows.norms.max():
+                        raise  # otherwise it may be only the giant cells' rows, once their columns are scaled
+                yield candidate
+
     def _judge(self, candidate: Candidate) -> Certificate | None:
-        scaling = self.scaling
-        refuse_if_separable(scaling.program, candidate)
-        last = np.inf
+        scaling, last = self.scaling, np.inf
         for theta, weights, slopes in repair(scaling.program, candidate, self.tol):
             answer = scaling.restore(theta, weights, slopes)
             bracket = judge(scaling.objective, scaling.rows, answer)
-            floor = scaling.program.negligible * scaling.factor
-            if bracket.gap <= max(self.tol * bracket.upper, floor + 4 * bracket.noise):
+            if certificate := self._accept(answer, bracket):
                 if not (answer.coef.any() or CONSTANT_EXPECTED.get()):
                     self._warn_if_collapsed(weights, slopes)
-                return self.certify(answer, bracket)
-            if self.best is None or bracket.gap < self.best[1].gap:
-                self.best = answer, bracket
+                return certificate
             if bracket.lower > 0 and 0.99 * last < bracket.gap < 1.01 * last:
                 break  # the duals are not what is wrong, so another step is worth more than another repair
             last = bracket.gap
         return None
+
+    def _accept(self, answer: Answer, bracket: Bracket) -> Certificate | None:
+        floor = self.scaling.program.negligible * self.scaling.factor
+        if bracket.gap <= max(self.tol * abs(bracket.upper), floor + 4 * bracket.noise):
+            return self.certify(answer, bracket)
+        if self.best is None or bracket.gap < self.best[1].gap:
+            self.best = answer, bracket
+        return None
+
+    @cached_property
+    def _giants(self) -> Giants:
+        return find_giants(self.scaling.rows.table, giants.RATIO)
 
     def _warn_if_collapsed(self, weights: Floats, slopes: Floats) -> None:
         """Warn if it is the adversary, not the penalty, that cancels the rows' pull on the coefficients."""
@@ -105,4 +145,4 @@ class Search:
         plain, robust = (np.abs(program.force(each, slopes)[: program.width]) for each in (program.shares, weights))
         if np.max(plain - program.penalty.l1 * program.penalty.scale) > 1e-6 and robust.sum() < 0.9 * plain.sum():
             message = f"{program.ball} leaves only a constant model: every coefficient is 0. Use a smaller radius."
-            warnings.warn(message, CvxmonoWarning, stacklevel=7)
+            warnings.warn(message, CvxmonoWarning, stacklevel=8)

@@ -1,4 +1,4 @@
-"""Count right answers on awkward programs: `python -m tests.benchmarks.sweep [--first SEED] [--count N]`."""
+"""Count right answers on awkward programs: `python -m tests.benchmarks.sweep [--first SEED] [--count N] [--alone]`."""
 
 import argparse
 import warnings
@@ -59,10 +59,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=100_000)
     parser.add_argument("--count", type=int, default=2000)
+    parser.add_argument("--alone", action="store_true", help="skip the peers")
+    parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
     seeds = range(arguments.first, arguments.first + arguments.count)
-    outcomes = Parallel(n_jobs=-1)(delayed(outcome)(*awkward(seed)) for seed in seeds)
-    for name in ("cvxmono", "backend", *CONIC):
+    peers = [] if arguments.alone else CONIC
+    outcomes = Parallel(arguments.jobs)(delayed(outcome)(*awkward(seed), peers) for seed in seeds)
+    for name in ("cvxmono", "backend", *peers):
         print(name, dict(Counter(verdicts.get(name) for verdicts in outcomes)))
     for verdict in "wrong", "failed":
         print(

@@ -100,3 +100,13 @@ def test_each_backend_brackets_the_optimum_of_the_program_written_by_hand(loss, 
     assert solution.value == pytest.approx(objective(X, y, solution.coef, solution.intercept, loss, ball, l2=0.01))
     assert solution.value == pytest.approx(optimum, rel=1e-6)
     assert solution.certificate.lower <= optimum * (1 + 1e-12)
+
+
+@pytest.mark.parametrize("name", [name for name in LOSSES if cm.Loss.named(name).task == "binary"])
+def test_a_binary_loss_takes_labels_0_and_1_and_refuses_others(name):
+    loss, scores, signs = cm.Loss.named(name)(), np.array([-2.0, 0.5, 3.0]), np.array([-1.0, 1.0, -1.0])
+    for labels in signs > 0, [0, 1, 0], np.array([0.0, 1.0, 0.0]), signs.astype(int):
+        assert np.array_equal(loss.value(scores, labels), loss.value(scores, signs))
+    for labels in [1, 2, 1], [-1, 0, 1], ["a", "b", "a"]:
+        with pytest.raises(cm.InputError, match="labels"):
+            loss.value(scores, labels)

@@ -116,9 +116,10 @@ def test_other_files_are_refused(text):
 @pytest.mark.parametrize("value", [..., "text", [[1], [2, 3]], {}, -1.0], ids=repr)
 @pytest.mark.parametrize(
     "field",
-    sorted({*cm.Certificate.__dataclass_fields__, "loss", "ball", "penalty", "classes"} - {"objective", "residual"}),
+    sorted({*cm.Certificate.__dataclass_fields__, "loss", "ball", "penalty", "classes"} - {"objective"}),
 )
 def test_a_matching_digest_does_not_make_wrong_content_true(field, value):
+    value = 9.0 if (field, value) == ("lower", -1.0) else value  # -1 is a true lower bound
     with pytest.raises(cm.CertificateError):
         cm.Certificate.from_json(resigned(**{field: value})).verify(*saved_data())
 

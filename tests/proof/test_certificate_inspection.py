@@ -82,5 +82,6 @@ def test_the_layout_of_the_data_does_not_matter(seed):
 def test_every_claim_is_verified(field, change):
     X, y = sample("squared")
     certificate = certify(X, y)
+    value = getattr(certificate, field) * (0.98 if field == "upper" else 1)  # a larger upper bound is still true
     with pytest.raises(cm.CertificateError):
-        replace(certificate, **{field: change(getattr(certificate, field))}).verify(X, y)
+        replace(certificate, **{field: change(value)}).verify(X, y)

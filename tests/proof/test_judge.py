@@ -121,11 +121,11 @@ def test_a_signal_in_the_last_digits_of_two_timestamps_is_not_certified_away(l2)
     start, duration = 1.7e15 + rng.integers(0, 3e13, 3000), rng.integers(0, 30, 3000)
     y = duration / 3 + rng.normal(size=3000) / 10
     reachable = np.mean((duration / 3 - y) ** 2) + l2 / 9
-    try:
-        certificate = cm.Problem(np.column_stack([start, start + duration]), y, l2=l2).solve().certificate
-    except cm.SolverError as error:
-        certificate = error.best
-    assert certificate is None or certificate.lower <= reachable
+    problem = cm.Problem(np.column_stack([start, start + duration]), y, l2=l2)
+    # The duals of the fit that sees only one timestamp balance the other up to its last digits.
+    blind = cm.Problem(start[:, None], y, l2=l2).solve().certificate
+    assert blind.lower > 100 * reachable
+    assert judge(problem.objective, problem.rows, replace(blind, coef=np.append(blind.coef, 0))).lower <= reachable
 
 
 @pytest.mark.parametrize("loss", ["squared", "squared_hinge"])

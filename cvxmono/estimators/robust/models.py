@@ -13,16 +13,20 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from ...data.arrays import Floats, Matrix, as_floats, as_shares, check_columns, is_floats, is_plain
+from ...data.cells import find_giants, with_cells
 from ...errors import CvxmonoWarning, InputError
 from ...problem import Problem
 from ...program.balls import TV, Ball
 from ...program.losses import Absolute, Huber, Logistic, Loss, Multinomial
 from ...program.losses.base import as_loss
 from ...program.objective import Rows
+from ...proof.certificate import column_names
 from ...storage import Stored
 from .. import intake
 from .columns import Columns
 from .default_penalty import default_penalty, quartiles
+
+FILL = 1e9  # a cell this large, and this many times as large as others in its column, is hardly a measurement
 
 
 class _RobustModel(Stored, BaseEstimator, record="robust"):
@@ -69,7 +73,8 @@ class _RobustModel(Stored, BaseEstimator, record="robust"):
         weights = None if sample_weight is None else as_floats(sample_weight, "sample_weight")
         repeats = _repeats(weights, len(y))
         loss = self._loss_for(y, weights)
-        columns = Columns.measured(Rows.checked(table, y, weights, loss, copy=False), bool(self.fit_intercept))
+        rows = Rows.checked(table, y, weights, loss, copy=False)
+        columns = Columns.measured(_without_fill_values(rows, column_names(X)), bool(self.fit_intercept))
         loss = self._sized(loss, columns, repeats)
         ball = TV(1 / repeats) if self.ball is None else self.ball
         if isinstance(self.l2, str):
@@ -78,7 +83,7 @@ class _RobustModel(Stored, BaseEstimator, record="robust"):
         else:
             l2, scale = self.l2, columns.standard_scale()
 
-        solution = Problem(
+        problem = Problem(
             table,
             y,
             loss,
@@ -91,7 +96,9 @@ class _RobustModel(Stored, BaseEstimator, record="robust"):
             fit_intercept=self.fit_intercept,
             sample_weight=weights,
             copy=False,
-        ).solve(self.solver, self.tol, max_iter=self.max_iter, progress=self.progress)
+        )
+        problem.feature_names = column_names(X)
+        solution = problem.solve(self.solver, self.tol, max_iter=self.max_iter, progress=self.progress)
         if solution.local and (gap := solution.certificate.gap) > self.tol * solution.value:
             message = f"The program is not convex for {ball}, so the model is only proved within {gap:.3g} of optimal."
             warnings.warn(message, CvxmonoWarning, stacklevel=2)
@@ -293,6 +300,15 @@ class RobustRegressor(RegressorMixin, _RobustModel):
         least = 0.01 * (np.ptp(quartiles(rows.y, rows.shares)) or median.value)
         spread = max(typical / ndtri(0.75), least) or 1.0
         return Huber(Huber.threshold * spread)
+
+
+def _without_fill_values(rows: Rows, names: tuple[str, ...] | None) -> Rows:
+    """The rows on which to measure the columns. A fill value would set its column's scale, and so switch it off."""
+    if not (giants := find_giants(rows.table, FILL, least=FILL)):
+        return rows
+    advice = "It is fitted as it stands, which can make its column useless. If it means missing, fill it in."
+    warnings.warn(f"{giants.describe(np.flatnonzero(rows.present), names)} {advice}", CvxmonoWarning, stacklevel=3)
+    return replace(rows, X=with_cells(rows.table, giants.rows, giants.columns, giants.typical))
 
 
 def _repeats(weights: Floats | None, rows: int) -> float:

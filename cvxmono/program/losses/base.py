@@ -68,8 +68,8 @@ class Loss(Part, ABC):
         """The row losses as a convex cvxpy expression."""
 
     def value(self, scores: Floats, y: Floats) -> Floats:
-        """The loss of each row."""
-        return self.pieces(scores, y).values.max(axis=0)
+        """The loss of each row. Two classes are -1 and 1, or 0 and 1."""
+        return self.pieces(scores, signs(y) if self.task == "binary" else y).values.max(axis=0)
 
     def clip(self, slopes: Floats, y: Floats) -> Floats:
         """Move slopes into the domain of the conjugate."""
@@ -82,6 +82,16 @@ class Loss(Part, ABC):
         It lets the solvers centre and scale the targets. None leaves them as they are.
         """
         return None
+
+
+def signs(y: Any) -> Floats:
+    """The labels of two classes as -1 and 1."""
+    y = np.asarray(y)
+    if y.dtype.kind == "f" and (np.abs(y) == 1).all():
+        return y
+    if y.dtype.kind not in "biuf" or not any(np.isin(y, (low, 1)).all() for low in (0, -1)):
+        raise InputError(f"A loss of two classes takes the labels -1 and 1, or 0 and 1, not {np.unique(y)[:5]}.")
+    return np.where(y > 0, 1.0, -1.0)
 
 
 def as_loss(loss: Any) -> Loss:

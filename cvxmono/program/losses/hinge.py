@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...data.arrays import Floats
-from .base import Loss, Pieces
+from .base import Loss, Pieces, signs
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Hinge(Loss):
         return Pieces(values, slopes)
 
     def value(self, scores: Floats, y: Floats) -> Floats:
-        return np.maximum(1 - y * scores, 0)
+        return np.maximum(1 - signs(y) * scores, 0)
 
     def domain(self, y: Floats) -> tuple[Floats, Floats]:
         high = 0.5 - 0.5 * y
@@ -35,4 +35,4 @@ class Hinge(Loss):
     def to_cvxpy(self, scores: Any, y: Floats) -> Any:
         import cvxpy as cp
 
-        return cp.pos(1 - cp.multiply(y, scores))
+        return cp.pos(1 - cp.multiply(signs(y), scores))

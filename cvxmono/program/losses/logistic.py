@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...data.arrays import Floats, x_log_x
-from .base import Loss, Pieces
+from .base import Loss, Pieces, signs
 from .hinge import Hinge
 
 
@@ -28,7 +28,7 @@ class Logistic(Loss):
         return Pieces(values, against * miss, tail * larger * larger)
 
     def value(self, scores: Floats, y: Floats) -> Floats:
-        return _softplus(-y * scores)[0]
+        return _softplus(-signs(y) * scores)[0]
 
     def domain(self, y: Floats) -> tuple[Floats, Floats]:
         return Hinge().domain(y)
@@ -40,7 +40,7 @@ class Logistic(Loss):
     def to_cvxpy(self, scores: Any, y: Floats) -> Any:
         import cvxpy as cp
 
-        return cp.logistic(-cp.multiply(y, scores))
+        return cp.logistic(-cp.multiply(signs(y), scores))
 
 
 def _softplus(x: Floats) -> tuple[Floats, Floats]:

@@ -1,0 +1,111 @@
+"""How much of what the judge computes may be rounding.
+
+Each allowance has a quick form, from the columns' norms. Where that is large enough to matter, it is worked out again
+from the single cells, so that a huge cell widens the allowance of its own row and of no other.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.arrays import Floats, Mask, Matrix
+from ..data.cells import MOST_COLUMNS
+from ..data.matrix import Design
+from ..data.table import BLOCK, Table, centred, in_cache
+from ..program.objective import Objective, Rows
+
+EPSILON = float(np.finfo(float).eps)
+HARMLESS = 1e-10  # of the objective: an allowance this small needs no second look
+UNEVEN = 1e5  # a column's mean size over that of its small cells, from which rounding could hide what those say
+
+
+class Force(NamedTuple):
+    """`-(X - origin)' a`, whose true value is within `error` of `value`."""
+
+    value: Floats
+    error: Floats
+    origin: Floats
+
+
+def of_a_sum(count: int) -> float:
+    """The rounding of a sum of this many terms, relative to the sum of their sizes."""
+    return EPSILON * (16 + math.sqrt(count))
+
+
+def quick_force(rows: Rows, duals: Floats, fit_intercept: bool) -> Force:
+    """From one product with X. An intercept absorbs any offset, so a column's distance from zero adds no error."""
+    centre, spreads = rows.centring(fit_intercept)
+    sizes = np.multiply.outer(math.sqrt(len(duals)) * spreads, np.sqrt((duals * duals).sum(axis=0)))
+    return Force(-rows.table.centred_product(centre, spreads, duals), of_a_sum(len(duals)) * sizes, centre)
+
+
+def careful_force(rows: Rows, duals: Floats, fit_intercept: bool) -> Force:
+    """With an error to which each row adds in proportion to its own dual and its own cell."""
+    origin = rows.small_cells(fit_intercept)[0]
+
+    def sums(X: Matrix, part: Floats) -> Floats:
+        X = centred(X, origin)
+        return np.stack([-(X.T @ part), abs(X).T @ np.abs(part)])
+
+    value, total = rows.table.total(in_cache(sums), duals)
+    return Force(value, of_a_sum(len(duals)) * total, origin)
+
+
+def excusable(objective: Objective, rows: Rows, duals: Floats, force: Force, upper: float) -> Floats:
+    """The miss of each dual equality that is put down to rounding.
+
+    That is twice the error of its sum, and the last digit of its origin: moving each cell by as little, relative to
+    its own size, would cancel the miss. Ordinary coefficients can still gain from it in one way, which is not excused:
+    where huge cells cancel one another, what is left of their column is the small cells that the error has swamped.
+    """
+    sizes = np.abs(duals)
+    small = np.multiply.outer(rows.small_cells(objective.fit_intercept)[1], sizes.sum(axis=0) + 1e-300)
+    last_digit = np.multiply.outer(2 * EPSILON * np.abs(force.origin), np.sqrt((duals * duals).sum(axis=0)))
+    allowed = 2 * force.error + last_digit
+    uneven = force.error > UNEVEN * of_a_sum(len(duals)) * small
+    if uneven.any():
+        ridge = objective.penalty.l2 * objective.penalty.scale**2 * upper
+        for index in np.ndindex(duals.shape[1:]):
+            at: Any = (slice(None), *index)
+            allowed[at] *= ~_cancelling(rows, force.origin, sizes[at] * sizes[at].sum(), ridge[at], uneven[at])
+    return allowed
+
+
+def _cancelling(rows: Rows, origin: Floats, weights: Floats, ridge: Floats, uneven: Mask) -> Mask:
+    """The uneven columns that other columns nearly repeat on the weighted rows, at little cost in penalty."""
+    columns = np.lexsort((-rows.norms, ~uneven))[:MOST_COLUMNS]
+    gram = np.diag(ridge[columns] + 1e-300)
+    gram += rows.table.total(
+        in_cache(lambda X, part: Design(Table(centred(X, origin)[:, columns])).gram(part)), weights
+    )
+    lengths = np.sqrt(gram.diagonal())
+    inflation = np.linalg.inv(gram / lengths / lengths[:, None] + 1e-11 * np.eye(len(gram))).diagonal()
+    cancelling = uneven.copy()
+    cancelling[columns] &= ~(np.abs(inflation) < UNEVEN)
+    return cancelling
+
+
+def quick_noise(objective: Objective, rows: Rows, point: Any, scores: Floats, losses: Floats, worst: Any) -> float:
+    """How far the last digits of the scores can move the worst case, if every row is of the usual size."""
+    size = (rows.norms @ np.abs(point.coef) / math.sqrt(len(losses)) + np.abs(point.intercept)).max()
+    blurred = scores.copy()
+    blurred.T[slice(None) if scores.ndim == 1 else 0] += 4 * EPSILON * size
+    noise = float(np.abs(worst.weights) @ np.abs(objective.loss.value(blurred, rows.y) - losses))
+    return noise + 2 * EPSILON * size * math.sqrt(len(losses) * np.vdot(point.duals, point.duals))
+
+
+def careful_noise(objective: Objective, rows: Rows, point: Any, scores: Floats, losses: Floats, worst: Any) -> float:
+    """The same with each score moved, for the worse, by the rounding of its own terms."""
+    terms = rows.table.stack(lambda X: np.concatenate([abs(block) @ np.abs(point.coef) for block in _slices(X)]))
+    blur = 4 * EPSILON * (terms + np.abs(point.intercept))
+    noise = float(np.vdot(np.abs(point.duals), blur)) / 2
+    if scores.ndim == 2:
+        blur *= 1 - 2 * (rows.y[:, None] == np.arange(scores.shape[1]))
+    highest = np.maximum(*(objective.loss.value(scores + sign * blur, rows.y) for sign in (1, -1)))
+    return noise + abs(objective.ball.reply(highest, rows.shares).value - worst.value)
+
+
+def _slices(X: Matrix) -> list[Matrix]:
+    """Views of a dense block, each small enough to copy."""
+    return np.array_split(X, X.size // BLOCK + 1) if isinstance(X, np.ndarray) else [X]

@@ -1,0 +1,69 @@
+"""Programs in which a few cells dwarf their columns, as fill values such as 1e20 do.
+
+Scaling such a column leaves its other cells below rounding. At the optimum, either the giant cells lie where their
+rows' losses are flat, and any large value in their place gives the same answer, or they pin the column's coefficient
+next to zero, and one of their rows takes the pull of all the others with a minute dual.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..data.arrays import Floats, Mask, scale_rows
+from ..data.cells import Giants, column_of, with_cells
+from ..data.matrix import lengths
+from ..program.objective import Objective, Rows
+from ..proof.judge import Answer
+from .repair import repair
+from .scaling import Candidate, Scaling
+
+RATIO = 1e5  # of a giant cell to a typical one
+TAME = 1e3, 3e4  # sizes that stand in for it, in typical cells: the second is for coefficients near zero
+IDLE = 1e-5  # a dual this far below the mean is only what an interior point leaves on a flat loss
+
+
+def answers(
+    objective: Objective, rows: Rows, giants: Giants, tol: float, solve: Callable[[Scaling], Iterator[Candidate]]
+) -> Iterator[Answer]:
+    """Solve with the giant cells made smaller, and give back their size in the columns where they still pull."""
+    tamed = np.full(len(giants), objective.loss.task != "regression")
+    for size in (*TAME, TAME[-1]):
+        scaling = Scaling.of(objective, _tamed(rows, giants, tamed, size))
+        for candidate in solve(scaling):
+            pulls = lengths(candidate.duals)
+            idle = pulls[giants.rows] < IDLE * pulls.mean()
+            if (tamed & ~idle).any() and size != TAME[-1]:
+                break
+            if (pulling := tamed & (pulls[giants.rows] * size > IDLE * pulls.sum())).any():
+                tamed &= ~np.isin(giants.columns, giants.columns[pulling])
+                break
+            candidate.duals[giants.rows[idle]] = 0
+            for theta, weights, slopes in repair(scaling.program, candidate, tol):
+                answer = scaling.restore(theta, weights, slopes)
+                yield replace(answer, slopes=_pinned(objective, rows, giants, ~tamed, idle, answer))
+        else:
+            return
+
+
+def _tamed(rows: Rows, giants: Giants, which: Mask, size: float) -> Rows:
+    """The giant cells of a row shrink together, so that the sign of their sum stays."""
+    largest = np.ones(len(rows.y))
+    np.maximum.at(largest, giants.rows[which], (np.abs(giants.values) / giants.typical)[which] / size)
+    values = (giants.values / largest[giants.rows])[which]
+    return replace(rows, X=with_cells(rows.table, giants.rows[which], giants.columns[which], values))
+
+
+def _pinned(objective: Objective, rows: Rows, giants: Giants, which: Mask, idle: Mask, answer: Answer) -> Floats:
+    """Slopes with which one idle row cancels the pull on each column whose giant rows are all idle."""
+    slopes, weights = answer.slopes.copy(), answer.weights
+    for column in np.setdiff1d(giants.columns[which], giants.columns[~idle]):
+        cells = np.flatnonzero(giants.columns == column)
+        at, reach = giants.rows[cells], giants.values[cells] * weights[giants.rows[cells]]
+        slopes[at] = 0
+        pull = -column_of(rows.table, column) @ scale_rows(slopes, weights)
+        wanted = np.multiply.outer(np.divide(1, reach, out=0 * reach, where=reach != 0), pull)
+        possible = objective.loss.clip(wanted, rows.y[at])
+        best = np.argmax(np.abs(reach) * (lengths(possible - wanted) <= 1e-9 * lengths(wanted)))
+        slopes[at[best]] = possible[best]
+    return slopes
