@@ -1,6 +1,7 @@
 """scikit-learn estimators that solve one robust program and keep its certificate."""
 
 import warnings
+from copy import copy, deepcopy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -113,6 +114,13 @@ class _RobustModel(Stored, BaseEstimator, record="robust"):
             self.classes_ = columns.rows.classes
             self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.array(self.intercept_, ndmin=1)
         return self
+
+    def export(self) -> Self:
+        """A copy to serve. It lacks `certificate_`, which holds numbers for each row and reveals their targets."""
+        check_is_fitted(self)
+        predictor = copy(self)
+        vars(predictor).pop("certificate_", None)
+        return deepcopy(predictor)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
