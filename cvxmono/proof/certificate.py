@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..data.arrays import Floats, Indices, as_shares
+from ..data.frames import column_names
 from ..display import Displayed, Table
 from ..errors import CertificateError, InputError
 from ..program.objective import Objective, Rows
@@ -230,12 +231,6 @@ class Certificate(Stored, Displayed, Answer, record="certificate"):
         classes = np.size(self.intercept)
         title = f"Coefficients of the first {_SHOWN} of {classes} classes" if classes > _SHOWN else "Coefficients"
         return Table(lines, ("column", *header), title)
-
-
-def column_names(X: Any) -> tuple[str, ...] | None:
-    """The names of a table's columns, if it has any."""
-    names = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
-    return None if names is None else tuple(map(str, names))
 
 
 def checksum(rows: Rows) -> Floats:

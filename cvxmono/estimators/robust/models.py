@@ -15,13 +15,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...data.arrays import Floats, Matrix, as_floats, as_shares, check_columns, is_floats, is_plain
 from ...data.cells import find_giants, with_cells
+from ...data.frames import column_names
 from ...errors import CvxmonoWarning, InputError
 from ...problem import Problem
 from ...program.balls import TV, Ball
 from ...program.losses import Absolute, Huber, Logistic, Loss, Multinomial
 from ...program.losses.base import as_loss
 from ...program.objective import Rows
-from ...proof.certificate import column_names
 from ...storage import Stored
 from .. import intake
 from .columns import Columns
