@@ -16,7 +16,8 @@ from .program.balls import TV, Ball
 from .program.losses.base import Loss, as_loss
 from .program.objective import Objective, Rows
 from .program.penalty import Penalty
-from .proof.certificate import Certificate, checksum
+from .proof.audit import checksum
+from .proof.certificate import Certificate
 from .proof.judge import Answer, Bracket
 from .proof.solution import Path, Solution
 from .solvers import concave, conic

@@ -14,7 +14,6 @@ from ..data.table import Table
 from ..errors import InputError
 from ..storage import Stored
 from .balls.base import Ball
-from .balls.forms import drop_smallest
 from .losses.base import Loss
 from .penalty import Penalty
 
@@ -71,6 +70,7 @@ class Rows:
         classes = None
         if loss.task != "regression":
             classes, y = _encode(y, loss)
+        loss.check_targets(y)
         rows = cls(X, y, shares, present, classes)
         largest = np.abs(y).max()
         if max(rows.norms.max(), largest) > 1e100 or 0 < largest < 1e-100:
@@ -92,10 +92,11 @@ class Rows:
         """X as the solvers and the judge reach it."""
         return Table(self.X)
 
-    @cached_property
-    def median(self) -> float:
-        """The weighted median of y: just off a half, so that rounding cannot tell weights from repeated rows."""
-        return drop_smallest(self.y, self.shares, 0.5 - 1e-9)[1]
+    def baseline(self, loss: Loss) -> float:
+        """The loss's constant score for these targets."""
+        if (key := ("baseline", loss.link)) not in self._known:
+            self._known[key] = loss.baseline(self.y, self.shares)
+        return self._known[key]
 
     def centring(self, fit_intercept: bool) -> tuple[Floats, Floats]:
         """What an intercept lets one take off each column, and the root mean square that is left."""
@@ -103,26 +104,26 @@ class Rows:
 
     def small_cells(self, fit_intercept: bool) -> tuple[Floats, Floats]:
         """What an intercept lets one take off each column's small cells, and how large they then are."""
-        if fit_intercept not in self._small_cells:
+        if fit_intercept not in self._known:
             origin = origins(self.table) if fit_intercept else 0 * self.norms
-            self._small_cells[fit_intercept] = origin, harmonic_sizes(self.table, origin)
-        return self._small_cells[fit_intercept]
+            self._known[fit_intercept] = origin, harmonic_sizes(self.table, origin)
+        return self._known[fit_intercept]
 
     def typical_loss(self, loss: Loss) -> float:
-        """The scale of the objective: the mean loss of predicting the median or, if that is nil, 0. Otherwise 1.
+        """The scale of the objective: the mean loss of the baseline or of a score of 0. Otherwise 1.
 
         Huge targets must not set it, so it is at most 1e4 times a typical row's loss.
         """
         if loss.task != "regression":
             return 1.0
         scales = []
-        for guess in self.median, 0.0:
+        for guess in self.baseline(loss), 0.0:
             losses = loss.value(np.full(len(self.y), guess), self.y)
             scales.append(min(abs(float(self.shares @ losses)), 1e4 * typical_size(losses)))
         return min(filter(None, scales), default=1.0)
 
     @cached_property
-    def _small_cells(self) -> dict[bool, tuple[Floats, Floats]]:
+    def _known(self) -> dict[Any, Any]:
         return {}
 
     def expand(self, values: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """A proof that a point is optimal, which anyone can check against the data."""
 
-import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,17 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from ..data.arrays import Floats, Indices, as_shares
-from ..data.frames import column_names
 from ..display import Displayed, Table
-from ..errors import CertificateError, InputError
-from ..program.objective import Objective, Rows
+from ..program.objective import Objective
 from ..storage import Stored, files
-from . import certificate_file
-from .judge import Answer, Bracket, judge
-from .rounding import of_a_sum
-
-_SHOWN = 5  # rows raised, and rows dropped, in a display
-_SHOWN_COLUMNS = 12
+from . import certificate_file, summary
+from .audit import audit, check_shapes
+from .judge import Answer
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,7 +75,7 @@ class Certificate(Stored, Displayed, Answer, record="certificate"):
         status[self.raised], status[self.dropped] = "raised", "dropped"
         columns = {"share": shares, "weight": self.weights.copy(), "status": status}
         if X is not None or y is not None:
-            rows = self._verified(X, y)
+            rows = audit(self, X, y)
             columns["loss"] = np.full(len(shares), np.nan)
             columns["loss"][rows.present] = self.objective.loss.value(
                 rows.table.times(self.coef) + self.intercept, rows.y
@@ -100,7 +94,7 @@ class Certificate(Stored, Displayed, Answer, record="certificate"):
             CertificateError: If the text is truncated, altered, or of an unknown version.
         """
         certificate = cls(**certificate_file.loads(text))
-        certificate._check_shapes()
+        check_shapes(certificate)
         return certificate
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -118,74 +112,7 @@ class Certificate(Stored, Displayed, Answer, record="certificate"):
         Raises:
             CertificateError: If the data is not the certified data, or the bounds do not follow from it.
         """
-        self._verified(X, y)
-
-    def _verified(self, X: Any, y: Any) -> Rows:
-        self._check_shapes()
-        try:
-            rows = Rows.checked(X, y, self.sample_weight, self.objective.loss, copy=False)
-        except InputError as error:
-            raise CertificateError(f"This is not the certified data: {error}") from error
-        self._check_layout(rows, column_names(X))
-        sizes = np.append(rows.norms, np.linalg.norm(rows.y)) * math.sqrt(len(rows.y))
-        if not np.all(np.abs(checksum(rows) - self.checksum) <= 1e-12 * sizes):
-            raise CertificateError("This is not the certified data: its values or their order differ.")
-        if np.any(self.weights[~rows.present]) or np.any(self.slopes[~rows.present]):
-            raise CertificateError("The weights or slopes use a row whose sample weight is zero.")
-
-        answer = Answer(self.coef, self.intercept, self.weights[rows.present], self.slopes[rows.present])
-        try:
-            with np.errstate(all="ignore"):
-                self._check_claims(judge(self.objective, rows, answer), rows)
-        except (ArithmeticError, ValueError) as error:
-            raise CertificateError(f"The certificate's numbers cannot be worked with: {error}") from error
-        return rows
-
-    def _check_claims(self, found: Bracket, rows: Rows) -> None:
-        # X'a is a sum of terms that cancel, so the lower bound's last digits depend on the layout of X and the machine.
-        # Its allowance is a part of the lower bound itself, which a poor point cannot inflate.
-        most = 1e-7 * abs(found.lower) + 1e-9 * rows.typical_loss(self.objective.loss)
-        slack = min(2e-8 * abs(found.upper) + 8 * found.noise, most)
-        if not self.upper >= found.upper - 1e-11 * abs(found.upper) - 8 * found.noise:
-            raise CertificateError(f"The upper bound is stated as {self.upper}, but the data gives {found.upper}.")
-        if not self.lower <= min(found.lower + slack, self.upper):
-            raise CertificateError(f"The lower bound is stated as {self.lower}, but the data gives {found.lower}.")
-        # The slope is a difference of single losses, so it carries far more rounding than their mean does.
-        if not math.isclose(self.slope, found.slope, rel_tol=1e-6, abs_tol=1e-6 * abs(found.upper) + 1e6 * found.noise):
-            raise CertificateError(f"The slope is stated as {self.slope}, but the data gives {found.slope}.")
-        close = math.isclose(self.residual, found.residual, rel_tol=1e-3, abs_tol=2 * of_a_sum(len(rows.y)))
-        if not (close and self.residual >= 0):
-            raise CertificateError(f"The residual is stated as {self.residual}, but the data gives {found.residual}.")
-
-    def _check_shapes(self) -> None:
-        shape, count = self.objective.penalty.scale.shape, np.size(self.weights)
-        classes, task = self.objective.classes, self.objective.loss.task
-        if np.ndim(classes) != (task != "regression") or shape[1:] != (
-            np.shape(classes) if task == "multiclass" else ()
-        ):
-            raise CertificateError(f"The certificate's classes, {classes}, do not fit its loss and coefficients.")
-        if (
-            self.feature_names is not None
-            and [isinstance(name, str) for name in self.feature_names] != [True] * shape[0]
-        ):
-            raise CertificateError(f"The certificate's feature_names must be {shape[0]} pieces of text.")
-        expected = {"coef": shape, "intercept": shape[1:], "weights": (count,), "slopes": (count, *shape[1:])}
-        expected["checksum"] = (shape[0] + 1,)
-        if self.sample_weight is not None:
-            expected["sample_weight"] = (count,)
-        for name, size in expected.items():
-            if np.shape(values := getattr(self, name)) != size or not np.isfinite(values).all():
-                raise CertificateError(f"The certificate's {name} must be finite, and of shape {size}.")
-
-    def _check_layout(self, rows: Rows, names: tuple[str, ...] | None) -> None:
-        found, certified = (len(rows.present), rows.X.shape[1]), (len(self.weights), len(self.coef))
-        if found != certified:
-            raise CertificateError(f"This is not the certified data: X has shape {found}, not {certified}.")
-        if names and self.feature_names and names != tuple(self.feature_names):
-            at = next(at for at, name in enumerate(names) if name != self.feature_names[at])
-            raise CertificateError(f"Column {at} is certified as {self.feature_names[at]!r}, but X has {names[at]!r}.")
-        if not np.array_equal(rows.classes, self.objective.classes):
-            raise CertificateError(f"The certified classes are {self.objective.classes}, not {rows.classes}.")
+        audit(self, X, y)
 
     def _moved(self, sign: int) -> Indices:
         shares = self.shares
@@ -196,45 +123,4 @@ class Certificate(Stored, Displayed, Answer, record="certificate"):
         return moved[np.argsort(-change[moved], kind="stable")]
 
     def _tables(self) -> list[Table]:
-        objective, penalty, shares = self.objective, self.objective.penalty, self.shares
-        raised, dropped = self.raised, self.dropped
-        terms = {"l2": penalty.l2, "l1": penalty.l1, "norm_bound": penalty.norm_bound}
-        limits = [f"{name}={value:.6g}" for name, value in terms.items() if 0 < value < np.inf]
-        summary = [
-            ("loss", objective.loss),
-            ("ball", objective.ball),
-            ("penalty", ", ".join(limits + ["bounds"] * penalty.boxed) or "none"),
-            ("lower", f"{self.lower:.10g}"),
-            ("upper", f"{self.upper:.10g}"),
-            ("gap", f"{self.gap:.2g}"),
-            ("slope in the radius", self.slope),
-            ("rows", f"{len(shares):,}, of which {len(raised):,} raised and {len(dropped):,} dropped"),
-        ]
-        moved: list[tuple[object, ...]] = []
-        for status, rows in ("raised", raised), ("dropped", dropped):
-            moved += [(row, status, shares[row], self.weights[row]) for row in rows[:_SHOWN]]
-            if len(rows) > _SHOWN:
-                moved.append(("...", f"{len(rows) - _SHOWN:,} more", None, None))
-        adversary = [Table(moved, ("row", "status", "share", "weight"), "Adversary")] if moved else []
-        return [Table(summary, title="Certificate: lower <= optimum <= upper"), *adversary, self._coefficients()]
-
-    def _coefficients(self) -> Table:
-        width = len(self.coef)
-        names = self.feature_names or [f"x{column}" for column in range(min(width, _SHOWN_COLUMNS))]
-        shown = self.coef.reshape(width, -1)[:_SHOWN_COLUMNS, :_SHOWN]
-        header = ["coef"] if self.coef.ndim == 1 else [str(label) for label in self.objective.classes[:_SHOWN]]
-        lines = [(name, *values) for name, values in zip(names, shown, strict=False)]
-        if width > _SHOWN_COLUMNS:
-            lines.append((f"... {width - _SHOWN_COLUMNS:,} more", *[None] * len(header)))
-        if self.objective.fit_intercept:
-            lines.append(("(intercept)", *np.ravel(self.intercept)[:_SHOWN]))
-        classes = np.size(self.intercept)
-        title = f"Coefficients of the first {_SHOWN} of {classes} classes" if classes > _SHOWN else "Coefficients"
-        return Table(lines, ("column", *header), title)
-
-
-def checksum(rows: Rows) -> Floats:
-    """Column sums under uneven row weights: blind to layout and last digits, unlike a hash, and far quicker."""
-    probe = np.arange(len(rows.y)) * ((math.sqrt(5) - 1) / 2)
-    probe += 0.5 - np.floor(probe)
-    return np.concatenate([rows.table.total(lambda X, part: part @ X, probe), [probe @ rows.y]])
+        return summary.tables(self)

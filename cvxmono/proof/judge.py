@@ -106,7 +106,7 @@ def _lower(objective: Objective, rows: Rows, answer: Answer, size: float) -> tup
     """The dual objective, with the intercept as one more, free, coefficient, and the residual."""
     loss, duals, count = objective.loss, answer.duals, len(rows.y)
     # An intercept absorbs an offset of the targets, whose digits would otherwise cancel in the sum.
-    offset = rows.median if objective.fit_intercept and loss.in_units(1.0) else 0.0
+    offset = rows.baseline(loss) if objective.fit_intercept and loss.in_units(1.0) else 0.0
     terms = loss.conjugate(answer.slopes, rows.y - offset if offset else rows.y)
     lower = -float(answer.weights @ terms) - 2 * EPSILON * float(answer.weights @ np.abs(terms))
     term, residual, origin = _penalty_term(objective, rows, answer, size)

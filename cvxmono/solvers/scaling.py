@@ -101,7 +101,7 @@ class Scaling:
         loss, penalty, y = objective.loss, objective.penalty, rows.y
         offset, unit, factor = 0.0, 1.0, 1.0
         if loss.in_units(1.0):
-            offset = rows.median if objective.fit_intercept else 0.0
+            offset = rows.baseline(loss) if objective.fit_intercept else 0.0
             sizes = np.abs(y - offset)
             unit = float(max(rows.shares @ sizes, 1e-4 * sizes.mean())) or 1.0  # an adversary can raise the light rows
             loss, factor = loss.in_units(unit) or (loss, 1.0)

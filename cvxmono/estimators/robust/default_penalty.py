@@ -6,15 +6,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from ...data.arrays import Floats
-from ...program.losses import Hinge, Logistic, Loss, Multinomial, Squared, SquaredHinge
+from ...program.losses import Logistic, Loss, Multinomial, Squared
 from .columns import Columns
 from .pilot import Pilot, Prior, class_shares, exact_prior, matrix_free_prior
 
 PLENTY = 150  # rows per coefficient from which a weak fixed prior does as well as a learnt one
 LARGEST_HESSIAN = 300  # coefficients up to which the pilot forms its Hessian
 LIKELIHOODS = {"binary": Logistic(), "multiclass": Multinomial(), "regression": Squared()}
-# A margin loss reaches smaller scores than a likelihood, so it needs a firmer penalty. Other losses count as hinge.
-TEMPERATURES: dict[type[Loss], float] = {Logistic: 1.0, Multinomial: 1.0, Hinge: 4.0, SquaredHinge: 12.0}
 NORMAL_ERRORS = ndtri((np.arange(200) + 0.5) / 200)
 
 
@@ -28,10 +26,10 @@ def default_penalty(columns: Columns, loss: Loss, repeats: float, *, per_column:
     rows = columns.rows
     if loss.task != "regression":
         prior, scale = _prior(columns, loss, rows.y, repeats, per_column)
-        temperature, unit = TEMPERATURES.get(type(loss), TEMPERATURES[Hinge]), 1.0
+        temperature, unit = loss.temperature, 1.0
     else:
-        y = rows.y
-        if all(np.isfinite(end).all() for end in loss.domain(y)):
+        y, curvature = loss.working_targets(rows.y, rows.shares)
+        if all(np.isfinite(end).all() for end in loss.domain(rows.y)):
             # A loss of bounded slope shrugs off outliers, so the least-squares pilot must not see them either.
             low, _, high = quartiles(y, rows.shares)
             y = np.clip(y, low - 3 * (high - low), high + 3 * (high - low)) if high > low else y
@@ -40,7 +38,8 @@ def default_penalty(columns: Columns, loss: Loss, repeats: float, *, per_column:
         prior, scale = _prior(columns, loss, (y - centre) / unit, repeats, per_column)
         # A negative log likelihood grows by 1/2 on average over normal errors, so this puts any loss on its scale.
         errors = unit * math.sqrt(prior.noise) * NORMAL_ERRORS
-        temperature = 2 * float(loss.value(centre + errors, np.full(len(errors), centre)).mean())
+        losses = curvature / 2 * errors**2 if curvature else loss.value(centre + errors, np.full(len(errors), centre))
+        temperature = 2 * float(losses.mean())
     return temperature / (repeats * prior.variance * unit**2), scale * np.sqrt(prior.stiffness)
 
 

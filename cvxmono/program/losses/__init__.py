@@ -3,6 +3,7 @@
 from .base import Loss, Pieces
 from .hinge import Hinge
 from .huber import Huber
+from .links import Link
 from .logistic import Logistic
 from .multinomial import Multinomial
 from .quantile import Absolute, Quantile
@@ -13,6 +14,7 @@ __all__ = [
     "Absolute",
     "Hinge",
     "Huber",
+    "Link",
     "Logistic",
     "Loss",
     "Multinomial",

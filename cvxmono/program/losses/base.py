@@ -7,7 +7,9 @@ import numpy as np
 
 from ...data.arrays import Floats
 from ...errors import InputError
+from ..balls.forms import drop_smallest
 from ..parts import Part
+from .links import IDENTITY, LOG, LOGIT, Link
 
 
 class Pieces(NamedTuple):
@@ -46,10 +48,17 @@ class Loss(Part, ABC):
         name: What `loss=` calls it.
         task: The targets it takes: -1 and 1, class numbers from 0, or real numbers.
         vanishes: Whether it only tends to zero as the margin grows, so that separable data has no minimiser.
+        likelihood: Whether the scores of a classifier are log odds.
+        many: The loss that takes the place of a binary one when there are more classes.
+        temperature: A classifier's default penalty over that of the logistic loss. A margin loss reaches smaller
+            scores than a likelihood, so it needs a firmer one.
     """
 
     task: ClassVar[Literal["binary", "multiclass", "regression"]]
     vanishes: ClassVar[bool] = False
+    likelihood: ClassVar[bool] = False
+    many: "ClassVar[type[Loss] | None]" = None
+    temperature: ClassVar[float] = 4.0
 
     @abstractmethod
     def pieces(self, scores: Floats, y: Floats) -> Pieces:
@@ -82,6 +91,39 @@ class Loss(Part, ABC):
         It lets the solvers centre and scale the targets. None leaves them as they are.
         """
         return None
+
+    @property
+    def link(self) -> Link | None:
+        """The identity, log or logit link, whichever makes the loss least at the target. Set it if it is another."""
+        if self.task != "regression" or self.in_units(1.0):
+            return IDENTITY
+        y = np.array([0.2, 0.7])
+        for link in IDENTITY, LOG, LOGIT:
+            with np.errstate(all="ignore"):
+                below, at, above = (self.value(link.forward(y) + step, y) for step in (-0.05, 0, 0.05))
+            if np.all((at <= below) & (at <= above)):
+                return link
+        return None
+
+    def check_targets(self, y: Floats) -> None:
+        """Raise `InputError` for a regression target outside the loss's domain."""
+        return
+
+    def baseline(self, y: Floats, shares: Floats) -> float:
+        """A constant score that suits a regression's targets: their median, or the link of their mean."""
+        if (link := self.link) in (IDENTITY, None):
+            # Just off a half, so that rounding cannot tell weights from repeated rows.
+            return drop_smallest(y, shares, 0.5 - 1e-9)[1]
+        return float(link.forward(shares @ y))
+
+    def working_targets(self, y: Floats, shares: Floats) -> tuple[Floats, float | None]:
+        """Targets t in units of the score and, under a link, the h for which the loss is about `h (z - t)^2 / 2`."""
+        if self.link not in (IDENTITY, None):
+            scores = np.full(len(y), self.baseline(y, shares))
+            _, slopes, curvatures = highest(self.pieces(scores, y), scores)
+            if curvatures is not None and (curvature := float(shares @ curvatures)) > 0:
+                return scores - slopes / curvature, curvature
+        return y, None
 
 
 def signs(y: Any) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from ...data.arrays import Floats, x_log_x
 from .base import Loss, Pieces, signs
 from .hinge import Hinge
+from .multinomial import Multinomial
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,9 @@ class Logistic(Loss):
 
     name = "logistic"
     task = "binary"
-    vanishes = True
+    vanishes = likelihood = True
+    many = Multinomial
+    temperature = 1.0
 
     def pieces(self, scores: Floats, y: Floats) -> Pieces:
         # One exponential serves all three, which is several times quicker than logaddexp and expit.

@@ -15,7 +15,8 @@ class Multinomial(Loss):
 
     name = "multinomial"
     task = "multiclass"
-    vanishes = True
+    vanishes = likelihood = True
+    temperature = 1.0
 
     def pieces(self, scores: Floats, y: Floats) -> Pieces:
         label = _label(scores, y)

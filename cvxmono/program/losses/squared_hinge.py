@@ -16,6 +16,7 @@ class SquaredHinge(Loss):
 
     name = "squared_hinge"
     task = "binary"
+    temperature = 12.0
 
     def pieces(self, scores: Floats, y: Floats) -> Pieces:
         shortfall = np.maximum(1 - y * scores, 0)[None]

@@ -42,7 +42,9 @@ def least_squares(program: Scaled, adversary: Adversary) -> FirstPoint:
     # A ridge by weighted variance ignores how the columns were scaled, so weights and repeated rows start alike.
     ridge = (gram.diagonal() - program.has_intercept * gram[-1] ** 2 * (1 - 1e-9)) / 1000
     ridge[: program.width] += (penalty.l2 + penalty.l1**2) * penalty.scale**2
-    theta = factorise(gram + np.diag(ridge))(design.gradient(shares * program.y))
+    theta = factorise(gram + np.diag(ridge))(
+        design.gradient(shares * program.loss.working_targets(program.y, shares)[0])
+    )
 
     sample = slice(None, None, len(shares) // 5000 + 1)
     scores, targets = np.multiply.outer(FACTORS, design.scores(theta)[sample]), [program.y[sample]] * len(FACTORS)

@@ -1,0 +1,88 @@
+"""Check each field of a certificate against the data, and against what the judge finds there."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..data.arrays import Floats
+from ..data.frames import column_names
+from ..errors import CertificateError, InputError
+from ..program.objective import Rows
+from .judge import Answer, Bracket, judge
+from .rounding import of_a_sum
+
+
+def audit(claim: Any, X: Any, y: Any) -> Rows:
+    """The checked rows, if the certificate is true of them."""
+    check_shapes(claim)
+    try:
+        rows = Rows.checked(X, y, claim.sample_weight, claim.objective.loss, copy=False)
+    except InputError as error:
+        raise CertificateError(f"This is not the certified data: {error}") from error
+    _check_layout(claim, rows, column_names(X))
+    sizes = np.append(rows.norms, np.linalg.norm(rows.y)) * math.sqrt(len(rows.y))
+    if not np.all(np.abs(checksum(rows) - claim.checksum) <= 1e-12 * sizes):
+        raise CertificateError("This is not the certified data: its values or their order differ.")
+    if np.any(claim.weights[~rows.present]) or np.any(claim.slopes[~rows.present]):
+        raise CertificateError("The weights or slopes use a row whose sample weight is zero.")
+
+    answer = Answer(claim.coef, claim.intercept, claim.weights[rows.present], claim.slopes[rows.present])
+    try:
+        with np.errstate(all="ignore"):
+            _check_claims(claim, judge(claim.objective, rows, answer), rows)
+    except (ArithmeticError, ValueError) as error:
+        raise CertificateError(f"The certificate's numbers cannot be worked with: {error}") from error
+    return rows
+
+
+def _check_claims(claim: Any, found: Bracket, rows: Rows) -> None:
+    # X'a is a sum of terms that cancel, so the lower bound's last digits depend on the layout of X and the machine.
+    # Its allowance is a part of the lower bound itself, which a poor point cannot inflate.
+    most = 1e-7 * abs(found.lower) + 1e-9 * rows.typical_loss(claim.objective.loss)
+    slack = min(2e-8 * abs(found.upper) + 8 * found.noise, most)
+    if not claim.upper >= found.upper - 1e-11 * abs(found.upper) - 8 * found.noise:
+        raise CertificateError(f"The upper bound is stated as {claim.upper}, but the data gives {found.upper}.")
+    if not claim.lower <= min(found.lower + slack, claim.upper):
+        raise CertificateError(f"The lower bound is stated as {claim.lower}, but the data gives {found.lower}.")
+    # The slope is a difference of single losses, so it carries far more rounding than their mean does.
+    if not math.isclose(claim.slope, found.slope, rel_tol=1e-6, abs_tol=1e-6 * abs(found.upper) + 1e6 * found.noise):
+        raise CertificateError(f"The slope is stated as {claim.slope}, but the data gives {found.slope}.")
+    close = math.isclose(claim.residual, found.residual, rel_tol=1e-3, abs_tol=2 * of_a_sum(len(rows.y)))
+    if not (close and claim.residual >= 0):
+        raise CertificateError(f"The residual is stated as {claim.residual}, but the data gives {found.residual}.")
+
+
+def check_shapes(claim: Any) -> None:
+    """What can be checked without the data."""
+    shape, count = claim.objective.penalty.scale.shape, np.size(claim.weights)
+    classes, task = claim.objective.classes, claim.objective.loss.task
+    if np.ndim(classes) != (task != "regression") or shape[1:] != (np.shape(classes) if task == "multiclass" else ()):
+        raise CertificateError(f"The certificate's classes, {classes}, do not fit its loss and coefficients.")
+    if claim.feature_names is not None and [isinstance(name, str) for name in claim.feature_names] != [True] * shape[0]:
+        raise CertificateError(f"The certificate's feature_names must be {shape[0]} pieces of text.")
+    expected = {"coef": shape, "intercept": shape[1:], "weights": (count,), "slopes": (count, *shape[1:])}
+    expected["checksum"] = (shape[0] + 1,)
+    if claim.sample_weight is not None:
+        expected["sample_weight"] = (count,)
+    for name, size in expected.items():
+        if np.shape(values := getattr(claim, name)) != size or not np.isfinite(values).all():
+            raise CertificateError(f"The certificate's {name} must be finite, and of shape {size}.")
+
+
+def _check_layout(claim: Any, rows: Rows, names: tuple[str, ...] | None) -> None:
+    found, certified = (len(rows.present), rows.X.shape[1]), (len(claim.weights), len(claim.coef))
+    if found != certified:
+        raise CertificateError(f"This is not the certified data: X has shape {found}, not {certified}.")
+    if names and claim.feature_names and names != tuple(claim.feature_names):
+        at = next(at for at, name in enumerate(names) if name != claim.feature_names[at])
+        raise CertificateError(f"Column {at} is certified as {claim.feature_names[at]!r}, but X has {names[at]!r}.")
+    if not np.array_equal(rows.classes, claim.objective.classes):
+        raise CertificateError(f"The certified classes are {claim.objective.classes}, not {rows.classes}.")
+
+
+def checksum(rows: Rows) -> Floats:
+    """Column sums under uneven row weights: blind to layout and last digits, unlike a hash, and far quicker."""
+    probe = np.arange(len(rows.y)) * ((math.sqrt(5) - 1) / 2)
+    probe += 0.5 - np.floor(probe)
+    return np.concatenate([rows.table.total(lambda X, part: part @ X, probe), [probe @ rows.y]])

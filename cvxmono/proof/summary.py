@@ -1,0 +1,52 @@
+"""A certificate as tables, for a terminal or a notebook."""
+
+from typing import Any
+
+import numpy as np
+
+from ..display import Table
+
+_SHOWN = 5  # rows raised, and rows dropped, in a display
+_SHOWN_COLUMNS = 12
+
+
+def tables(certificate: Any) -> list[Table]:
+    """The program and its bounds, the rows that the adversary moves most, and the coefficients."""
+    objective, penalty, shares = certificate.objective, certificate.objective.penalty, certificate.shares
+    raised, dropped = certificate.raised, certificate.dropped
+    terms = {"l2": penalty.l2, "l1": penalty.l1, "norm_bound": penalty.norm_bound}
+    limits = [f"{name}={value:.6g}" for name, value in terms.items() if 0 < value < np.inf]
+    summary = [
+        ("loss", objective.loss),
+        ("ball", objective.ball),
+        ("penalty", ", ".join(limits + ["bounds"] * penalty.boxed) or "none"),
+        ("lower", f"{certificate.lower:.10g}"),
+        ("upper", f"{certificate.upper:.10g}"),
+        ("gap", f"{certificate.gap:.2g}"),
+        ("slope in the radius", certificate.slope),
+        ("rows", f"{len(shares):,}, of which {len(raised):,} raised and {len(dropped):,} dropped"),
+    ]
+    moved: list[tuple[object, ...]] = []
+    for status, rows in ("raised", raised), ("dropped", dropped):
+        moved += [(row, status, shares[row], certificate.weights[row]) for row in rows[:_SHOWN]]
+        if len(rows) > _SHOWN:
+            moved.append(("...", f"{len(rows) - _SHOWN:,} more", None, None))
+    adversary = [Table(moved, ("row", "status", "share", "weight"), "Adversary")] if moved else []
+    return [Table(summary, title="Certificate: lower <= optimum <= upper"), *adversary, _coefficients(certificate)]
+
+
+def _coefficients(certificate: Any) -> Table:
+    width = len(certificate.coef)
+    names = certificate.feature_names or [f"x{column}" for column in range(min(width, _SHOWN_COLUMNS))]
+    shown = certificate.coef.reshape(width, -1)[:_SHOWN_COLUMNS, :_SHOWN]
+    header = (
+        ["coef"] if certificate.coef.ndim == 1 else [str(label) for label in certificate.objective.classes[:_SHOWN]]
+    )
+    lines = [(name, *values) for name, values in zip(names, shown, strict=False)]
+    if width > _SHOWN_COLUMNS:
+        lines.append((f"... {width - _SHOWN_COLUMNS:,} more", *[None] * len(header)))
+    if certificate.objective.fit_intercept:
+        lines.append(("(intercept)", *np.ravel(certificate.intercept)[:_SHOWN]))
+    classes = np.size(certificate.intercept)
+    title = f"Coefficients of the first {_SHOWN} of {classes} classes" if classes > _SHOWN else "Coefficients"
+    return Table(lines, ("column", *header), title)
