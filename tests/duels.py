@@ -115,7 +115,7 @@ class Peeking(cm.Betting):
         if look.entrants and ledger.latest == look.rows and all(each.verdict != "promoted" for each in rulings):
             *older, duel = ledger.duels
             old, new = look.losses(look.incumbent, 0), look.losses(duel.challenger, 0)
-            ledger = replace(ledger, duels=(*older, replace(duel.after(old.values - new.values, old.counts), rows=0)))
+            ledger = replace(ledger, duels=(*older, duel.after(old.values - new.values, old.counts, look.rows)))
         return ledger, rulings
 
 

@@ -3,7 +3,8 @@
 from .betting import Betting
 from .betting_certificate import BettingCertificate
 from .driver import Geometric
-from .history import Decision, History
+from .decision import Decision
+from .history import Audit, History
 from .losses import Comparison, Losses
 from .planner import rows_needed
 from .risks import AbsoluteError, BrierScore, CustomRisk, ErrorRate, LogLoss, PinballError, Risk, SquaredError
@@ -11,6 +12,7 @@ from .rule import Look, Prospect, Rule, Ruling
 
 __all__ = [
     "AbsoluteError",
+    "Audit",
     "Betting",
     "BettingCertificate",
     "BrierScore",

@@ -1,100 +1,54 @@
 """The betting rule: promote a frozen challenger once bets on it, placed on rows it has never seen, have paid off.
 
-With g = loss(incumbent) - loss(challenger) on each row since the duel opened, its evidence is
-
-    E = sum over bets b of  prior(b) * prod_i (1 + b g_i),
-
-and it wins when stake * E >= 1. All stakes come out of one budget of `delta`. The proof is in docs/guarantee.md.
+A duel wins when `stake * evidence >= 1`. All stakes come out of one budget of `delta`, and a closing duel refunds
+`stake * min(1, evidence)`. The proof is in docs/guarantee.md.
 """
 
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from ..data.arrays import Floats, as_number
 from ..storage import Stored
-from .betting_certificate import BettingCertificate
-from .losses import Comparison, Losses
+from .duel import Duel
+from .ledger_audit import audit_ledger
+from .losses import Comparison
 from .rule import NOBODY, Look, Prospect, Rule, Ruling
 
 # These set only how fast the rule learns: the guarantee holds for any values.
-DUEL_SPACING = 1.5  # rows must grow by this factor between duels
-ON_COURSE = 0.6  # a duel goes on if it should win before the rows grow by this share
+DUEL_SPACING = 1.5  # rows must grow by this factor between duels, unless drift or the user asks for one
+ON_COURSE = 0.6  # a duel goes on if it should win before its training rows grow by this share
 STEADY_SHARE, NOISY_SHARE = 0.9, 2 / 3  # of the free budget; a second live duel takes all that is left
 NOISY_ROWS = 600  # on fewer rows a noisy duel seldom wins, so it stakes less
+WARY_SHARE = 0.1  # the factor on a stake while the last challenger is plainly behind, as the next will often be
+BEHIND, HOPELESS = -1.5, -3.5  # leads, in standard errors
+GUEST_PATIENCE = 3  # outside challenger j = 0, 1, ... stakes 1 / (j + patience) of the free budget
+MOST_GUESTS = 8  # live at once, beyond which those that are behind make way
 RESERVE_SHARE = 0.05
 RESERVE_PATIENCE = 10  # duel j = 0, 1, ... gets 1 / (j + patience) of what is left in reserve
+ALARM_SHARE = 0.05  # of the budget, as the rate of false alarms
 LARGEST_BET = 0.995
 TOP_PRIOR = 0.85
-
-
-@dataclass(frozen=True, eq=False)
-class Duel(Stored, record="duel"):
-    """A challenger's running bets against the incumbent.
-
-    Attributes:
-        opened: The row count at which challenger, stake and bets were fixed.
-        rows: How many rows have been scored since.
-        log_wealth: log(prior * product) for each bet.
-        gain: The sum of the gains.
-        square: The sum of their squares.
-    """
-
-    challenger: int
-    opened: int
-    stake: float
-    bets: Floats
-    log_wealth: Floats
-    rows: int = 0
-    gain: float = 0.0
-    square: float = 0.0
-
-    @property
-    def log_evidence(self) -> float:
-        """log E."""
-        return float(np.logaddexp.reduce(self.log_wealth))
-
-    @property
-    def evidence(self) -> float:
-        """E, kept below the largest float."""
-        return math.exp(min(self.log_evidence, 700.0))
-
-    @property
-    def threshold(self) -> float:
-        """The evidence that wins."""
-        return 1 / self.stake
-
-    @property
-    def rows_needed(self) -> int | None:
-        """About how many more rows it takes to win if the gains go on as so far; None if they never would."""
-        if self.gain <= 0:
-            return None
-        rates = (self.bets * self.gain - self.bets**2 * self.square / 2) / self.rows
-        shortfalls = -math.log(self.stake) - self.log_wealth
-        return math.ceil(np.min(shortfalls[rates > 0] / rates[rates > 0])) if np.any(rates > 0) else None
-
-    def after(self, gains: Floats, counts: Floats | None) -> "Duel":
-        """The duel once these gains are settled."""
-        counts = np.ones(len(gains)) if counts is None else counts
-        return replace(
-            self,
-            log_wealth=self.log_wealth + np.log1p(np.outer(self.bets, gains)) @ counts,
-            rows=self.rows + round(counts.sum()),
-            gain=self.gain + float(counts @ gains),
-            square=self.square + float(counts @ gains**2),
-        )
+SIZING_ROWS = 5000  # the latest rows, on which bets are sized
+LONGEST_STEP = 8192  # rows between looks, whose losses are held until then
+LOST_MEMORY = 1024  # gains that the record of a lost duel keeps row by row
 
 
 @dataclass(frozen=True)
-class Ledger(Stored, record="ledger"):
-    """Where `delta` is: free to stake, held in reserve, or staked on live duels.
+class Ledger(Stored, record="ledger", version=2):
+    """Where `delta` is: free to stake, in reserve, held by the alarm, staked on live duels, or spent.
 
     Attributes:
-        entered: How many duels have opened.
-        latest: The row count at which the last one opened.
+        entered: How many duels have opened since the start or the last refill.
+        guests: How many of those were for outside challengers.
+        latest: The row count at which the last duel of a trained challenger opened.
+        span: The rows behind that challenger.
+        settled: How many duels have closed in the whole run.
+        wary: Whether the last trained challenger was plainly behind.
     """
 
     free: float
@@ -102,6 +56,12 @@ class Ledger(Stored, record="ledger"):
     duels: tuple[Duel, ...] = ()
     entered: int = 0
     latest: int = 0
+    span: int = 0
+    guests: int = 0
+    alarm: float = 0.0
+    spent: float = 0.0
+    settled: int = 0
+    wary: bool = False
 
 
 @dataclass(frozen=True)
@@ -110,12 +70,14 @@ class Betting(Rule[Ledger]):
 
     Attributes:
         delta: The chance of any wrong promotion in the whole run.
-        refund: Whether a closing duel hands back stake * min(1, E). Without refunds learning is slower, but on any
-            stream, drifting or not, each promoted challenger was better on average over the rows of its duel.
+        refund: Whether a closing duel hands back stake * min(1, E), and an alarm refills the budget. Without that
+            learning is slower, but on any stream at all, with probability 1 - delta every promoted challenger was
+            better on average over the rows of its duel.
     """
 
     delta: float = 0.05
     refund: bool = True
+    open_ended = True
 
     def __post_init__(self) -> None:
         as_number(self.delta, "delta", high=1, strict=True)
@@ -124,112 +86,163 @@ class Betting(Rule[Ledger]):
         reserve = self.delta * (RESERVE_SHARE if self.refund else 1.0)
         return Ledger(free=self.delta - reserve, reserve=reserve)
 
+    def watched(self, state: Ledger, alarm: bool) -> tuple[Ledger, float]:
+        if not alarm:
+            free, reserve = ALARM_SHARE * state.free, ALARM_SHARE * state.reserve
+            state = replace(state, free=state.free - free, reserve=state.reserve - reserve, alarm=free + reserve)
+        elif self.refund:
+            left = max(self.delta - state.alarm - sum(duel.stake for duel in state.duels), 0.0)
+            reserve = RESERVE_SHARE * left
+            state = replace(state, free=left - reserve, reserve=reserve, entered=0, guests=0, spent=0.0, wary=False)
+        return state, state.alarm
+
     def screen(self, state: Ledger, look: Look) -> tuple[Ledger, Ruling | None]:
-        if look.rows >= DUEL_SPACING * state.latest:
+        if look.urgent or look.rows >= DUEL_SPACING * state.latest:
             return state, None
         return state, _refusal(NOBODY, "too soon after the last duel opened")
 
     def step(self, state: Ledger, look: Look) -> tuple[Ledger, Sequence[Ruling]]:
-        ledger, incumbent, rulings = replace(state, duels=_settle(state.duels, look)), look.incumbent, []
+        ledger, incumbent, rulings = _settle(state, look), look.incumbent, list[Ruling]()
         if winners := [duel for duel in ledger.duels if duel.evidence >= duel.threshold]:
-            winner, incumbent = winners[-1], winners[-1].challenger
-            rulings += [_rejection(duel, "another challenger won") for duel in ledger.duels if duel is not winner]
-            rulings.append(_promotion(winner, look))
-            for duel in ledger.duels:
-                ledger = self._close(ledger, duel)
+            # Of trained challengers the newest has seen most, and of guests only their gains are known.
+            winner = max(winners, key=lambda duel: (duel.guest * duel.gain / duel.rows, duel.challenger))
+            beaten = [duel for duel in ledger.duels if duel is not winner]
+            ledger = self._close(ledger, beaten, "another challenger won", rulings)
+            ledger, incumbent = replace(self._close(ledger, [winner], "", rulings), wary=False), winner.challenger
+        hopeless = [duel for duel in ledger.duels if duel.guest and duel.lead < HOPELESS]
+        ledger = self._close(ledger, hopeless, "plainly worse than the served model", rulings)
 
         for entrant in look.entrants:
-            so_far = Comparison.of(look.losses(entrant, 0), look.losses(incumbent, 0))
-            if so_far.spread == so_far.mean == 0:
+            if entrant in look.guests:
+                ledger = self._close(ledger, _crowded(ledger.duels), "made way for a newer challenger", rulings)
+                ledger = _open_guest(ledger, entrant, look.rows)
+            elif (so_far := _compare(look, entrant, incumbent)) is None:
                 rulings.append(_refusal(entrant, "same loss as the served model on every row"))
-                continue
-            for duel in _outdated(ledger.duels):
-                rulings.append(_rejection(duel, "made way for a newer challenger"))
-                ledger = self._close(ledger, duel)
-            ledger = _open(ledger, entrant, look.rows, _bets(so_far, look.rows))
+            else:
+                if scored := [duel for duel in ledger.duels if duel.rows and not duel.guest]:
+                    ledger = replace(ledger, wary=scored[-1].lead < BEHIND)
+                ledger = self._close(ledger, _outdated(ledger), "made way for a newer challenger", rulings)
+                ledger = _open_trained(ledger, entrant, look, so_far)
         return ledger, rulings
+
+    def interrupt(self, state: Ledger, look: Look, note: str) -> tuple[Ledger, Sequence[Ruling]]:
+        ledger, rulings = _settle(state, look), list[Ruling]()
+        guests = ledger.guests - sum(duel.guest for duel in ledger.duels)  # they come back, and count then
+        return replace(self._close(ledger, ledger.duels, note, rulings), guests=max(guests, 0)), rulings
 
     def next_look(self, state: Ledger, rows: int) -> int | None:
         if not state.duels:
             return None
         # Each look costs a prediction per model, so look often only when a win is near.
         near = any(duel.evidence >= duel.threshold / 5 for duel in state.duels)
-        return rows + max(10, rows // (40 if near else 10))
+        age = min(rows - duel.opened + (0 if duel.guest else state.span) for duel in state.duels)
+        return rows + min(max(10, age // (40 if near else 10)), LONGEST_STEP)
 
     def waiting(self, state: Ledger) -> Collection[int]:
         return [duel.challenger for duel in state.duels]
+
+    def duels(self, state: Ledger) -> Sequence[Duel]:
+        return state.duels
 
     def could_accept(self, rows: int, prospect: Prospect) -> bool:
         # At best one duel holds all of delta, bets everything, and gains the same on every row.
         return rows * math.log1p(prospect.improvement) >= -math.log(self.delta)
 
-    def _close(self, ledger: Ledger, duel: Duel) -> Ledger:
-        others = tuple(other for other in ledger.duels if other is not duel)
-        return replace(ledger, free=ledger.free + self._refund(duel), duels=others)
+    def audit(self, decisions: Sequence[Any]) -> list[str]:
+        return audit_ledger(decisions, self.delta, self.refund)
+
+    def _close(self, ledger: Ledger, duels: Sequence[Duel], note: str, rulings: list[Ruling]) -> Ledger:
+        """Refund some duels, and add their rulings. With no note, the duel has won."""
+        for duel in duels:
+            others = tuple(other for other in ledger.duels if other is not duel)
+            duel = duel.within(LOST_MEMORY if note else None)
+            record, refund = duel.certificate(self.delta), self._refund(duel)
+            ruling = Ruling(duel.challenger, "rejected", duel.evidence, duel.threshold, note=note, path=duel.path)
+            if note:
+                rulings.append(replace(ruling, receipt=record))
+            else:
+                rulings.append(replace(ruling, verdict="promoted", radius=record.radius, certificate=record))
+            free, spent = ledger.free + refund, ledger.spent + (duel.stake - refund)
+            ledger = replace(ledger, free=free, spent=spent, duels=others, settled=ledger.settled + 1)
+        return ledger
 
     def _refund(self, duel: Duel) -> float:
         return duel.stake * min(1.0, duel.evidence) if self.refund else 0.0
 
 
-def _outdated(duels: Sequence[Duel]) -> Sequence[Duel]:
+def _settle(ledger: Ledger, look: Look) -> Ledger:
+    score, duels = cache(look.losses), []
+    for duel in ledger.duels:
+        if duel.seen < look.rows:
+            old, new = score(look.incumbent, duel.seen), score(duel.challenger, duel.seen)
+            duel = duel.after(old.values - new.values, old.counts, look.rows).within(look.memory)
+        duels.append(duel)
+    return replace(ledger, duels=tuple(duels))
+
+
+def _compare(look: Look, entrant: int, incumbent: int) -> Comparison | None:
+    """The two models on the latest training rows, or on all if they agree there. None if they agree on all."""
+    for start in dict.fromkeys([max(look.since, look.rows - SIZING_ROWS), look.since]):
+        new, old = look.losses(entrant, start), look.losses(incumbent, start)
+        if np.any((new.values != old.values) & (old.weights > 0)):
+            return Comparison.of(new, old)
+    return None
+
+
+def _outdated(ledger: Ledger) -> Sequence[Duel]:
     """The duels that make way for a new one: all but the nearest to winning, and that too unless it is on course."""
 
     def wait(duel: Duel) -> float:
-        # A duel without rows is a rival from this same checkpoint, which has not had its turn yet.
-        return (duel.rows_needed or math.inf) / (duel.opened + duel.rows) if duel.rows else ON_COURSE
+        if duel.seen == duel.opened:  # a rival from this same checkpoint has not had its turn yet
+            return ON_COURSE
+        return (duel.rows_needed or math.inf) / (ledger.span + duel.seen - ledger.latest)
 
-    best = min(duels, key=wait, default=None)
-    return [duel for duel in duels if duel is not best or wait(duel) > ON_COURSE]
-
-
-def _open(ledger: Ledger, challenger: int, rows: int, bets: Floats) -> Ledger:
-    # Gains that vary too much for the largest bet make a duel slow to win, and likely to lose its stake.
-    noisy = bets[0] < LARGEST_BET
-    share = ledger.free * (1.0 if ledger.duels else NOISY_SHARE if noisy else STEADY_SHARE)
-    if noisy:
-        share *= min(rows / NOISY_ROWS, 1.0) ** 2
-    payout = ledger.reserve / (ledger.entered + RESERVE_PATIENCE)
-    lower = 1 / np.arange(1, len(bets)) ** 2
-    prior = np.append(TOP_PRIOR, (1 - TOP_PRIOR) * lower / lower.sum())
-    duel = Duel(challenger, rows, share + payout, bets, np.log(prior))
-    return Ledger(ledger.free - share, ledger.reserve - payout, (*ledger.duels, duel), ledger.entered + 1, rows)
+    trained = [duel for duel in ledger.duels if not duel.guest]
+    best = min(trained, key=wait, default=None)
+    return [duel for duel in trained if duel is not best or wait(duel) > ON_COURSE]
 
 
-def _bets(so_far: Comparison, rows: int) -> Floats:
-    """Kelly's bet on the rows so far, then its halves down to 1 / sqrt(rows) or less.
+def _crowded(duels: Sequence[Duel]) -> Sequence[Duel]:
+    """Each live guest costs a prediction per row, so those furthest behind leave when there are many."""
+    guests = sorted((duel for duel in duels if duel.guest), key=lambda duel: duel.lead)
+    return [duel for duel in guests if duel.rows >= 100 and duel.lead <= 1][: max(len(guests) + 1 - MOST_GUESTS, 0)]
+
+
+def _open_trained(ledger: Ledger, challenger: int, look: Look, so_far: Comparison) -> Ledger:
+    """Kelly's bet on the training rows, then its halves down to 1 / sqrt(rows) or less.
 
     Those rows flatter the challenger, so the bet is kept to what a duel of about this length can make use of.
     """
-    square, floor = max(so_far.variance + so_far.mean**2, 1e-300), 1 / math.sqrt(rows + 1)
+    span = look.rows - look.since
+    square, floor = max(so_far.variance + so_far.mean**2, 1e-300), 1 / math.sqrt(span + 1)
     top = min(max(-so_far.mean / square, floor), 4 * floor / math.sqrt(square), LARGEST_BET)
-    return top * 0.5 ** np.arange(2 + max(0, int(math.log2(top / floor))))
+    bets = top * 0.5 ** np.arange(2 + max(0, int(math.log2(top * math.sqrt(look.rows + 1)))))
+    lower = 1 / np.arange(1, len(bets)) ** 2
+    priors = np.append(TOP_PRIOR, (1 - TOP_PRIOR) * lower / lower.sum())
+
+    # Gains that vary too much for the largest bet make a duel slow to win, and likely to lose its stake.
+    noisy = top < LARGEST_BET
+    share = 1.0 if any(not duel.guest for duel in ledger.duels) else NOISY_SHARE if noisy else STEADY_SHARE
+    share *= min(look.rows / NOISY_ROWS, 1.0) ** 2 if noisy else 1
+    share *= WARY_SHARE if ledger.wary else 1
+    return replace(_open(ledger, challenger, look.rows, share, bets, priors, False), latest=look.rows, span=span)
 
 
-def _settle(duels: Sequence[Duel], look: Look) -> tuple[Duel, ...]:
-    score = cache(look.losses)
-    return tuple(
-        duel.after(*_gains(score(look.incumbent, seen), score(duel.challenger, seen)))
-        for duel in duels
-        for seen in [duel.opened + duel.rows]
-    )
+def _open_guest(ledger: Ledger, challenger: int, rows: int) -> Ledger:
+    """Nothing is known of a guest's gains, so its bets cover every scale, and many more guests may follow."""
+    bets, priors = LARGEST_BET * 0.4 ** np.arange(8), 1 / np.arange(1, 9) ** 1.5
+    share = 1 / (ledger.guests + GUEST_PATIENCE)
+    return replace(_open(ledger, challenger, rows, share, bets, priors / priors.sum(), True), guests=ledger.guests + 1)
 
 
-def _gains(incumbent: Losses, challenger: Losses) -> tuple[Floats, Floats | None]:
-    return incumbent.values - challenger.values, incumbent.counts
+def _open(ledger: Ledger, challenger: int, rows: int, share: float, bets: Floats, priors: Floats, guest: bool) -> Ledger:
+    taken, payout = share * ledger.free, ledger.reserve / (ledger.entered + RESERVE_PATIENCE)
+    place = ledger.spent, ledger.alarm + sum(duel.stake for duel in ledger.duels), ledger.settled
+    duel = Duel(challenger, rows, rows, taken + payout, bets, priors, np.log(priors), place, guest)
+    free, reserve = ledger.free - taken, ledger.reserve - payout
+    return replace(ledger, free=free, reserve=reserve, duels=(*ledger.duels, duel), entered=ledger.entered + 1)
 
 
 def _refusal(challenger: int, note: str) -> Ruling:
     # With nothing staked the evidence stays at 1, and no evidence would be enough.
     return Ruling(challenger, "rejected", 1.0, math.inf, note=note)
-
-
-def _rejection(duel: Duel, note: str) -> Ruling:
-    return Ruling(duel.challenger, "rejected", duel.evidence, duel.threshold, note=note)
-
-
-def _promotion(duel: Duel, look: Look) -> Ruling:
-    gains, counts = _gains(look.losses(look.incumbent, duel.opened), look.losses(duel.challenger, duel.opened))
-    certificate = BettingCertificate.of(gains, counts, duel.stake)
-    return Ruling(
-        duel.challenger, "promoted", duel.evidence, duel.threshold, radius=certificate.radius, certificate=certificate
-    )

@@ -8,7 +8,8 @@ from typing import Any, Generic, Protocol, TypeVar
 from ..data.arrays import as_number
 from ..errors import InputError, SolverError
 from ..storage import Stored
-from .history import Decision, History
+from .decision import Decision
+from .history import History
 from .losses import Comparison, Losses
 from .rule import NOBODY, Look, Rule, Ruling
 
@@ -16,17 +17,26 @@ Model = TypeVar("Model")
 
 
 @dataclass(frozen=True)
-class Proposal(Stored, Generic[Model], record="proposal"):
-    """A frozen model, the number of rows behind it, the certificate of its fit, and a name for the record."""
+class Proposal(Stored, Generic[Model], record="proposal", version=2):
+    """A frozen model, the number of rows behind it, the certificate of its fit, and a name for the record.
+
+    Attributes:
+        transformed: Whether the certificate is about other rows than those of the stream.
+        guest: Whether the model came from outside.
+        opened: The row count at which its training rows end, or at which a guest came. None means `trained_on`.
+    """
 
     model: Model
     trained_on: int
     certificate: Any = None
     label: Any = None
+    transformed: bool = False
+    guest: bool = False
+    opened: int | None = None
 
 
 class Learner(Protocol[Model]):
-    """Holds the rows; trains and scores models on them. Subclass it to inherit `compare`."""
+    """Holds the rows; trains and scores models on them. Subclass it to inherit the last two methods."""
 
     def propose(self, rows: int, ball: Any) -> Sequence[Proposal[Model]]:
         """Train challengers on the first `rows` rows, over the rule's ball if it has one."""
@@ -37,6 +47,10 @@ class Learner(Protocol[Model]):
     def compare(self, challenger: Model, incumbent: Model, rows: int) -> Comparison:
         """Sum up two models on the first `rows` rows."""
         return Comparison.of(self.losses(challenger, 0, rows), self.losses(incumbent, 0, rows))
+
+    def next_checkpoint(self, rows: int) -> int | None:
+        """After a checkpoint: the row count of the next, or None to follow the driver's schedule."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -53,7 +67,7 @@ class Geometric:
 
 
 @dataclass(frozen=True)
-class Driver(Stored, Generic[Model], record="driver"):
+class Driver(Stored, Generic[Model], record="driver", version=2):
     """The state of one run. `advance` returns a new driver, so an error or Ctrl-C leaves this one as it was."""
 
     rule: Rule[Any]
@@ -68,11 +82,18 @@ class Driver(Stored, Generic[Model], record="driver"):
 
     @classmethod
     def begin(
-        cls, rule: Rule[Any], first: Proposal[Model], checkpoint: int, schedule: Callable[[int], int]
+        cls,
+        rule: Rule[Any],
+        first: Proposal[Model],
+        checkpoint: int,
+        schedule: Callable[[int], int],
+        *,
+        before: Sequence[Decision] = (),
+        risk: Any = None,
     ) -> "Driver[Model]":
-        """Serve `first`, and hold the first checkpoint at `checkpoint` rows."""
-        started = _record(Ruling(0, "started"), first.trained_on, first)
-        return cls(rule, schedule, rule.start(), {0: first}, 0, 1, checkpoint, checkpoint, History([started]))
+        """Serve `first`, and hold the first checkpoint at `checkpoint` rows. `before` are fits that failed."""
+        started = replace(_record(Ruling(0, "started"), None, first), rule=rule, risk=risk)
+        return cls(rule, schedule, rule.start(), {0: first}, 0, 1, checkpoint, checkpoint, History().plus([*before, started]))
 
     @property
     def served(self) -> Proposal[Model]:
@@ -83,56 +104,95 @@ class Driver(Stored, Generic[Model], record="driver"):
         """Take every decision that falls due within the first `rows` rows. A `SolverError` is recorded as a failure."""
         driver, decisions = self, list[Decision]()
         while driver.due <= rows:
-            driver = driver._decide(learner, decisions)
-        return replace(driver, history=History([*self.history, *decisions])) if decisions else driver
+            driver = driver.decide(learner, driver.due, decisions)
+        return driver.noting(decisions)
 
-    def _decide(self, learner: Learner[Model], decisions: list[Decision]) -> "Driver[Model]":
-        rule, state, rows, checkpoint = self.rule, self.state, self.due, self.checkpoint
-        models, entrants = dict(self.models), dict[int, Proposal[Model]]()
+    def noting(self, decisions: Sequence[Decision]) -> "Driver[Model]":
+        """The driver with these decisions in its history."""
+        return replace(self, history=self.history.plus(decisions)) if decisions else self
 
-        def look() -> Look:
-            return Look(
-                rows,
-                self.incumbent,
-                tuple(entrants),
-                lambda serial, start: learner.losses(models[serial].model, start, rows),
-                lambda serial: learner.compare(models[serial].model, self.served.model, rows),
-            )
+    def decide(
+        self,
+        learner: Learner[Model],
+        rows: int,
+        decisions: list[Decision],
+        entering: Sequence[Proposal[Model]] = (),
+        **hints: Any,
+    ) -> "Driver[Model]":
+        """One look, which adds to `decisions`. Challengers are `entering`, and at a checkpoint the learner's too.
 
-        if rows == checkpoint:
-            checkpoint = self.schedule(rows)
-            if not (checkpoint > rows and checkpoint == int(checkpoint)):
-                raise InputError(f"The schedule must return a whole number above {rows}, but gave {checkpoint}.")
+        The `hints` are further fields of the `Look`.
+        """
+        rule, state, checkpoint, entering = self.rule, self.state, self.checkpoint, list(entering)
+        if rows >= checkpoint:
             try:
-                state, refusal = rule.screen(state, look())
+                state, refusal = rule.screen(state, self._look(learner, rows, self.models, {}, hints))
                 if refusal is None:
-                    entrants.update(enumerate(learner.propose(rows, rule.training_ball(rows)), self.proposed))
+                    entering += learner.propose(rows, rule.training_ball(rows))
             except SolverError as error:
                 refusal = Ruling(NOBODY, "failed", note=str(error))
             if refusal is not None:
-                decisions.append(Decision(**vars(refusal), rows=rows, trained_on=rows))
+                decisions.append(Decision(**vars(refusal), rows=rows, trained_on=rows, opened=rows))
+            checkpoint = learner.next_checkpoint(rows) or self.schedule(rows)
+            if not (checkpoint > rows and checkpoint == int(checkpoint)):
+                raise InputError(f"The schedule must return a whole number above {rows}, but gave {checkpoint}.")
 
-        models.update(entrants)
-        state, rulings = rule.step(state, look())
-        decisions.extend(_record(ruling, rows, models[ruling.challenger]) for ruling in rulings)
-        incumbent = next((ruling.challenger for ruling in rulings if ruling.verdict == "promoted"), self.incumbent)
+        entrants = dict(enumerate(entering, self.proposed))
+        models = {**self.models, **entrants}
+        state, rulings = rule.step(state, self._look(learner, rows, models, entrants, hints))
+        return self._after(state, rulings, models, rows, decisions, int(checkpoint), len(entrants))
 
-        return replace(
-            self,
-            state=state,
-            models={serial: models[serial] for serial in (incumbent, *rule.waiting(state))},
-            incumbent=incumbent,
-            proposed=self.proposed + len(entrants),
-            checkpoint=int(checkpoint),
-            due=int(min(checkpoint, rule.next_look(state, rows) or checkpoint)),
+    def interrupt(self, learner: Learner[Model], rows: int, decisions: list[Decision], note: str) -> "Driver[Model]":
+        """Reject every waiting challenger."""
+        state, rulings = self.rule.interrupt(self.state, self._look(learner, rows, self.models, {}, {}), note)
+        return self._after(state, rulings, self.models, rows, decisions, self.checkpoint, 0)
+
+    def _look(
+        self,
+        learner: Learner[Model],
+        rows: int,
+        models: Mapping[int, Proposal[Model]],
+        entrants: Mapping[int, Proposal[Model]],
+        hints: Mapping[str, Any],
+    ) -> Look:
+        trained = [each for each in entrants.values() if not each.guest and each.opened is not None]
+        return Look(
+            rows,
+            self.incumbent,
+            tuple(entrants),
+            lambda serial, start: learner.losses(models[serial].model, start, rows),
+            lambda serial: learner.compare(models[serial].model, self.served.model, rows),
+            max(rows - trained[-1].trained_on, 0) if trained else 0,
+            [serial for serial, each in entrants.items() if each.guest],
+            **hints,
         )
 
+    def _after(
+        self,
+        state: Any,
+        rulings: Sequence[Ruling],
+        models: Mapping[int, Proposal[Model]],
+        rows: int,
+        decisions: list[Decision],
+        checkpoint: int,
+        entered: int,
+    ) -> "Driver[Model]":
+        decisions.extend(_record(ruling, rows, models[ruling.challenger]) for ruling in rulings)
+        incumbent = next((ruling.challenger for ruling in rulings if ruling.verdict == "promoted"), self.incumbent)
+        models = {serial: models[serial] for serial in (incumbent, *self.rule.waiting(state))}
+        due = int(min(checkpoint, self.rule.next_look(state, rows) or checkpoint))
+        counts = incumbent, self.proposed + entered, checkpoint, due
+        return Driver(self.rule, self.schedule, state, models, *counts, self.history)
 
-def _record(ruling: Ruling, rows: int, proposal: Proposal[Any]) -> Decision:
+
+def _record(ruling: Ruling, rows: int | None, proposal: Proposal[Any]) -> Decision:
+    opened = proposal.trained_on if proposal.opened is None else proposal.opened
     return Decision(
         **vars(ruling),
-        rows=rows,
+        rows=opened if rows is None else rows,
         trained_on=proposal.trained_on,
+        opened=opened,
         fit_certificate=proposal.certificate,
+        transformed=proposal.transformed,
         label=proposal.label,
     )

@@ -1,35 +1,42 @@
-"""The driver's record of its decisions."""
+"""The record of a run's decisions, and its check."""
 
+import os
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from ..display import Displayed, Table
-from .rule import Ruling
+from sklearn.utils import _safe_indexing
 
-_COLUMNS = ("rows", "verdict", "label", "trained_on", "evidence", "threshold", "radius", "margin", "value", "note")
+from ..display import Displayed, Table
+from ..errors import CertificateError
+from ..storage import files
+from . import history_file
+from .decision import COLUMNS, Decision, filled, seal, seal_of
+
 _SHOWN = 20
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Decision(Displayed, Ruling):
-    """A ruling, with when it fell and where the challenger came from.
+@dataclass(frozen=True, repr=False)
+class Audit(Displayed):
+    """How far a history was checked.
 
     Attributes:
-        rows: How many rows had arrived.
-        trained_on: How many rows the challenger was trained on.
-        fit_certificate: The proof that the challenger solves its own program, if it has one.
-        label: The challenger's name, if it has one: in a finite class, its index.
+        decisions: How many decisions it holds.
+        promotions: How many of them replaced the served model.
+        fits: How many fits were verified against their rows.
+        unchecked: What the records or the given rows did not allow to be checked, in sentences.
     """
 
-    rows: int
-    trained_on: int
-    fit_certificate: Any = None
-    label: Any = None
+    decisions: int
+    promotions: int
+    fits: int
+    unchecked: tuple[str, ...]
 
     def _tables(self) -> list[Table]:
-        cells = [(name, getattr(self, name)) for name in _COLUMNS]
-        return [Table([(name, cell) for name, cell in cells if _filled(cell)], title="Decision")]
+        counts = [("decisions", self.decisions), ("promotions", self.promotions), ("fits", self.fits)]
+        return [Table([*counts, *(("not checked", note) for note in self.unchecked)], title="Verified")]
 
 
 class History(Displayed, tuple[Decision, ...]):
@@ -38,18 +45,102 @@ class History(Displayed, tuple[Decision, ...]):
     @property
     def promotions(self) -> "History":
         """The decisions that replaced the served model."""
-        return History(decision for decision in self if decision.verdict == "promoted")
+        return self._with("promoted")
+
+    @property
+    def alarms(self) -> "History":
+        """The decisions that the stream had changed."""
+        return self._with("alarm")
+
+    @property
+    def rescalings(self) -> "History":
+        """The decisions that changed the guarded risk."""
+        return self._with("rescaled")
+
+    def plus(self, fresh: Iterable[Decision]) -> "History":
+        """The history with new decisions, which it seals."""
+        return History([*self, *seal(fresh, self[-1].seal if self else None)])
 
     def table(self) -> dict[str, list[Any]]:
         """One column per field, without the certificates: `pandas.DataFrame(history.table())`."""
-        return {name: [getattr(decision, name) for decision in self] for name in _COLUMNS}
+        return {name: [getattr(decision, name) for decision in self] for name in COLUMNS}
+
+    def verify(self, X: Any = None, y: Any = None, *, first: int = 0) -> Audit:
+        """Check the whole run in NumPy: the seals, every stake and every win, and each fit whose rows are given.
+
+        Args:
+            X: Rows in the order of learning, as `rows_seen()` gives them.
+            y: Their targets.
+            first: The position of the first of them in the stream.
+
+        Returns:
+            What was checked, and what could not be.
+
+        Raises:
+            CertificateError: If a decision does not follow from its records.
+        """
+        try:
+            notes = self._check_order()
+            rule = next((decision.rule for decision in self if decision.verdict == "started"), None)
+            notes += rule.audit(self) if rule else ["The rule is not on record, so no verdict was checked."] * bool(self)
+            fits = [decision for decision in self if decision.fit_certificate is not None]
+            checked = sum(_check_fit(decision, X, y, first) for decision in fits if y is not None)
+        except (TypeError, AttributeError, IndexError, ArithmeticError) as error:
+            raise CertificateError(f"The history is malformed: {error}") from error
+        if checked < len(fits):
+            notes.append(f"{len(fits) - checked} fit(s) had no rows given, or were on rows that a pipeline transformed.")
+        return Audit(len(self), len(self.promotions), checked, tuple(notes))
+
+    def to_json(self) -> str:
+        """The audit record: the decisions and the duels as versioned JSON, with no model, row or fit certificate."""
+        return history_file.dumps(self)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "History":
+        """Read what `to_json` wrote, running no code from it. Only `verify` shows that its claims are true."""
+        return cls(history_file.loads(text))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `to_json` to a file. An earlier file there is replaced only once the new one is complete."""
+        files.save(path, (self.to_json() + "\n").encode())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "History":
+        """Read a file that `save` wrote."""
+        return cls.from_json(Path(path).read_bytes())
+
+    def _with(self, verdict: str) -> "History":
+        return History(decision for decision in self if decision.verdict == verdict)
+
+    def _check_order(self) -> list[str]:
+        verdicts = [decision.verdict for decision in self if decision.verdict != "failed"]
+        if self and (verdicts[:1] != ["started"] or verdicts.count("started") > 1):
+            raise CertificateError("A history must start once, at its beginning. Verify the whole of it, not a part.")
+        before, rows, notes = None, 0, []
+        for decision in self:
+            where = f"The decision at {decision.rows} rows"
+            if decision.verdict == "trimmed":  # it bears the seal of the last decision that it stands for
+                notes.append(f"The decisions before row {decision.rows:,} were dropped to bound the memory.")
+            elif (before or decision.seal) is not None and decision.seal != seal_of(decision, before):
+                raise CertificateError(f"{where} was edited, or one before it was removed: its seal does not match.")
+            elif not (0 <= decision.trained_on <= decision.opened <= decision.rows and rows <= decision.rows):
+                raise CertificateError(f"{where} is out of order.")
+            if (decision.rule is not None) != (decision.verdict == "started") and decision.seal is not None:
+                raise CertificateError(f"{where} must name the rule if it starts the run, and only then.")
+            judged = decision.evidence is not None and decision.threshold is not None
+            if decision.verdict == "promoted" and judged and not decision.evidence >= decision.threshold:  # type: ignore[operator]
+                raise CertificateError(f"{where} is a promotion, but its evidence is short of its threshold.")
+            before, rows = decision.seal, decision.rows
+        if unsealed := sum(decision.seal is None for decision in self):
+            notes.append(f"{unsealed} decision(s) were stored without a seal, so an edit of their text would not show.")
+        return notes
 
     def _tables(self) -> list[Table]:
         shown = list(range(len(self)))
         if len(self) > _SHOWN:
-            promoted = [index for index in shown if self[index].verdict == "promoted"]
-            shown = sorted({*shown[:3], *promoted[-_SHOWN:], *shown[-3:]})
-        names = [name for name in _COLUMNS if any(_filled(getattr(self[index], name)) for index in shown)]
+            events = [index for index in shown if self[index].verdict in ("promoted", "alarm")]
+            shown = sorted({*shown[:3], *events[-_SHOWN:], *shown[-3:]})
+        names = [name for name in COLUMNS if any(filled(getattr(self[index], name)) for index in shown)]
 
         lines: list[list[Any]] = []
         for before, index in zip([-1, *shown], shown, strict=False):
@@ -61,5 +152,9 @@ class History(Displayed, tuple[Decision, ...]):
         return [Table(lines, names, f"History: {summary or 'empty'}")]
 
 
-def _filled(cell: object) -> bool:
-    return cell is not None and str(cell) != ""
+def _check_fit(decision: Decision, X: Any, y: Any, first: int) -> bool:
+    rows = slice(decision.opened - decision.trained_on - first, decision.opened - first)
+    if decision.transformed or not 0 <= rows.start < rows.stop <= len(y):
+        return False
+    decision.fit_certificate.verify(_safe_indexing(X, rows), _safe_indexing(y, rows))
+    return True

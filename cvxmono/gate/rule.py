@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 from .losses import Comparison, Losses
 
 State = TypeVar("State")
-Verdict = Literal["started", "promoted", "rejected", "failed"]
+Verdict = Literal["started", "promoted", "rejected", "failed", "alarm", "rescaled", "trimmed"]
 NOBODY = -1  # the serial number in a ruling for which no challenger was trained
 
 
@@ -22,6 +22,10 @@ class Look:
         entrants: The challengers just trained on those rows; empty between checkpoints.
         losses: `losses(model, start)` scores a model on the rows from `start` up to `rows`.
         compare: `compare(challenger)` sums up a challenger against the incumbent on all rows.
+        since: The first row on which the entrants were trained.
+        guests: The entrants that came from outside, of which no loss is known yet.
+        urgent: Whether drift or the user asked for this look's challenger, so that it is never too soon.
+        memory: How many numbers the rule may keep for each challenger, if that is limited.
     """
 
     rows: int
@@ -29,6 +33,10 @@ class Look:
     entrants: Sequence[int]
     losses: Callable[[int, int], Losses]
     compare: Callable[[int], Comparison]
+    since: int = 0
+    guests: Collection[int] = ()
+    urgent: bool = False
+    memory: int | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,8 @@ class Ruling:
         margin: delta_k, by how much the challenger had to win over that ball.
         certificate: The proof of the comparison.
         value: The robust value: the challenger's risk less the incumbent's, at its worst over the ball.
+        receipt: For a lost duel, the record of its bets, from which its refund follows.
+        path: The row count and the evidence at each look of a duel.
     """
 
     challenger: int
@@ -51,6 +61,8 @@ class Ruling:
     certificate: Any = None
     note: str = ""
     value: float | None = None
+    receipt: Any = None
+    path: tuple[tuple[int, float], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -73,9 +85,12 @@ class Rule(ABC, Generic[State]):
 
     Attributes:
         needs_class: Whether its proof assumes something of the challengers: their class, or how they were trained.
+        open_ended: Whether its proof takes any challenger at any time, and any independent units of evidence.
+            Only then are there alarms, windows, outside challengers, weights, groups and steps of the risk.
     """
 
     needs_class: ClassVar[bool] = False
+    open_ended: ClassVar[bool] = False
 
     @abstractmethod
     def start(self) -> State:
@@ -104,6 +119,18 @@ class Rule(ABC, Generic[State]):
     def could_accept(self, rows: int, prospect: Prospect) -> bool | None:
         """For the planner: whether so many rows could be enough for such a challenger. None if the rule cannot tell."""
         return None
+
+    def duels(self, state: State) -> Sequence[Any]:
+        """The live duels, for a status report."""
+        return ()
+
+    def watched(self, state: State, alarm: bool) -> tuple[State, float]:
+        """Pay for a drift alarm, at the start or after one rang: the new state, and the false-alarm rate bought."""
+        return state, 0.0
+
+    def interrupt(self, state: State, look: Look, note: str) -> tuple[State, Sequence[Ruling]]:
+        """Reject every waiting challenger, because the risk is about to change."""
+        raise NotImplementedError
 
     def audit(self, decisions: Sequence[Any]) -> list[str]:
         """Check that a run's decisions follow from their certificates, and say what the records leave unchecked.

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..estimators import DuelStatus
-from ..gate.history import Decision
+from ..gate import Decision
 from .base import BLUE, GREEN, GREY, MANY, RED, Display, Entry, label_rows, make_room
 
 

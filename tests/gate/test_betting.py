@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cvxmono as cm
-from cvxmono.gate.betting import Duel
+from cvxmono.gate.duel import Duel
+from cvxmono.gate.betting_certificate import best_bet
 from tests.duels import BROKEN, EVEN, SCENARIOS, Scenario, Simulation, ever_rises, overfitted
 
 
@@ -46,7 +47,7 @@ def test_evidence_has_mean_one_under_a_tie(win, loss):
     (duel,) = next(Simulation(scenario, 0).drivers(cm.Betting(), 80)).state.duels
     chance = {win: loss / (win + loss), -loss: win / (win + loss)}
     mean = sum(
-        math.prod(map(chance.get, gains)) * duel.after(np.array(gains), None).evidence
+        math.prod(map(chance.get, gains)) * duel.after(np.array(gains), None, 85).evidence
         for gains in itertools.product(chance, repeat=5)
     )
     assert mean == pytest.approx(1.0)
@@ -82,9 +83,9 @@ def test_a_challenger_with_the_incumbents_losses_costs_nothing():
 
 
 def test_the_estimate_of_the_rows_needed_is_right_for_a_steady_gain():
-    duel = Duel(1, 100, 0.02, np.array([0.5]), np.zeros(1)).after(np.full(100, 0.01), None)
-    assert duel.after(np.full(duel.rows_needed, 0.01), None).evidence == pytest.approx(duel.threshold, rel=0.01)
-    assert duel.after(np.full(101, -0.01), None).rows_needed is None
+    duel = Duel(1, 0, 0, 0.02, np.array([0.5]), np.ones(1), np.zeros(1), (0, 0, 0)).after(np.full(100, 0.01), None, 100)
+    assert duel.after(np.full(duel.rows_needed, 0.01), None, 0).evidence == pytest.approx(duel.threshold, rel=0.01)
+    assert duel.after(np.full(101, -0.01), None, 201).rows_needed is None
 
 
 @pytest.mark.parametrize("low", [-1.0, -0.6, -0.1])
@@ -95,7 +96,7 @@ def test_the_best_bet_gives_the_least_divergence_to_a_tie(low):
     tie, support = cp.Variable(31, nonneg=True), np.append(gains, -1)
     divergence = cp.sum(cp.rel_entr(np.full(30, 1 / 30), tie[:30]))
     truth = cp.Problem(cp.Minimize(divergence), [cp.sum(tie) == 1, tie @ support <= 0]).solve("CLARABEL")
-    assert cm.BettingCertificate.of(gains, None, 0.05).divergence == pytest.approx(truth, abs=1e-6)
+    assert np.log1p(best_bet(gains, None) * gains).mean() == pytest.approx(truth, abs=1e-6)
 
 
 def test_a_promotions_certificate_verifies_and_an_altered_one_does_not():

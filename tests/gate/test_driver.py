@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from cvxmono import InputError, Losses, Rule, Ruling, SolverError
-from cvxmono.gate.driver import Driver, Geometric, Proposal
+from cvxmono.gate.driver import Driver, Geometric, Learner, Proposal
 
 
-class Constants:
+class Constants(Learner):
     """Proposes a model whose loss is 1/rows, and fails at 8 rows."""
 
     def propose(self, rows, radius):

@@ -1,6 +1,6 @@
 import pandas as pd
 
-from cvxmono.gate.history import Decision, History
+from cvxmono import Decision, History
 
 
 def history(count):

@@ -140,8 +140,7 @@ class _Trainer(Learner[Model]):
         rows = bisect_left(range(min(enough, count) + 1), True, start, key=lambda k: self._risk(y[:k]) is not None)
         if start <= rows <= count:
             first, failures = self._first(rows)
-            driver = Driver.begin(self.plan.rule, first, self.plan.schedule(rows), self.plan.schedule)
-            driver = replace(driver, history=History([*failures, *driver.history]))
+            driver = Driver.begin(self.plan.rule, first, self.plan.schedule(rows), self.plan.schedule, before=failures)
             return replace(stream, risk=self._risk(y[:rows]), driver=driver, stand_in=None, commonest=None, refusal="")
 
         if count < start:
@@ -170,7 +169,7 @@ class _Trainer(Learner[Model]):
         try:
             return self._fit_or_fail(self._train_first, X, y), []
         except SolverError as error:
-            return self._constant(X, y), [Decision(NOBODY, "failed", note=str(error), rows=rows, trained_on=rows)]
+            return self._constant(X, y), [Decision(NOBODY, "failed", note=str(error), rows=rows, trained_on=rows, opened=rows)]
         except ValueError as error:
             error.add_note(f"The first model is fitted on {rows} rows. If the estimator needs more, raise `start`.")
             raise
