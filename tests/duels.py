@@ -80,6 +80,7 @@ class Simulation(Learner):
         return [Proposal(self.scenario.challenger(self.counts[rows], self.rng), rows)]
 
     def losses(self, model, start, stop):
+        start = max(rows for rows in self.counts if rows <= start)
         return cm.Losses(model, self.counts[stop] - self.counts[start])
 
 

@@ -2,8 +2,8 @@
 
 from .betting import Betting
 from .betting_certificate import BettingCertificate
-from .driver import Geometric
 from .decision import Decision
+from .driver import Geometric
 from .history import Audit, History
 from .losses import Comparison, Losses
 from .planner import rows_needed

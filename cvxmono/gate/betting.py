@@ -34,7 +34,6 @@ ALARM_SHARE = 0.05  # of the budget, as the rate of false alarms
 LARGEST_BET = 0.995
 TOP_PRIOR = 0.85
 SIZING_ROWS = 5000  # the latest rows, on which bets are sized
-LONGEST_STEP = 8192  # rows between looks, whose losses are held until then
 LOST_MEMORY = 1024  # gains that the record of a lost duel keeps row by row
 
 
@@ -136,7 +135,7 @@ class Betting(Rule[Ledger]):
         # Each look costs a prediction per model, so look often only when a win is near.
         near = any(duel.evidence >= duel.threshold / 5 for duel in state.duels)
         age = min(rows - duel.opened + (0 if duel.guest else state.span) for duel in state.duels)
-        return rows + min(max(10, age // (40 if near else 10)), LONGEST_STEP)
+        return rows + max(10, age // (40 if near else 10))
 
     def waiting(self, state: Ledger) -> Collection[int]:
         return [duel.challenger for duel in state.duels]
@@ -235,7 +234,9 @@ def _open_guest(ledger: Ledger, challenger: int, rows: int) -> Ledger:
     return replace(_open(ledger, challenger, rows, share, bets, priors / priors.sum(), True), guests=ledger.guests + 1)
 
 
-def _open(ledger: Ledger, challenger: int, rows: int, share: float, bets: Floats, priors: Floats, guest: bool) -> Ledger:
+def _open(
+    ledger: Ledger, challenger: int, rows: int, share: float, bets: Floats, priors: Floats, guest: bool
+) -> Ledger:
     taken, payout = share * ledger.free, ledger.reserve / (ledger.entered + RESERVE_PATIENCE)
     place = ledger.spent, ledger.alarm + sum(duel.stake for duel in ledger.duels), ledger.settled
     duel = Duel(challenger, rows, rows, taken + payout, bets, priors, np.log(priors), place, guest)

@@ -50,7 +50,7 @@ def condense(gains: Floats, counts: Floats | None) -> tuple[Floats, Floats]:
     above = np.searchsorted(_GRID, gains).clip(1, len(_GRID) - 1)
     upper = counts * (gains - _GRID[above - 1]) / (_GRID[above] - _GRID[above - 1])
     totals = np.bincount(above, upper, len(_GRID)) + np.bincount(above - 1, counts - upper, len(_GRID))
-    return _GRID[totals > 0], totals[totals > 0]
+    return _GRID[totals > 0], np.asarray(totals[totals > 0], float)
 
 
 def best_bet(gains: Floats, counts: Floats | None) -> float:

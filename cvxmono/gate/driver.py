@@ -93,7 +93,9 @@ class Driver(Stored, Generic[Model], record="driver", version=2):
     ) -> "Driver[Model]":
         """Serve `first`, and hold the first checkpoint at `checkpoint` rows. `before` are fits that failed."""
         started = replace(_record(Ruling(0, "started"), None, first), rule=rule, risk=risk)
-        return cls(rule, schedule, rule.start(), {0: first}, 0, 1, checkpoint, checkpoint, History().plus([*before, started]))
+        return cls(
+            rule, schedule, rule.start(), {0: first}, 0, 1, checkpoint, checkpoint, History().plus([*before, started])
+        )
 
     @property
     def served(self) -> Proposal[Model]:

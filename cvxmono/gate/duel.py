@@ -46,7 +46,7 @@ class Duel(Stored, record="duel", version=2):
     rows: int = 0
     gain: float = 0.0
     square: float = 0.0
-    chunks: tuple[tuple[Floats, Floats | None], ...] = ()
+    chunks: tuple[tuple[Floats, Any], ...] = ()
     condensed: bool = False
     path: tuple[tuple[int, float], ...] = ()
 

@@ -82,13 +82,17 @@ class History(Displayed, tuple[Decision, ...]):
         try:
             notes = self._check_order()
             rule = next((decision.rule for decision in self if decision.verdict == "started"), None)
-            notes += rule.audit(self) if rule else ["The rule is not on record, so no verdict was checked."] * bool(self)
+            notes += (
+                rule.audit(self) if rule else ["The rule is not on record, so no verdict was checked."] * bool(self)
+            )
             fits = [decision for decision in self if decision.fit_certificate is not None]
             checked = sum(_check_fit(decision, X, y, first) for decision in fits if y is not None)
         except (TypeError, AttributeError, IndexError, ArithmeticError) as error:
             raise CertificateError(f"The history is malformed: {error}") from error
         if checked < len(fits):
-            notes.append(f"{len(fits) - checked} fit(s) had no rows given, or were on rows that a pipeline transformed.")
+            notes.append(
+                f"{len(fits) - checked} fit(s) had no rows given, or were on rows that a pipeline transformed."
+            )
         return Audit(len(self), len(self.promotions), checked, tuple(notes))
 
     def to_json(self) -> str:

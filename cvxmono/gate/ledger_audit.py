@@ -67,7 +67,11 @@ def _record(decision: Any) -> Any:
 
 
 def _check_duel(decision: Any, delta: float) -> None:
-    where, record, won = f"The duel that ended at {decision.rows} rows", _record(decision), decision.verdict == "promoted"
+    where, record, won = (
+        f"The duel that ended at {decision.rows} rows",
+        _record(decision),
+        decision.verdict == "promoted",
+    )
     if not (decision.evidence >= 0 and decision.threshold > 1):
         raise CertificateError(f"{where} has no sound evidence and threshold.")
     if record is None and not won and decision.seal is None:

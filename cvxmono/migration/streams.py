@@ -12,8 +12,8 @@ from ..estimators.monotone.store import Block, RowStore
 from ..estimators.monotone.stream import Stream
 from ..estimators.plan import Unhurried
 from ..gate.betting import Ledger
-from ..gate.duel import Duel
 from ..gate.driver import Driver, Proposal
+from ..gate.duel import Duel
 from ..storage import blank
 from ..storage.records import Fields, upgrade
 
@@ -57,7 +57,11 @@ def _decision(old: Fields) -> Fields:
 def _duel(old: Fields) -> Fields:
     # Its gains were not kept, so the next look scores it from its first row.
     lower = 1 / np.arange(1, len(old["bets"])) ** 2
-    return old | {"seen": old["opened"], "priors": np.append(0.85, 0.15 * lower / lower.sum()), "place": (0.0, 0.0, None)}
+    return old | {
+        "seen": old["opened"],
+        "priors": np.append(0.85, 0.15 * lower / lower.sum()),
+        "place": (0.0, 0.0, None),
+    }
 
 
 @upgrade("driver", 1)

@@ -169,7 +169,9 @@ class _Trainer(Learner[Model]):
         try:
             return self._fit_or_fail(self._train_first, X, y), []
         except SolverError as error:
-            return self._constant(X, y), [Decision(NOBODY, "failed", note=str(error), rows=rows, trained_on=rows, opened=rows)]
+            return self._constant(X, y), [
+                Decision(NOBODY, "failed", note=str(error), rows=rows, trained_on=rows, opened=rows)
+            ]
         except ValueError as error:
             error.add_note(f"The first model is fitted on {rows} rows. If the estimator needs more, raise `start`.")
             raise

@@ -6,8 +6,9 @@ from itertools import zip_longest
 from typing import Any
 
 from ...errors import CertificateError, InputError, SolverError
+from ...gate.decision import Decision
 from ...gate.driver import Driver, Proposal
-from ...gate.history import Decision, History
+from ...gate.history import History
 from ...gate.rule import NOBODY, Rule
 from ..brackets import Choice
 from ..loss_ball import TOLERANCE, LossIPM
@@ -34,7 +35,7 @@ def replay(
         again = setup.begin(rule.replaying(history)).advance(learner, len(sample.rows)).history
     except InputError as error:
         raise CertificateError(f"The run cannot have gone as recorded: {error}") from error
-    names = [field.name for field in fields(Decision)]
+    names = [field.name for field in fields(Decision) if field.name not in ("rule", "seal")]
     for recorded, found in zip_longest(history, again):
         if recorded is None or found is None:
             raise CertificateError(f"The record has {len(history):,} decisions, but the run takes {len(again):,}.")
