@@ -67,11 +67,16 @@ def plain(value: Any) -> Any:
     return str(getattr(value, "terms", value))
 
 
+def name_of(rule: Any) -> str:
+    """A rule's name, which is all that a history's file holds of most rules."""
+    return rule if isinstance(rule, str) else type(rule).__name__
+
+
 def seal_of(decision: Decision, before: str | None) -> str:
     """The digest of a decision that follows the seal `before`."""
     fields = [plain(getattr(decision, name)) for name in SEALED]
     path = np.array(decision.path, "<f8").tobytes() if decision.path else b""
-    return hashlib.sha256(ascii([before, *fields]).encode() + path).hexdigest()[:32]
+    return hashlib.sha256(ascii([before, name_of(decision.rule), *fields]).encode() + path).hexdigest()[:32]
 
 
 def seal(fresh: Iterable[Decision], before: str | None) -> list[Decision]:

@@ -13,6 +13,7 @@ from ..display import Displayed, Table
 from ..errors import CertificateError
 from ..storage import files
 from . import history_file
+from .betting_certificate import BettingCertificate
 from .decision import COLUMNS, Decision, filled, seal, seal_of
 
 _SHOWN = 20
@@ -82,9 +83,12 @@ class History(Displayed, tuple[Decision, ...]):
         try:
             notes = self._check_order()
             rule = next((decision.rule for decision in self if decision.verdict == "started"), None)
-            notes += (
-                rule.audit(self) if rule else ["The rule is not on record, so no verdict was checked."] * bool(self)
-            )
+            if rule is not None and not isinstance(rule, str):
+                notes += rule.audit(self)
+            elif any(decision.receipt or isinstance(decision.certificate, BettingCertificate) for decision in self):
+                raise CertificateError("The history has duels, but not the settings of their rule.")
+            elif self:
+                notes.append(f"The record lacks the code of {rule or 'its rule'}, so its verdicts are taken as stated.")
             fits = [decision for decision in self if decision.fit_certificate is not None]
             checked = sum(_check_fit(decision, X, y, first) for decision in fits if y is not None)
         except (TypeError, AttributeError, IndexError, ArithmeticError) as error:

@@ -10,28 +10,11 @@ from ..errors import CertificateError
 from ..storage import files
 from .betting import Betting
 from .betting_certificate import BettingCertificate
-from .decision import SEALED, Decision, plain
-from .rule import Rule
+from .decision import SEALED, Decision, name_of, plain
 
 VERSION = 1
 _NUMBERS = ("evidence", "threshold", "radius", "margin", "value")
 _ARRAYS = ("gains", "counts", "bets", "priors")
-
-
-class Unrecorded(Rule[None]):
-    """Stands for a rule whose code and certificates a file cannot hold."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def start(self) -> None:
-        return None
-
-    def step(self, state: None, look: Any) -> Any:
-        raise CertificateError("A history that was read from a file cannot go on.")
-
-    def audit(self, decisions: Sequence[Any]) -> list[str]:
-        return [f"The file does not hold the certificates of {self.name}, so its verdicts are taken as stated."]
 
 
 def dumps(decisions: Sequence[Decision]) -> str:
@@ -53,8 +36,8 @@ def _write(decision: Decision) -> dict[str, Any]:
     entry |= {name: str(entry[name]) for name in _NUMBERS if entry[name] is not None and not np.isfinite(entry[name])}
     entry["path"] = [list(point) for point in decision.path]
     if (rule := decision.rule) is not None:
-        name = rule.name if isinstance(rule, Unrecorded) else type(rule).__name__
-        entry["rule"] = {"delta": float(rule.delta), "refund": bool(rule.refund)} if type(rule) is Betting else name
+        name = name_of(rule)  # a file cannot hold the code of another rule
+        entry["rule"] = {"delta": float(rule.delta), "refund": bool(rule.refund)} if isinstance(rule, Betting) else name
     for name in "certificate", "receipt":
         if isinstance(record := getattr(decision, name), BettingCertificate):
             values = {field.name: getattr(record, field.name) for field in fields(record)}
@@ -65,8 +48,8 @@ def _write(decision: Decision) -> dict[str, Any]:
 def _read(entry: dict[str, Any]) -> Decision:
     entry |= {name: float(entry[name]) for name in _NUMBERS if isinstance(entry[name], str)}
     entry["path"] = tuple((int(rows), float(evidence)) for rows, evidence in entry["path"])
-    if "rule" in entry:
-        entry["rule"] = Unrecorded(entry["rule"]) if isinstance(entry["rule"], str) else Betting(**entry["rule"])
+    if isinstance(entry.get("rule"), dict):
+        entry["rule"] = Betting(**entry["rule"])
     for name in {"certificate", "receipt"} & entry.keys():
         record = dict(entry[name])
         record |= {key: np.array(record[key], float) for key in _ARRAYS if record[key] is not None}
