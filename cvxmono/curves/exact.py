@@ -53,7 +53,8 @@ def exact_risk_curve(
     """Compute a learner's expected risk, and the probability that a run ever rises, with no sampling error.
 
     Args:
-        learner: As in `risk_curve`. A randomised learner is measured at one seed.
+        learner: As in `risk_curve`. A randomised learner is measured at one seed, except that the coin of
+            `ExactlyMonotone` is averaged out.
         distribution: A `Population` or a `LossTable` with few points.
         sizes: The row counts at which to measure, in rising order.
         risk: As in `risk_curve`.
@@ -73,7 +74,7 @@ def exact_risk_curve(
         raise InputError("Only a Population or a LossTable can be enumerated. Use risk_curve for a sampler.")
     if not ordered and isinstance(learner, STREAMED):
         raise InputError(f"{type(learner).__name__} depends on the order of its rows, so it needs ordered=True.")
-    trial, sizes = prepare(learner, distribution, sizes, risk, stream)
+    trial, sizes = prepare(learner, distribution, sizes, risk, stream, exact=True)
     check_scalar(runs, "runs", (int, np.integer), min_val=0)
     support = np.flatnonzero(distribution.probabilities)
     _check_work(len(support), sizes, ordered, limit)

@@ -16,11 +16,12 @@ from ..errors import CvxmonoWarning, InputError
 from ..estimators import MonotoneClassifier, MonotoneRegressor
 from ..gate.risks import Risk, risk_for
 from .baselines import HoldOutWrapper
-from .distributions import Distribution, LossTable
+from .distributions import Distribution, LossTable, Scorer
+from .exactly_monotone import ExactlyMonotone
 from .learners import refit
 
 MONOTONE = (MonotoneClassifier, MonotoneRegressor)
-STREAMED = (*MONOTONE, HoldOutWrapper)
+STREAMED = (*MONOTONE, HoldOutWrapper, ExactlyMonotone)
 
 
 class Trial(Protocol):
@@ -45,6 +46,7 @@ class _EstimatorTrial:
     risk: Risk
     stream: bool
     classes: Any
+    exact: bool
 
     @property
     def label(self) -> str:
@@ -63,12 +65,17 @@ class _EstimatorTrial:
             for model in (self._streamed if self.stream else self._refitted)(learner, X, y, sizes):
                 # Our streaming learners hold their served model frozen, so its risk is needed only once.
                 served = model.estimator_ if isinstance(model, STREAMED) else None
-                risks.append(risks[-1] if served is not None and served is previous else score(model))
+                risks.append(risks[-1] if served is not None and served is previous else self._score(score, model))
                 previous = served
         except Exception as error:
             error.add_note(f"The risk curve had reached {sizes[len(risks)]} rows.")
             raise
         return self.risk.scale * np.array(risks)
+
+    def _score(self, score: Scorer, model: Any) -> float:
+        if self.exact and isinstance(model, ExactlyMonotone):
+            return sum(chance * score(outcome) for chance, outcome in model.outcomes())
+        return score(model)
 
     def _refitted(self, learner: Any, X: Any, y: Any, sizes: Indices) -> Iterator[Any]:
         for rows in map(np.arange, sizes):
@@ -96,7 +103,9 @@ class _TableTrial:
         return self.risks[served[sizes].astype(int)]
 
 
-def prepare(learner: Any, distribution: Any, sizes: ArrayLike, risk: Any, stream: bool | None) -> tuple[Trial, Indices]:
+def prepare(
+    learner: Any, distribution: Any, sizes: ArrayLike, risk: Any, stream: bool | None, exact: bool = False
+) -> tuple[Trial, Indices]:
     """Check the arguments that all curves share, and settle their defaults."""
     if isinstance(distribution, LossTable):
         if not callable(learner) or risk != "auto":
@@ -116,7 +125,7 @@ def prepare(learner: Any, distribution: Any, sizes: ArrayLike, risk: Any, stream
     stream = isinstance(learner, STREAMED) if stream is None else stream
     if doubt := _outside_guarantee(learner, sizes, stream):
         warnings.warn(f"Rises in this curve need not break the guarantee: {doubt}", CvxmonoWarning, stacklevel=3)
-    return _EstimatorTrial(learner, distribution, risk, stream, classes), sizes
+    return _EstimatorTrial(learner, distribution, risk, stream, classes, exact), sizes
 
 
 def _settle(risk: Any, learner: Any, distribution: Distribution, targets: Any, classes: Any) -> Risk:
