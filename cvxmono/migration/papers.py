@@ -11,6 +11,15 @@ from ..papers.finite.setup import Setup
 from ..papers.rademacher import _Given
 from ..storage.records import Fields, upgrade
 
+
+class _ListedRefusal(papers.Refusal):
+    """Its state was a list of four fields."""
+
+    def __setstate__(self, state: Any) -> None:
+        object.__setattr__(self, "__class__", papers.Refusal)
+        vars(self).update(zip(("radius", "lower", "witnesses", "only"), state, strict=True))
+
+
 MOVED: dict[str, Any] = {
     "balls.ipm": [papers.IPMCertificate, papers.IPMWorstCase, papers.LossIPM],
     "estimators.bounded": [BoundedLoss, BoundedModel, Bounds],
@@ -20,7 +29,7 @@ MOVED: dict[str, Any] = {
     "finite.run": [papers.FiniteRun],
     "finite.sample": [Sample],
     "rules.bernstein": [papers.BernsteinRule],
-    "rules.brackets": [Brackets, papers.Refusal],
+    "rules.brackets": {"Brackets": Brackets, "Refusal": _ListedRefusal},
     "rules.ipm": [papers.IPMRule, papers.TableIPMRule],
     "rules.pac_bayes": [papers.PacBayesRule],
     "rules.rademacher": [papers.LinearNorm, papers.Massart, papers.PseudoDimension, papers.Rademacher, _Given],

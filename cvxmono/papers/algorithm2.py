@@ -12,12 +12,14 @@ from ..errors import CertificateError, InputError
 from ..gate.losses import Comparison, Losses
 from ..gate.rule import NOBODY, Look, Prospect, Rule, Ruling
 from ..program.balls.tv import TV
-from .brackets import Brackets, Refusal
+from .brackets import Brackets
 from .classes import HypothesisClass
 from .loss_ball import LossIPM, as_table
 from .margin import MarginRule, UniformRule
 from .records import same
+from .refusal import Refusal, Unsolved
 from .template import claim_over, prove_over, weigh_over
+from .unseen import IPMComparison
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,21 @@ class IPMRule(UniformRule):
     def bound(self, rows: int, comparison: Comparison) -> tuple[float, float]:
         radius = self.radius(rows)
         return radius, min(1.0, comparison.challenger_risk + radius) - max(0.0, comparison.incumbent_risk - radius)
+
+    def weigh(self, state: Any, look: Look, challenger: int) -> tuple[float, float, Any]:
+        radius, value, found = super().weigh(state, look, challenger)
+        return radius, value, IPMComparison(**{name: getattr(found, name) for name in found.__slots__}, radius=radius)
+
+    def claim(self, rows: int, certificate: Any) -> tuple[float, float]:
+        radius, value = super().claim(rows, certificate)
+        if not same(getattr(certificate, "radius", radius), radius):
+            raise CertificateError(f"The certificate is for radius {certificate.radius}, not {radius}.")
+        return radius, value
+
+    def replaying(self, decisions: Sequence[Any]) -> Rule[Any]:
+        # Running sums are quicker than certificates, but can only give this rule's own kind again.
+        closed = all(isinstance(decision.certificate, IPMComparison) for decision in decisions[1:])
+        return self if closed else MarginRule.replaying(self, decisions)
 
     def excess_risk(self, rows: int) -> float:
         """Theorem 3: `4 r_k + delta_k`."""
@@ -126,10 +143,14 @@ class TableIPMRule(IPMRule):
     def _refuse(
         self, brackets: Brackets, rows: int, incumbent: Losses, challenger: int, only: int | None
     ) -> tuple[Brackets, Ruling | None]:
-        brackets, refusal = brackets.refuse(-self.margin(rows), self.radius(rows), incumbent.weights, self.solver, only)
-        if refusal is None:
+        radius = self.radius(rows)
+        brackets, lower = brackets.refuse(-self.margin(rows), radius, incumbent.weights, self.solver, only)
+        if lower is None:
             return brackets, None
-        return brackets, self.ruling(rows, challenger, refusal.radius, refusal.lower, refusal)
+        assert incumbent.counts is not None
+        brackets, program = Unsolved.at(brackets, incumbent.counts, self.solver)
+        refusal = Refusal(radius, lower, brackets.solved, only, program)
+        return brackets, self.ruling(rows, challenger, radius, lower, refusal)
 
     def _index(self, losses: Losses) -> int | None:
         return next(iter(np.flatnonzero((self.table == losses.values).all(axis=1)).tolist()), None)

@@ -96,8 +96,8 @@ class PublishedTVRule(TVRule):
     def note(self, certificate: Any) -> str:
         return UNSOUND
 
-    def audit(self, decisions: Sequence[Any]) -> list[str]:
-        return [*super().audit(decisions), "The printed test is unsound, so its promotions prove nothing of the risk."]
+    def doubts(self, decisions: Sequence[Any]) -> list[str]:
+        return ["The printed test is unsound, so its promotions prove nothing of the risk."]
 
     def excess_risk(self, rows: int) -> float:
         """One r_k more than for the repaired test, since the range of g can be 2."""

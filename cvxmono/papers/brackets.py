@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..data.arrays import Floats, Mask, as_floats, as_shares
+from ..data.arrays import Floats, Mask, as_shares
 from ..errors import CertificateError
 from ..storage import Stored
 from .loss_ball import ROUNDING, TOLERANCE, IPMCertificate, LossIPM, as_table, dual_value, pull_in
@@ -27,6 +27,7 @@ class Brackets(Stored, record="brackets"):
         lowest: The smallest loss of each hypothesis.
         highest: Its largest loss.
         solved: The latest solution for each hypothesis that has needed one.
+        counts: The counts of the points at a recent row, which refusals share to save memory.
     """
 
     table: Floats
@@ -35,6 +36,7 @@ class Brackets(Stored, record="brackets"):
     lowest: Floats
     highest: Floats
     solved: Mapping[int, IPMCertificate]
+    counts: Floats | None = None
 
     @classmethod
     def over(cls, table: Floats, base: Floats) -> "Brackets":
@@ -104,8 +106,8 @@ class Brackets(Stored, record="brackets"):
 
     def refuse(
         self, target: float, radius: float, shares: Floats, solver: str, only: int | None = None
-    ) -> "tuple[Brackets, Refusal | None]":
-        """Try to prove that every worst case, or that of `only`, lies above `target`."""
+    ) -> "tuple[Brackets, float | None]":
+        """A lower bound above `target` on every worst case, or on that of `only`, if there is one."""
         brackets, floors = self, self.floors(radius, shares, target + ROUNDING, only)
         unsettled = np.flatnonzero(floors <= target + ROUNDING).tolist()
         if any(self.ceiling(h, radius, shares) <= target for h in unsettled):
@@ -115,41 +117,7 @@ class Brackets(Stored, record="brackets"):
             floors[h] = brackets.solved[h].lower
             if floors[h] <= target + ROUNDING:
                 return brackets, None
-        return brackets, Refusal(radius, round(float(floors.min()), 14) + 0.0, brackets.solved, only)
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Refusal:
-    """A proof that no hypothesis has a robust value below `lower` against the incumbent.
-
-    Attributes:
-        radius: The radius of the ball.
-        lower: That bound.
-        witnesses: Earlier solutions, whose distributions prove it where a point mass does not.
-        only: The one hypothesis that the proof is about, if it is not about all.
-    """
-
-    radius: float
-    lower: float
-    witnesses: Mapping[int, IPMCertificate]
-    only: int | None
-
-    @property
-    def for_all(self) -> bool:
-        """Whether it is about every hypothesis, so that no challenger was needed."""
-        return self.only is None
-
-    def verify(self, table: ArrayLike, incumbent: ArrayLike, weights: ArrayLike | None = None) -> None:
-        """Recompute the bound from the table, the incumbent's losses and the ball's centre, with no solver.
-
-        Raises:
-            CertificateError: If it does not follow from them.
-        """
-        brackets = Brackets.recorded(as_table(table), as_floats(incumbent, "incumbent"), self.witnesses)
-        shares = as_shares(weights, len(brackets.base), "weights")
-        found = brackets.floors(self.radius, shares, self.lower, self.only).min()
-        if not self.lower - 1e-10 <= found < np.inf:
-            raise CertificateError(f"The lower bound is stated as {self.lower}, but the data gives {found}.")
+        return brackets, round(float(floors.min()), 14) + 0.0
 
 
 @dataclass(frozen=True, eq=False)

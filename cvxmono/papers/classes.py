@@ -1,7 +1,7 @@
 """What is known of a class of hypotheses before any row, against which each rule checks its assumptions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,12 +18,14 @@ class HypothesisClass:
     Attributes:
         sample: The losses of a finite class; None for linear models.
         bounds: The Rademacher bounds that are proved for it.
+        cover: For linear models within bounds, the logarithm of a proved covering number at k rows.
         prior: Whether its models report their divergence from a prior.
         minimised: Whether each challenger is the one hypothesis that minimises the worst case over the rule's ball.
     """
 
     sample: Any = None
     bounds: Sequence[Any] = ()
+    cover: Callable[[int], float] | None = None
     prior: bool = False
     minimised: bool = True
 

@@ -6,17 +6,20 @@ With `mu = lambda * pi >= 0`, the greatest `E_q g` is the least t such that, at 
     g(z) + sum_h mu+_h (r - loss(h, z) + m_h) + mu-_h (r + loss(h, z) - m_h) <= t.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..data.arrays import Floats, as_floats, as_number, as_shares
+from ..display import Table
 from ..errors import CertificateError, InputError, SolverError
 from ..program.balls.base import WorstCase
 from ..solvers.cvxpy_call import run_solver
+from ..storage.files import write_numbers
+from .duals import Duals, finite
 
 ROUNDING = 1e-12
 TOLERANCE = 1e-6
@@ -43,18 +46,19 @@ def dual_value(table: Floats, radius: float, values: Floats, shares: Floats, mul
     return float((values - mixed).max() + mixed @ shares + radius * np.abs(multipliers).sum())
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class IPMCertificate:
-    """`lower <= worst case <= upper`.
+@dataclass(frozen=True, eq=False, slots=True, repr=False)
+class IPMCertificate(Duals):
+    """`lower <= worst case <= upper`, with lambda as `multiplier` and pi as `mixture`.
 
     Attributes:
         radius: The radius of the ball.
         lower: The mean of the values under `weights`.
         upper: The dual objective at `multipliers`.
-        weights: A distribution in the ball.
+        weights: The worst-case distribution over the points, which lies in the ball.
         multipliers: `mu+ - mu-`, one per hypothesis.
     """
 
+    _kind = "ipm-certificate"
     radius: float
     lower: float
     upper: float
@@ -84,6 +88,16 @@ class IPMCertificate:
         for name, claimed, found in ("lower", self.lower, self.weights @ checked), ("upper", self.upper, upper):
             if not abs(claimed - found) <= 1e-10 * np.abs(checked).max():
                 raise CertificateError(f"The {name} bound is stated as {claimed}, but the data gives {found}.")
+
+    def _written(self) -> dict[str, Any]:
+        return {field.name: write_numbers(getattr(self, field.name)) for field in fields(self)}
+
+    @classmethod
+    def _read(cls, content: Any) -> Self:
+        return cls(**{name: finite(value, name in ("weights", "multipliers")) for name, value in content.items()})
+
+    def _tables(self) -> list[Table]:
+        return self._dual_tables([("lower", self.lower), ("upper", self.upper)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,10 +150,7 @@ class LossIPM:
         if not found.gap <= TOLERANCE * np.ptp(checked) + rounding:
             raise SolverError(f'{self.solver} left a gap of {found.gap:.3g}. Try solver="SCIPY" or "CLARABEL".', found)
 
-        masses = np.maximum(np.column_stack([found.multipliers, -found.multipliers]), 0)
-        multiplier = float(masses.sum())
-        mixture = masses / multiplier if multiplier else np.full(masses.shape, 1 / masses.size)
-        return IPMWorstCase(found.upper, found.weights, multiplier, mixture, found)
+        return IPMWorstCase(found.upper, found.weights, found.multiplier, found.mixture, found)
 
     def to_cvxpy(self, losses: Any, shares: Floats) -> tuple[Any, list[Any]]:
         """The program above for values or a convex expression `losses`. The constraint's multipliers are q."""

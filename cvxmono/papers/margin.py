@@ -96,7 +96,11 @@ class MarginRule(Rule[Any]):
             if decision.note == OUTDONE and decision.verdict == "rejected" and rows in winners:
                 decision = replace(decision, verdict="promoted", note=self.note(decision.certificate))
             self._check(rows, decision, radius, value)
-        return [FROM_THE_ROWS] if any(decision.certificate is not None for decision in decisions) else []
+        return [FROM_THE_ROWS] * any(each.certificate is not None for each in decisions) + self.doubts(decisions)
+
+    def doubts(self, decisions: Sequence[Any]) -> list[str]:
+        """Why these decisions prove less than they seem to, even if every number is right."""
+        return []
 
     def replaying(self, decisions: Sequence[Any]) -> Any:
         return _Recorded(self, {decision.rows: decision for decision in decisions})

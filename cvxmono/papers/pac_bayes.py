@@ -7,19 +7,16 @@ With `eps = 2 (rho + 1) (KL(new || P0) + KL(old || P0) + ln(phi / delta)) / k` a
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..data.arrays import as_number
-from ..errors import InputError
 from ..gate.losses import Comparison
-from ..gate.rule import Prospect
-from .classes import HypothesisClass
 from .freegrad import half_width
-from .margin import FormulaRule
+from .wrapper import WrapperRule
 
 
 @dataclass(frozen=True)
-class PacBayesRule(FormulaRule):
+class PacBayesRule(WrapperRule):
     """Wraps any learner whose outputs have a finite divergence from a prior. It records xi_k as the radius.
 
     Attributes:
@@ -29,7 +26,7 @@ class PacBayesRule(FormulaRule):
         rho: The ratio of the scales that are mixed, above 1.
     """
 
-    needs_class = True
+    price = 6.0
     hypotheses: int | None = None
     delta: float = 0.05
     exponent: float | None = None
@@ -43,29 +40,16 @@ class PacBayesRule(FormulaRule):
         if self.exponent is not None:
             as_number(self.exponent, "exponent", strict=True)
 
+    def level(self, rows: int) -> float:
+        return self.delta if self.exponent is None else max(rows**-self.exponent, 1e-300)
+
     def gap(self, rows: int, variance: float, divergence: float | None = None, *, random: bool = False) -> float:
         """xi_k, for the variance of g and the two models' total divergence from the prior."""
-        if divergence is None:
-            if self.hypotheses is None:
-                raise InputError("PacBayesRule needs hypotheses=N, or a learner whose models have a prior.")
-            divergence = 2 * math.log(self.hypotheses)
         log_level = math.log(self.delta) if self.exponent is None else -self.exponent * math.log(rows)
+        nats = self.divergence(rows, divergence)
         # (g + 1)/2 lies in [0, 1].
-        return 2 * float(half_width(float(rows), variance / 4, divergence, log_level, self.rho, random=random))
-
-    def margin(self, rows: int) -> float:
-        return 0.0
-
-    def check_class(self, hypotheses: HypothesisClass, rows: int) -> None:
-        if self.hypotheses is not None:
-            hypotheses.check_size(self, self.hypotheses, "Leave the count out, and they are rounded to a code.")
-        elif not hypotheses.prior:
-            raise InputError("PacBayesRule needs a prior, which models within declared bounds lack. Leave out bounds.")
+        return 2 * float(half_width(float(rows), variance / 4, nats, log_level, self.rho, random=random))
 
     def bound(self, rows: int, comparison: Comparison) -> tuple[float, float]:
         gap = self.gap(rows, comparison.variance, comparison.divergence, random=comparison.random)
         return gap, comparison.mean + gap
-
-    def could_accept(self, rows: int, prospect: Prospect) -> bool | None:
-        # Without a count of hypotheses, the best case is no divergence at all.
-        return FormulaRule.could_accept(replace(self, hypotheses=self.hypotheses or 1), rows, prospect)

@@ -137,16 +137,12 @@ class TemplateRule(MarginRule):
             * widened
         )
 
-    def audit(self, decisions: Sequence[Any]) -> list[str]:
-        unchecked = super().audit(decisions)
-        balls = [
-            decision.certificate.ball for decision in decisions if isinstance(decision.certificate, BallCertificate)
-        ]
-        if narrow := sum(not isinstance(ball, WholeSpace) for ball in balls):
-            unchecked.append(
-                f"{narrow:,} decisions cover only the points that had arrived, so they prove nothing of the risk."
-            )
-        return unchecked
+    def doubts(self, decisions: Sequence[Any]) -> list[str]:
+        balls = [each.certificate.ball for each in decisions if isinstance(each.certificate, BallCertificate)]
+        narrow = sum(not isinstance(ball, WholeSpace) for ball in balls)
+        return [f"{narrow:,} decisions cover only the points that had arrived, so they prove nothing of the risk."] * (
+            narrow > 0
+        )
 
     def could_accept(self, rows: int, prospect: Prospect) -> bool | None:
         return None if isinstance(self.margins, np.ndarray) else prospect.improvement >= self.margin(rows)

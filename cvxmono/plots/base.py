@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from ..errors import InputError
+from ..papers.duals import Duals
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, GREEN, RED, GREY = "#0072b2", "#009e73", "#d55e00", "#8c8c8c"
@@ -16,7 +17,12 @@ AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 MANY = 1000
 
 # These legend entries are shared by all the curves on one set of axes, so they stand once and last.
-RUN_RISES, MEAN_RISES = "A single run rises", "The mean rises"
+KEYS = BAND, RUN, RUN_RISES, MEAN_RISES = (
+    "95% interval of the mean",
+    "A single run",
+    "A single run rises",
+    "The mean rises",
+)
 
 Entry = tuple[Any, str]
 
@@ -58,6 +64,14 @@ def as_names(names: Iterable[Any] | None, count: int, stem: str = "") -> list[st
     return texts
 
 
+def duals_of(decision: Any) -> Any:
+    """The certificate of a decision of Algorithm 2, or such a certificate itself."""
+    certificate = getattr(decision, "certificate", decision)
+    if not isinstance(certificate, Duals):
+        raise InputError('Only a decision that rule="ipm", or a rule over LossIPM, has judged has lambda and pi.')
+    return certificate
+
+
 def label_rows(ax: Any, sizes: Any) -> None:
     """Make the x axis one of row counts, logarithmic if they span orders of magnitude."""
     from matplotlib.ticker import LogLocator, MaxNLocator
@@ -95,7 +109,7 @@ def _extend_legend(ax: Any, entries: Sequence[Entry], options: dict[str, Any]) -
     labelled = zip(*ax.get_legend_handles_labels(), strict=True)
     lines += [(handle, name, True) for handle, name in labelled if name not in taken]
     lines += [(handle, name, False) for handle, name in entries]
-    keys = {line[1]: line for line in lines if line[1] in (RUN_RISES, MEAN_RISES)}
+    keys = {line[1]: line for line in lines if line[1] in KEYS}
     lines = [line for line in lines if line[1] not in keys] + list(keys.values())
 
     # The names go in afterwards, since a legend drops those that start with an underscore.

@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 
 from ..data.arrays import Floats, as_floats, as_shares
 from ..errors import InputError
+from ..papers import IPMComparison
 from ..proof.certificate import Certificate
-from .base import BLUE, GREY, MANY, RED, Display, Entry, as_names, label_bars
+from .base import BLUE, GREY, MANY, RED, Display, Entry, as_names, duals_of, label_bars
 
 FEW = 20
 NAMED = 3
+CORNERS = "Neither loses", "The challenger loses", "The incumbent loses", "Both lose"
 
 
 @dataclass(eq=False, repr=False)
@@ -28,6 +30,7 @@ class WeightsDisplay(Display):
         losses: Each row's loss. The dots are placed by it, or else by their position.
         names: The points' names; their positions by default.
         status: "raised", "dropped" or "kept" for each row; by default whether its weight differs from its share.
+        observed: Whether the observed weights are known, and so drawn.
     """
 
     weights: Floats
@@ -35,6 +38,7 @@ class WeightsDisplay(Display):
     losses: ArrayLike | None = None
     names: Sequence[Any] | None = None
     status: ArrayLike | None = None
+    observed: bool = True
 
     @classmethod
     def from_certificate(
@@ -64,9 +68,23 @@ class WeightsDisplay(Display):
         """Draw the result of a ball's `worst_case`, given the weights that it was called with."""
         return cls(worst_case.weights, reference, losses, names).plot(ax)
 
+    @classmethod
+    def from_decision(
+        cls, decision: Any, rows: ArrayLike | None = None, *, ax: Any = None, names: Sequence[Any] | None = None
+    ) -> Self:
+        """Draw the worst-case distribution of a decision of Algorithm 2, beside the run's `rows` if they are given."""
+        duals, reference = duals_of(decision), None
+        if isinstance(duals, IPMComparison):
+            reference, names = duals.shares, CORNERS if names is None else names
+        elif rows is not None:
+            seen = as_floats(rows, "rows")[: getattr(decision, "rows", None)]
+            reference = np.bincount(seen.astype(np.intp), minlength=len(duals.weights)) * 1.0
+        return cls(duals.weights, reference, names=names, observed=reference is not None).plot(ax)
+
     def _draw(self, ax: Any) -> list[Entry]:
         weights = as_floats(self.weights, "weights")
         shares, names = as_shares(self.reference, len(weights), "reference"), as_names(self.names, len(weights))
+        shares *= self.observed
         # A ratio cannot show mass on a point that was never observed.
         if len(weights) <= FEW or weights[shares == 0].any():
             return self._draw_bars(ax, weights, shares, names)
@@ -78,7 +96,7 @@ class WeightsDisplay(Display):
         entries = [
             (ax.barh(places - 0.2, shares[kept], 0.4, color=GREY)[0], "Observed"),
             (ax.barh(places + 0.2, weights[kept], 0.4, color=RED)[0], "Worst case"),
-        ]
+        ][not self.observed :]
         label_bars(ax, [names[index] for index in kept])
         ax.set_xlabel("Probability")
         ax.set_ylabel("Point" if len(kept) == len(weights) else f"Point (the {FEW} of {len(weights):,} moved most)")

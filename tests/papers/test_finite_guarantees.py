@@ -102,3 +102,25 @@ def test_each_rule_learns_and_stays_within_its_excess_risk(rule, settings):
     if hasattr(run.rule, "excess_risk"):
         assert all(excess[decision.rows] <= run.rule.excess_risk(decision.rows) for decision in run.history[1:])
         assert run.rule.excess_risk(run.history[-1].rows) < 0.85
+
+
+@pytest.mark.parametrize("rule", [cm.PacBayesRule(10), cm.BernsteinRule(10, 0.05)])
+@pytest.mark.parametrize("beta", [0, 0.5, 1])
+def test_the_second_papers_excess_risk_falls_at_its_rate(rule, beta):
+    first, second = (rule.excess_risk(rows, beta=beta, constant=2) for rows in (10**9, 10**12))
+    assert np.log(second / first) / np.log(1000) == pytest.approx(-1 / (2 - beta), abs=0.05)
+    assert rule.excess_risk(5) == 1 and rule.excess_risk(10**9, base=0.01) > 0.01
+
+
+@pytest.mark.parametrize("rule", ["pac-bayes", "bernstein"])
+def test_the_fast_rate_holds_for_starts_of_every_quality(rule):
+    """Thresholds with a tenth of the labels flipped: `E x^2 = E x / 0.8` exactly."""
+    points, cuts = np.arange(200), np.array([0, 1, 2, 4, 8, 16, 32, 64, 128])
+    table = np.hstack([points < cuts[:, None], points >= cuts[:, None]]) * 1.0
+    chances = np.repeat([0.9, 0.1], 200) / 200
+    rows, excess, closest = np.random.default_rng(0).choice(400, 300_000, p=chances), 0.8 * cuts / 200, 0.0
+    for initial in range(1, len(cuts)):
+        run = cm.learn_finite(table, rows, rule, initial, schedule=1.5, delta=0.05)
+        bounds = [run.rule.excess_risk(d.rows, beta=1, constant=1.25) for d in run.history[1:]]
+        closest = max(closest, *(excess[run.hypotheses[[d.rows for d in run.history[1:]]]] / bounds))
+    assert 0.02 < closest <= 1 and bounds[-1] < run.rule.excess_risk(run.history[-1].rows)

@@ -53,7 +53,7 @@ def saved_again(value):
 def test_an_old_run_loads_verifies_and_goes_on(name):
     run, served = load("finite", name)
     assert np.array_equal(run.hypotheses, served)
-    run.verify()
+    assert run.verify().unchecked or name == "unstarted"
     longer = saved_again(saved_again(run).extend(ROWS[len(served) - 1 :]))
     longer.verify()
     assert [d.evidence for d in longer.history[: len(run.history)]] == [d.evidence for d in run.history]
@@ -65,5 +65,16 @@ def test_an_old_model_predicts_the_same_and_goes_on(name):
     model, predicted = load("declared", name)
     assert np.allclose(model.predict(stream(100, 0)[0]), predicted)
     decisions = len(model.history_)
+    assert any("only the points that had arrived" in note for note in model.history_.verify().unchecked) == (
+        name == "template"
+    )
     model = saved_again(saved_again(model).partial_fit(*stream(200, 1)))
     assert len(model.history_) == decisions + 1 and model.n_samples_seen_ == 300
+    assert model.history_.verify().decisions == decisions + 1
+
+
+def test_an_old_model_whose_rule_missed_its_class_predicts_but_cannot_go_on():
+    model, predicted = load("declared", "unchecked")
+    assert np.array_equal(model.predict(stream(100, 0)[0]), predicted)
+    with pytest.raises(cm.InputError):
+        model.partial_fit(*stream(200, 1))

@@ -46,24 +46,31 @@ def changes(value):
         return [value + 0.01, value - 0.01, None, np.nan] if np.isfinite(value) else [1.0]
     if isinstance(value, np.ndarray):
         return [value + 0.01 * (np.arange(value.size).reshape(value.shape) + 1)] * bool(value.size)
+    if isinstance(value, cm.Rule):
+        return [None, cm.Betting(0.5), cm.PacBayesRule(99)]
+    if isinstance(value, tuple):
+        return [(*value, (1, 1.0))]
     if not is_dataclass(value) or isinstance(value, cm.Ball):
         return []
-    inner = [(field.name, other) for field in fields(value) for other in changes(getattr(value, field.name))]
+    names = [field.name for field in fields(value) if field.name != "solver"]
+    inner = [(name, other) for name in names for other in changes(getattr(value, name))]
     return [None, "a proof"] + [replace(value, **{name: other}) for name, other in inner if other is not None]
 
 
 @pytest.mark.parametrize("name", RUNS)
 def test_a_change_to_any_one_field_is_caught(name):
     run = learn(name)
-    assert run.verify() == [] and run.history.promotions
+    assert len(run.verify().unchecked) == (name == "tv-published") and run.history.promotions
     promoted = next(index for index, decision in enumerate(run.history) if decision.verdict == "promoted")
     for index in {0, 1, promoted, len(run.history) - 1}:
         decision = run.history[index]
         for field in fields(decision):
-            for other in [] if field.name in ("rule", "seal") else changes(getattr(decision, field.name)):
+            for other in [] if field.name == "seal" else changes(getattr(decision, field.name)):
                 with pytest.raises(cm.CertificateError):
                     replace(run, history=forged(run.history, index, replace(decision, **{field.name: other}))).verify()
                     pytest.fail(f"Decision {index} passed with {field.name} = {other!r}.")
+        with pytest.raises(cm.CertificateError, match="seal"):
+            replace(run, history=cm.History(replace(d, seal="0") if d is decision else d for d in run.history)).verify()
         for copies in [], [decision, decision]:
             with pytest.raises(cm.CertificateError):
                 replace(run, history=forged(run.history, index, *copies)).verify()
@@ -92,7 +99,7 @@ def test_a_lower_bound_cannot_promote():
 def test_verify_calls_no_solver(name, monkeypatch):
     run = learn(name, ROWS[:700], 2)
     monkeypatch.delattr(cp.Problem, "solve")
-    assert run.verify() == []
+    assert run.verify().decisions == len(run.history)
 
 
 @settings(max_examples=25)
@@ -101,11 +108,11 @@ def test_line_4_is_proved_on_tables_full_of_ties(seed, levels, solver):
     rng = np.random.default_rng(seed)
     table = rng.integers(levels, size=(6, 5)) / (levels - 1)
     run = cm.learn_finite(table, rng.integers(5, size=150), screen=False, schedule=1.7, solver=solver)
-    assert run.extend(rng.integers(5, size=150)).verify() == []
+    assert run.extend(rng.integers(5, size=150)).verify().unchecked == ()
 
 
 def test_a_learner_of_your_own_is_not_run_again():
     rng = np.random.default_rng(0)
     for rule in "pac-bayes", "betting":
         run = cm.learn_finite(TABLE, ROWS[:900], rule, schedule=1.5, propose=lambda *_: int(rng.integers(4)))
-        assert run.verify() == ["The challengers came from a function of your own, which was not run again."]
+        assert "a function of your own" in run.verify().unchecked[0]

@@ -25,7 +25,7 @@ RULES = {
 
 
 def as_rule(
-    rule: Any, sample: Sample, settings: dict[str, Any], solver: str | None, screen: bool, uniform: bool
+    rule: Any, sample: Sample, settings: dict[str, Any], solver: str | None, screen: bool, uniform: bool = True
 ) -> Rule[Any]:
     """Make a named rule for this sample, or take a `Rule` as it is."""
     if isinstance(rule, Rule):

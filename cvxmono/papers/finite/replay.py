@@ -1,14 +1,14 @@
 """Checks a run by taking its decisions again. Where they needed a solver, their certificates stand in for it."""
 
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import zip_longest
 from typing import Any
 
-from ...errors import CertificateError, InputError, SolverError
+from ...errors import CertificateError, SolverError
 from ...gate.decision import Decision
 from ...gate.driver import Driver, Proposal
-from ...gate.history import History
+from ...gate.history import Audit, History
 from ...gate.rule import NOBODY, Rule
 from ..brackets import Choice
 from ..loss_ball import TOLERANCE, LossIPM
@@ -21,26 +21,31 @@ from .setup import Setup
 OWN_PROPOSALS = "The challengers came from a function of your own, which was not run again."
 
 
-def replay(
-    history: History, rule: Rule[Any], setup: Setup, sample: Sample, driver: Driver[Model], older: int
-) -> list[str]:
+def replay(history: History, rule: Rule[Any], setup: Setup, sample: Sample, driver: Driver[Model], older: int) -> Audit:
     """Raise `CertificateError` unless `history` is what the rule makes of the sample, and say what is left unchecked.
 
     The first `older` decisions were stored without some of the certificates, or under an earlier form of the rule.
     """
+    audit = history.verify()
+    if not (history and (same(history[0].rule, rule) or (older and history[0].rule is None))):
+        raise CertificateError("The history does not start under this run's rule.")
     learner = _Replayed(sample, setup, history, driver, older)
     if older > 1 and rule.start() is not None:
-        return _check_promotions(history, learner)
+        return replace(audit, unchecked=(*audit.unchecked, _check_promotions(history, learner)))
     try:
         again = setup.begin(rule.replaying(history)).advance(learner, len(sample.rows)).history
-    except InputError as error:
+    except (ValueError, TypeError, AttributeError, LookupError) as error:
         raise CertificateError(f"The run cannot have gone as recorded: {error}") from error
     names = [field.name for field in fields(Decision) if field.name not in ("rule", "seal")]
     for recorded, found in zip_longest(history, again):
         if recorded is None or found is None:
             raise CertificateError(f"The record has {len(history):,} decisions, but the run takes {len(again):,}.")
         check_same(found.rows, recorded, found, names)
-    return sorted(learner.unchecked)
+    # The rows have settled what the certificates alone left open. What a rule says against itself still stands.
+    fits = sum(decision.fit_certificate is not None for decision in history)
+    return replace(
+        audit, fits=fits, unchecked=(*sorted(learner.unchecked), *getattr(rule, "doubts", lambda _: ())(history))
+    )
 
 
 class _Replayed(FiniteLearner):
@@ -94,7 +99,7 @@ class _Replayed(FiniteLearner):
         certificate.verify(*self._seen(rows, ball))
 
 
-def _check_promotions(history: History, learner: FiniteLearner) -> list[str]:
+def _check_promotions(history: History, learner: FiniteLearner) -> str:
     """For a rule that keeps a state, and may have decided otherwise when the run began."""
     incumbent = history[0].label
     for decision in history.promotions:
@@ -106,4 +111,4 @@ def _check_promotions(history: History, learner: FiniteLearner) -> list[str]:
             if not same(old.counts, decision.certificate.counts):
                 raise CertificateError(f"The duel that ended at {decision.rows} rows was fought on other rows.")
         incumbent = decision.label
-    return ["The run began under an earlier release, so only the gains of its won duels were checked against the rows."]
+    return "The run began under an earlier release, so only the gains of its won duels were checked against the rows."

@@ -10,7 +10,7 @@ import numpy as np
 from ...data.arrays import Floats
 from ...display import Displayed, Table
 from ...gate.driver import Driver
-from ...gate.history import History
+from ...gate.history import Audit, History
 from ...gate.rule import Rule
 from ...storage import Stored
 from .learner import Model
@@ -63,19 +63,18 @@ class FiniteRun(Stored, Displayed, record="finite_run"):
         spans = np.diff([*(decision.rows for decision in served), len(self._sample.rows) + 1])
         return np.repeat(models, spans, axis=0)
 
-    def verify(self) -> list[str]:
+    def verify(self) -> Audit:
         """Check every field of every decision against the losses of the run.
 
         No solver runs, except for the fit of a mixture over `LossIPM`.
 
         Returns:
-            A sentence on each thing that the records leave unchecked; none for most runs.
+            What was checked, and what the records leave unchecked: for most runs, nothing.
 
         Raises:
             CertificateError: If a decision does not follow from the losses, or one is missing.
         """
-        unchecked = replay(self.history, self.rule, self._setup, self._sample, self._driver, self._older)
-        return unchecked
+        return replay(self.history, self.rule, self._setup, self._sample, self._driver, self._older)
 
     def _weights(self, model: Model) -> Floats:
         return model.weights if isinstance(model, Mixture) else 1.0 * (np.arange(len(self._setup.prior)) == model)

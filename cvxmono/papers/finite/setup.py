@@ -8,6 +8,7 @@ import numpy as np
 
 from ...data.arrays import Floats
 from ...gate.driver import Driver, Proposal
+from ...gate.history import History
 from ...gate.planner import futility
 from ...gate.rule import Rule
 from ...storage import Stored
@@ -38,11 +39,12 @@ class Setup(Stored, record="finite_setup"):
     def run(self, sample: Sample, driver: Driver[Model] | None) -> Driver[Model]:
         """Take the decisions that `driver` has not taken yet."""
         # A data-driven bound belongs to its sample, so the rule is made afresh.
-        rule = as_rule(self.rule, sample, dict(self.settings), self.solver, self.propose == "best", self._plain)
+        rule = as_rule(self.rule, sample, dict(self.settings), self.solver, self.propose == "best")
         hypotheses = HypothesisClass(sample, prior=True, minimised=self.propose == "best")
         hypotheses = replace(hypotheses, bounds=[Massart(int(hypotheses.size))])
         rule.check_class(hypotheses, max(len(sample.rows), self.start))
         driver = replace(driver or self.begin(rule), rule=rule)
+        driver = replace(driver, history=History([replace(driver.history[0], rule=rule), *driver.history[1:]]))
         later = driver.advance(FiniteLearner(sample, self.prior, self.propose, self.solver), len(sample.rows))
         # A bound that is a function of the rows must hold wherever a promotion rests on it.
         for decision in later.history[len(driver.history) :]:
@@ -53,9 +55,12 @@ class Setup(Stored, record="finite_setup"):
     def futility(self, sample: Sample, driver: Driver[Model]) -> str:
         """Why the rule could not have accepted anything in so few rows, or ""."""
         rule, history = driver.rule, driver.history
-        # A rule that was handed in plans for its own count of hypotheses, which a posterior or a prior can undercut.
-        if driver.incumbent or (rule is self.rule and not self._plain):
+        if driver.incumbent:
             return ""
+        if not self._plain:  # A posterior or a prior can undercut the count of hypotheses for which a rule plans.
+            if rule is self.rule:
+                return ""
+            rule = as_rule(self.rule, sample, dict(self.settings), self.solver, self.propose == "best", uniform=False)
         rows = len(sample.rows) if len(history) == 1 or rule.waiting(driver.state) else history[-1].rows
         if not sample.known:
             return futility(rule, rows)
