@@ -17,12 +17,7 @@ AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 MANY = 1000
 
 # These legend entries are shared by all the curves on one set of axes, so they stand once and last.
-KEYS = BAND, RUN, RUN_RISES, MEAN_RISES = (
-    "95% interval of the mean",
-    "A single run",
-    "A single run rises",
-    "The mean rises",
-)
+RUN_RISES, MEAN_RISES = "A single run rises", "The mean rises"
 
 Entry = tuple[Any, str]
 
@@ -109,8 +104,15 @@ def _extend_legend(ax: Any, entries: Sequence[Entry], options: dict[str, Any]) -
     labelled = zip(*ax.get_legend_handles_labels(), strict=True)
     lines += [(handle, name, True) for handle, name in labelled if name not in taken]
     lines += [(handle, name, False) for handle, name in entries]
-    keys = {line[1]: line for line in lines if line[1] in KEYS}
+    keys = {line[1]: line for line in lines if line[1] in (RUN_RISES, MEAN_RISES)}
     lines = [line for line in lines if line[1] not in keys] + list(keys.values())
+
+    # An entry with no artist says what a kind of mark means, and stands once above the others.
+    notes = legend.get_title().get_text().splitlines() if legend else []
+    notes += [line[1] for line in lines if line[0] is None]
+    lines = [line for line in lines if line[0] is not None]
+    if notes:
+        options = {"title": "\n".join(dict.fromkeys(notes)), "title_fontsize": "small", "alignment": "left"} | options
 
     # The names go in afterwards, since a legend drops those that start with an underscore.
     legend = ax.legend([handle for handle, _, _ in lines], [" "] * len(lines), fontsize="small", **options)

@@ -14,7 +14,7 @@ from .base import MEAN_RISES, RUN_RISES, Display, Entry, label_rows
 
 @dataclass(eq=False, repr=False)
 class RiskCurveDisplay(Display):
-    """True risk against rows. The band is a pointwise 95% interval for the mean, which an exact curve does not need.
+    """True risk against rows. A sampled curve has a band: a pointwise 95% interval for the mean, within its runs.
 
     Attributes:
         curve: The curve.
@@ -49,11 +49,15 @@ class RiskCurveDisplay(Display):
         color, entries = self.line_.get_color(), [(self.line_, str(self.name))]
         if not curve.exact:
             half = t.isf(0.025, len(curve.runs) - 1) * curve.error
-            ax.fill_between(curve.sizes, curve.mean - half, curve.mean + half, color=color, alpha=0.2, linewidth=0)
+            # When most runs sit at the best risk, the t-interval reaches below it.
+            low, high = np.clip([curve.mean - half, curve.mean + half], curve.runs.min(axis=0), curve.runs.max(axis=0))
+            ax.fill_between(curve.sizes, low, high, color=color, alpha=0.2, linewidth=0)
+            entries.append((None, "Band: 95% interval of the mean"))
 
         runs, rises = curve.runs[shown], curve.run_rises[shown]
         if len(runs):
             ax.plot(curve.sizes, runs.T, color=color, linewidth=0.7, alpha=0.45)
+            entries.append((None, "Thin lines: single runs"))
         if rises.any():
             (marks,) = ax.plot(curve.sizes[np.nonzero(rises)[1]], runs[rises], "^", color="0.35", markersize=3)
             entries.append((marks, RUN_RISES))

@@ -177,3 +177,14 @@ def test_multiclass_coefficients_name_their_class(ax):
     _, column, position = np.unravel_index(np.abs(path.coefs).argmax(), path.coefs.shape)
     assert legend(ax) == [f"x{column} (class {np.unique(labels)[position]})"]
     assert len(ax.collections[0].get_segments()) == 5
+
+
+def test_a_band_is_named_once_and_stays_within_the_runs():
+    runs = np.array([[0.5, 0.1]] * 9 + [[0.5, 0.5]])
+    curve = curves.RiskCurve(
+        np.array([1, 2]), runs.mean(0), runs.std(0, ddof=1) / 10**0.5, runs, 0.0, 0.0, "Risk", False
+    )
+    ax = plots.RiskCurveDisplay.from_curve(curve).ax_
+    plots.RiskCurveDisplay.from_curve(curve, runs=2, ax=ax)
+    assert ax.collections[0].get_paths()[0].vertices[:, 1].min() == 0.1 > curve.mean[1] - 2 * curve.error[1]
+    assert ax.get_legend().get_title().get_text() == "Band: 95% interval of the mean\nThin lines: single runs"
