@@ -106,7 +106,7 @@ def check_columns(owner: Any, X: Any, reset: bool) -> None:
 
 def unpadded(X: Any) -> NDArray[Any]:
     """X as an array, with text as objects. NumPy would pad each cell to the longest, and spell any numbers."""
-    if nw.dependencies.is_into_series(X):
+    if nw.dependencies.is_into_series(X := frames.unwrapped(X)):
         X = nw.from_native(X, series_only=True).to_numpy()
     if isinstance(X, list | tuple):
         boxed = np.array(X, dtype=object)
@@ -135,7 +135,7 @@ def check_complete(values: Any, name: str) -> None:
         raise InputError(f"{name} contains NaT or another missing value. Fill it in, or drop its row.")
     if hasattr(values, "isna") and values.ndim == 1:
         missing = values.isna().any()
-    elif nw.dependencies.is_into_series(values):
+    elif nw.dependencies.is_into_series(values := frames.unwrapped(values)):
         missing = nw.from_native(values, series_only=True).null_count() > 0
     else:
         loose = isinstance(values, list | tuple) or (kinds == {"O"} and values.ndim == 1)
@@ -147,6 +147,8 @@ def check_complete(values: Any, name: str) -> None:
 def check_spellings(classes: Any) -> None:
     """Refuse classes that are one label in several spellings. An alphabet may have both of its cases."""
     labels = classes.tolist() if classes is not None and classes.dtype.kind in "OUS" else []
+    if len(labels) <= _ALPHABET and any(not spelling.fold(label) for label in labels):
+        raise InputError("y has blank labels, which are missing values. Drop those rows.")
     groups: dict[str, list[Any]] = {}
     for label in labels:
         letter = len(labels) > _ALPHABET and len(str(label)) == 1

@@ -1,8 +1,10 @@
 """One column of any table, in a form that no longer depends on its library or its dtype."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, compress
 from typing import Any
 
 import narwhals as nw
@@ -32,6 +34,7 @@ class Column:
 
     name: Any
     cells: Any
+    _readings: dict[Any, NDArray[np.float64]] = field(default_factory=dict, repr=False)
 
     @cached_property
     def declared(self) -> str:
@@ -69,14 +72,14 @@ class Column:
         try:
             if isinstance(cells, np.ndarray):
                 return numbered(list(cells) if cells.dtype.kind in "mM" else cells.tolist())
-            if len(cells) <= _FEW_ROWS or (cells.dtype == nw.Object and not cells.implementation.is_pandas_like()):
+            if len(cells) <= _FEW_ROWS:
                 return numbered(cells.to_list())
             if cells.implementation.is_pandas_like():
                 codes, values = cells.to_native().factorize()
                 return codes.astype(np.int32), values.tolist()
-            if cells.null_count() == len(cells) or cells.dtype.is_nested() or cells.dtype.is_float():
+            if cells.dtype not in (nw.String, nw.Categorical, nw.Enum) or cells.null_count() == len(cells):
                 return numbered(cells.to_list())
-            cells = cells.cast(nw.String) if self.declared == "category" else cells
+            cells = cells.cast(nw.String)
             values = cells.drop_nulls().unique()
             codes = cells.replace_strict(values.to_list(), range(len(values)), return_dtype=nw.Int32)
             return codes.fill_null(-1).to_numpy(), values.to_list()
@@ -107,6 +110,19 @@ class Column:
     def keys(self) -> list[str]:
         """The category of each distinct cell."""
         return list(map(spelling.category, self.distinct[1]))
+
+    def read(self, reader: Callable[[Any], spelling.Pair]) -> NDArray[np.float64]:
+        """Two rows: the first and the second meaning of each distinct cell."""
+        if reader not in self._readings:
+            cells = self.distinct[1]
+            pairs = np.fromiter(chain.from_iterable(map(reader, cells)), float, 2 * len(cells))
+            self._readings[reader] = pairs.reshape(-1, 2).T
+        return self._readings[reader]
+
+    def strays(self, reader: Callable[[Any], spelling.Pair]) -> list[Any]:
+        """The distinct cells that have no meaning to a reader, and are no gaps."""
+        unread = compress(self.distinct[1], np.isnan(np.fmax(*self.read(reader))).tolist())
+        return [cell for cell in unread if spelling.fold(cell) not in spelling.LIKELY_GAPS]
 
     def spread(self, values: Any, null: Any) -> NDArray[Any]:
         """One value for each row, from one for each distinct cell."""

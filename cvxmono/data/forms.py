@@ -11,6 +11,7 @@ import numpy as np
 from ..storage import Stored
 from . import native, reading, spelling
 from .columns import Column
+from .reading import NO_HINTS, Hints
 
 # The first rows show what a column holds, unless they are blank or Python objects.
 _HEAD = 100
@@ -27,12 +28,14 @@ class Form(Stored, record="form"):
         dtype: The native dtype, or None for a categorical column.
         levels: The categories of a categorical dtype, in the order of their codes.
         ordered: Whether that order means something.
+        binary: Whether the cells were booleans or began as zeros and ones, so that later ones may say yes and no.
     """
 
     holds: str
     dtype: Any
     levels: tuple[Any, ...] = ()
     ordered: bool = False
+    binary: bool = False
 
     @classmethod
     def of(cls, column: Column) -> "Form":
@@ -43,29 +46,39 @@ class Form(Stored, record="form"):
             names_rows = not ordered and len(cells) >= _ID_ROWS and 0.9 * len(cells) < len(levels)
             names_rows = names_rows and 0.9 * len(cells) < cells.n_unique()
             return cls("category", None, () if names_rows else tuple(levels), ordered)
-        holds = Column(column.name, cells.head(_HEAD)).holds if len(cells) > _HEAD else column.holds
+        head = Column(column.name, cells.head(_HEAD)) if len(cells) > _HEAD else column
+        holds = head.holds
         if holds == "blank" or (holds != "text" and native.is_object(cells)):
             holds = column.holds
-        return cls(holds, native.dtype(cells))
+        binary = holds == "boolean" or (holds == "number" and head.typed is not None and _are_bits(head.typed))
+        return cls(holds, native.dtype(cells), binary=binary)
 
     def widened(self, column: Column) -> "Form":
         """This form, with any categories that a later column declares."""
         if self.holds != "category" or column.declared != "category":
             return self
-        levels = native.levels(column.cells)[0]
-        if self.ordered and set(self.levels) <= set(levels):
+        (levels, ordered), known = native.levels(column.cells), set(self.levels)
+        if self.ordered and ordered and tuple(level for level in levels if level in known) == self.levels:
             return replace(self, levels=tuple(levels))
         return replace(self, levels=tuple(_matched(column, levels, self.levels)[1]))
 
 
-def tidy(column: Column, library: nw.Implementation) -> nw.Series[Any]:
+def tidy(column: Column, library: nw.Implementation, hints: Hints = NO_HINTS) -> nw.Series[Any]:
     """A column that has no form to follow, in the dtype of what it holds."""
-    cells, holds = column.cells, column.holds
-    if isinstance(cells, np.ndarray) or cells.implementation != library:
+    cells = column.cells
+    home = not isinstance(cells, np.ndarray) and cells.implementation == library
+    if home and hints.kind != "category" and (cells.dtype.is_integer() or cells.dtype.is_float()):
+        return cells
+    holds = column.holds
+    if hints.kind == "category" and holds in ("number", "boolean", "date"):
+        return cast(column, Form("text", None), library)
+    if not home:
         if column.declared == "category":
             return cast(column, Form.of(column), library)
         if holds not in ("number", "text"):
             return native.series(_each(column, column.distinct[1]), None, library)
+    elif str(native.dtype(cells)) == "string_view":  # Arrow cannot take rows of these
+        return cells.cast(nw.String)
     elif holds != "number" and not (holds != "other" and native.is_object(cells)):
         return cells
     elif holds in ("boolean", "date", "blank") or (holds == "text" and _all_text(column)):
@@ -73,7 +86,7 @@ def tidy(column: Column, library: nw.Implementation) -> nw.Series[Any]:
     return cast(column, Form(holds, None), library)
 
 
-def cast(column: Column, form: Form, library: nw.Implementation) -> nw.Series[Any]:
+def cast(column: Column, form: Form, library: nw.Implementation, hints: Hints = NO_HINTS) -> nw.Series[Any]:
     """The column in this form and library. A cell that the form cannot hold is an error."""
     cells = column.cells
     home = not isinstance(cells, np.ndarray) and cells.implementation == library
@@ -83,7 +96,7 @@ def cast(column: Column, form: Form, library: nw.Implementation) -> nw.Series[An
         places, levels = _matched(column, column.distinct[1], form.levels)
         return native.categorical(column.spread(np.array(places, np.intp), -1), levels, form.ordered, library)
     if form.holds in ("blank", "other"):
-        return tidy(column, library)
+        return tidy(column, library, hints)
     same_dtype = home and form.dtype is not None and native.dtype(cells) == form.dtype
     if same_dtype and not native.is_object(cells):
         return cells
@@ -94,10 +107,10 @@ def cast(column: Column, form: Form, library: nw.Implementation) -> nw.Series[An
     if form.holds == "text":
         return native.series(_each(column, list(map(_text, column.distinct[1]))), form.dtype, library)
     if form.holds == "date":
-        return _dates(column, form, library)
+        return _dates(column, form, library, hints)
     if home and form.holds == "number" and (cells.dtype.is_integer() or cells.dtype.is_float()):
         return cells
-    return _numbers(column, form, library)
+    return _numbers(column, form, library, hints)
 
 
 def blank(form: Form, rows: int, library: nw.Implementation) -> nw.Series[Any]:
@@ -105,26 +118,26 @@ def blank(form: Form, rows: int, library: nw.Implementation) -> nw.Series[Any]:
     return native.series([None] * rows, form.dtype, library)
 
 
-def _numbers(column: Column, form: Form, library: nw.Implementation) -> nw.Series[Any]:
-    read = reading.numbers(column, words=form.holds == "boolean")
-    if read.strays:
+def _numbers(column: Column, form: Form, library: nw.Implementation, hints: Hints) -> nw.Series[Any]:
+    read = reading.numbers(column, hints.decimal, words=form.binary)
+    if read.strays and not hints.kind:
         raise column.refuse(
             f"held {form.holds}s so far, but now holds {read.strays[0]!r}. If it is a column of codes, read it as "
             f'one from the first row on, as with dtype={{{column.name!r}: "category"}}. If that cell marks a gap, '
             "list it in na_values."
         )
     values = read.values
-    if form.holds == "boolean" and (np.isin(values, (0, 1)) | np.isnan(values)).all():
+    if form.holds == "boolean" and _are_bits(values):
         cells = [None if value != value else bool(value) for value in values.tolist()]
         return native.series(cells, form.dtype, library)
-    if column.typed is None and all(type(cell) is int and abs(cell) < 2**63 for cell in column.distinct[1]):
+    if column.typed is None and all(type(cell) in (int, np.int64) and abs(cell) < 2**63 for cell in column.distinct[1]):
         return native.series(_each(column, column.distinct[1]), None, library)
     return native.floats(values, library)
 
 
-def _dates(column: Column, form: Form, library: nw.Implementation) -> nw.Series[Any]:
-    read = reading.dates(column)
-    if read.strays:
+def _dates(column: Column, form: Form, library: nw.Implementation, hints: Hints) -> nw.Series[Any]:
+    read = reading.dates(column, hints.convention("date"))
+    if read.strays and not hints.kind:
         raise column.refuse(f"held dates so far, but now holds {read.strays[0]!r}. Write it as in 2024-01-31.")
     target: Any = native.series([], form.dtype, library).dtype
     start = datetime(1970, 1, 1, tzinfo=UTC if getattr(target, "time_zone", None) else None)
@@ -171,6 +184,10 @@ def _text(cell: Any) -> str:
     text = spelling.spell(cell)
     # Among decimal commas, the text 1.234 would be a thousand times the number.
     return text + "0" if isinstance(cell, float) and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
+
+
+def _are_bits(values: Any) -> bool:
+    return bool(np.all((values == 0) | (values == 1) | np.isnan(values)))
 
 
 def _all_text(column: Column) -> bool:

@@ -1,8 +1,9 @@
 """pandas, polars and Arrow tables that arrive in chunks, whose dtypes depend on the cells that each happens to hold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -14,6 +15,7 @@ from ..storage import Stored
 from . import native, reading
 from .columns import Column
 from .forms import Form, blank, cast, tidy
+from .reading import NO_HINTS, Hints
 
 # When chunks disagree, the later of these can hold the cells of the earlier.
 _GENERALITY = ("blank", "boolean", "number", "date", "text", "category", "other")
@@ -25,6 +27,17 @@ class Specimen(Stored, record="specimen"):
 
     library: str
     forms: dict[Any, Form]
+
+    def fits(self, X: Any) -> bool:
+        """Whether its names and dtypes alone show that X has this form, which spares a look at each column."""
+        settled = is_frame(X) and self._dtypes is not None and _library(X).value == self.library
+        return settled and native.dtypes(X) == self._dtypes and column_names(X) == tuple(map(str, self.forms))
+
+    @cached_property
+    def _dtypes(self) -> list[Any] | None:
+        forms = self.forms.values()
+        vague = any(form.holds in ("blank", "category") or str(form.dtype) == "object" for form in forms)
+        return None if vague else [form.dtype for form in forms]
 
     def updated(self, frame: Any) -> "Specimen":
         """This specimen, once later rows in its form have filled blank columns and brought new categories."""
@@ -42,12 +55,14 @@ def is_frame(X: Any) -> bool:
 
 
 def unwrapped(X: Any) -> Any:
-    """X, or the table that an Arrow record batch or a narwhals frame stands for."""
-    if isinstance(X, nw.DataFrame):
+    """X, or the table or series that an Arrow batch or array, or a narwhals object, stands for."""
+    if isinstance(X, nw.DataFrame | nw.Series):
         return X.to_native()
     if dependencies.is_polars_lazyframe(X):
         raise InputError("X is a lazy frame, which holds no rows yet. Call collect() on it.")
     arrow = dependencies.get_pyarrow()
+    if arrow and isinstance(X, arrow.Array):
+        return arrow.chunked_array([X])
     return arrow.table(X) if arrow and isinstance(X, arrow.RecordBatch) else X
 
 
@@ -73,14 +88,20 @@ def specimen(frame: Any) -> Specimen:
     return Specimen(_library(frame).value, {column.name: Form.of(column) for column in columns(frame)})
 
 
-def admit(X: Any, like: Specimen | None) -> Any:
+def admit(X: Any, like: Specimen | None, hints: Callable[[Any], Hints] = lambda name: NO_HINTS) -> Any:
     """A batch as a stream keeps it: in the library and the forms of the earlier rows, if there are any."""
+    if like is not None and like.fits(X):
+        return X
     found = columns(X)
     if like is None:
-        return _rebuilt(X, found, {column.name: tidy(column, _library(X)) for column in found}, _library(X))
+        return _rebuilt(
+            X, found, {column.name: tidy(column, _library(X), hints(column.name)) for column in found}, _library(X)
+        )
     library = nw.Implementation(like.library)
     pairs = zip(like.forms.items(), found, strict=True)
-    cells = {name: cast(_named(name, column), form.widened(column), library) for (name, form), column in pairs}
+    cells = {
+        name: cast(_named(name, column), form.widened(column), library, hints(name)) for (name, form), column in pairs
+    }
     return _rebuilt(X, found, cells, library)
 
 
@@ -89,6 +110,8 @@ def conform(X: Any, like: Specimen) -> Any:
 
     A column that was blank there is blanked: the model has learnt nothing from it, not even its type.
     """
+    if like.fits(X):
+        return X
     library, found, cells = nw.Implementation(like.library), columns(X), {}
     for (name, form), column in zip(like.forms.items(), found, strict=True):
         if form.holds == "blank":
@@ -124,7 +147,7 @@ def concat(frames: Sequence[Any]) -> Any:
         return library.to_native_namespace().concat(frames, ignore_index=True)
     if library.is_pyarrow():
         # A chunk for each small batch would slow every later call.
-        return library.to_native_namespace().concat_tables(frames, promote_options="default").combine_chunks()
+        return library.to_native_namespace().concat_tables(frames, promote_options="permissive").combine_chunks()
     return library.to_native_namespace().concat(frames, rechunk=True)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from typing import Any
 
 import narwhals as nw
@@ -15,6 +16,11 @@ from .columns import Column
 # Text files and float32 blur the last digits. So smaller numbers count to seven digits, and larger to three decimals.
 _LARGE = 2.0**16
 _CACHED_CELLS = 2**15
+# Words and documents are spared the readers.
+_MAY_BE_QUANTITY = re.compile(
+    r"(?=.{1,50}$)([^a-df-z]+|[+-]?inf.*|true|false|yes|no|[tfyn]"
+    r"|(?=.*\d).*(\d:\d|day|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*)"
+)
 
 
 def hash_rows(X: Any) -> NDArray[np.uint64]:
@@ -50,7 +56,8 @@ def _hash_column(column: Column) -> NDArray[np.uint64]:
 
 
 def _value(cell: Any) -> float:
-    if isinstance(cell, str) and len(cell) > 50:  # no number or date is this long, and documents often are
+    """A cell's first meaning as a number or a date, or NaN."""
+    if isinstance(cell, str) and not _MAY_BE_QUANTITY.fullmatch(cell.strip().lower()):
         return math.nan
     for read in spelling.truth, spelling.seconds:
         for value in read(cell):

@@ -3,7 +3,11 @@
 import math
 import re
 from collections.abc import Callable
+from functools import partial
+from itertools import compress
 from typing import Any
+
+import numpy as np
 
 from . import spelling
 from .columns import Column
@@ -16,6 +20,7 @@ _MOSTLY = 0.8
 # Plain text shows in a sample of the distinct cells, which saves parsing the others.
 _SAMPLE = 50
 
+_READERS = {spelling.number: "number", spelling.seconds: "date"}
 _CODE = re.compile(r"(?=.*\d)(?=.*[a-z])[a-z\d][a-z\d./-]*")
 _PADDED = re.compile(r"0\d+")
 _MEASURE = re.compile(r"(?:(?:usd|eur|gbp|chf) ?)?-?\d[\d.,]*( [^\d\s]{1,6})?|-?\d+[.,]\d+([^\d\s]{1,6})")
@@ -23,32 +28,31 @@ _MEASURE = re.compile(r"(?:(?:usd|eur|gbp|chf) ?)?-?\d[\d.,]*( [^\d\s]{1,6})?|-?
 
 def kind_of(column: Column) -> str:
     """One of `KINDS`, or "blank". A column that is nearly numbers or nearly dates is an error."""
-    if column.declared == "category" or column.holds == "other":
-        return "blank" if column.holds == "blank" else "category"
-    if column.holds != "text":
+    if column.holds not in ("text", "other"):
         return column.holds
     cells = column.distinct[1]
     sample = _present(cells[:: len(cells) // _SAMPLE + 1])
-    if len(sample) > FEW_VALUES and sum(map(_is_quantity, sample)) < len(sample) / 2:
-        return "category"
-    if not (present := _present(cells)):
-        return "blank" if not any(column.keys) else "category"
-    if _are_booleans(column, present):
-        return "boolean"
-
-    numbers, strays = _split(present, spelling.number)
-    if numbers and _are_codes(numbers, strays):
-        return "category"
-    if not strays:
-        return "number"
-    dates, others = _split(present, spelling.seconds)
-    if not others:
-        return "date"
-    for kind, good, bad in ("number", numbers, strays), ("date", dates, others):
-        if len(good) > FEW_VALUES and len(good) >= _MOSTLY * len(present):
-            raise _unclear(column, f"holds {kind}s such as {good[0]!r}, but also {bad[0]!r}. Mend that cell", kind)
-    if _are_measures(present):
-        raise _unclear(column, f"holds numbers with a unit, such as {strays[0]!r}. Take the unit off", None)
+    readers = [read for read in _READERS if len(sample) <= FEW_VALUES or _half(sample, partial(_reads, read))]
+    if len(cells) < _SAMPLE:
+        if not sample:
+            return "category" if any(column.keys) else "blank"
+        if _are_booleans(column, sample):
+            return "boolean"
+    if readers and not column.strays(readers[0]):
+        return "category" if readers[0] is spelling.number and _are_padded(cells) else _READERS[readers[0]]
+    for read in readers:
+        good, strays = list(compress(cells, ~np.isnan(np.fmax(*column.read(read))))), column.strays(read)
+        if not strays:
+            return _READERS[read]
+        if read is spelling.number and good and _are_codes(good, strays):
+            return "category"
+        if len(good) > FEW_VALUES and len(good) >= _MOSTLY * (len(good) + len(strays)):
+            kind = _READERS[read]
+            raise _unclear(column, f"holds {kind}s such as {good[0]!r}, but also {strays[0]!r}. Mend that cell", kind)
+    if _half(sample, lambda cell: _MEASURE.fullmatch(spelling.fold(cell))) and _are_measures(_present(cells)):
+        raise _unclear(
+            column, f"holds numbers with a unit, such as {column.strays(spelling.number)[0]!r}. Take the unit off", None
+        )
     return "category"
 
 
@@ -66,17 +70,8 @@ def _reads(read: Callable[[Any], spelling.Pair], cell: Any) -> bool:
     return not (math.isnan(first) and math.isnan(second))
 
 
-def _split(cells: list[Any], read: Callable[[Any], spelling.Pair]) -> tuple[list[Any], list[Any]]:
-    parts: tuple[list[Any], list[Any]] = [], []
-    for cell in cells:
-        parts[not _reads(read, cell)].append(cell)
-    return parts
-
-
-def _is_quantity(cell: Any) -> bool:
-    return (
-        _reads(spelling.number, cell) or _reads(spelling.seconds, cell) or bool(_MEASURE.fullmatch(spelling.fold(cell)))
-    )
+def _half(cells: list[Any], test: Callable[[Any], Any]) -> bool:
+    return 2 * sum(bool(test(cell)) for cell in cells) >= len(cells)
 
 
 def _are_booleans(column: Column, present: list[Any]) -> bool:
@@ -89,14 +84,21 @@ def _are_booleans(column: Column, present: list[Any]) -> bool:
     return paired and "unknown" not in column.keys and not any(map(_PADDED.fullmatch, words))
 
 
+def _are_padded(cells: list[Any]) -> bool:
+    """Whether all are digits or gaps, and some have leading zeros."""
+    texts = map(spelling.fold, cells)
+    whole = all(text.isdecimal() or text in spelling.LIKELY_GAPS for text in texts)
+    return whole and any(_PADDED.fullmatch(spelling.fold(cell)) for cell in cells)
+
+
 def _are_codes(numbers: list[Any], strays: list[Any]) -> bool:
-    """Whether digits are names: some have leading zeros, or stand among codes with letters."""
-    whole = all(spelling.fold(cell).isdecimal() for cell in numbers)
-    if whole and any(_PADDED.fullmatch(spelling.fold(cell)) for cell in numbers):
+    """Whether digits are names: some have leading zeros, or they stand among codes with letters."""
+    if _are_padded(numbers):
         return True
+    whole = all(spelling.fold(cell).isdecimal() for cell in numbers)
     # One or two such cells among hundreds of values, or among fractions, are slips of the hand.
     likely = len(strays) > 2 or (whole and len(numbers) <= 100)
-    return bool(strays) and likely and all(map(is_code, strays)) and not _are_measures(numbers + strays)
+    return likely and all(map(is_code, strays)) and not _are_measures(numbers + strays)
 
 
 def _are_measures(cells: list[Any]) -> bool:

@@ -37,7 +37,7 @@ def series(cells: Sequence[Any], kind: Any, library: nw.Implementation) -> nw.Se
 
 def floats(values: Any, library: nw.Implementation) -> nw.Series[Any]:
     """A column of floats, with the library's own gaps for NaN."""
-    column = nw.new_series("", values, backend=library)
+    column = nw.new_series("", values, backend=library.to_native_namespace())
     return column if library.is_pandas_like() else column.fill_nan(None)
 
 
@@ -70,7 +70,8 @@ def table(columns: dict[Any, nw.Series[Any]], library: nw.Implementation) -> Any
     module = library.to_native_namespace()
     if library.is_pandas_like():
         return module.DataFrame({name: column.to_native().reset_index(drop=True) for name, column in columns.items()})
-    return nw.from_dict({str(name): column for name, column in columns.items()}, backend=library).to_native()
+    make = module.table if library.is_pyarrow() else module.DataFrame
+    return make({str(name): column.to_native() for name, column in columns.items()})
 
 
 def _wrap(native: Any) -> nw.Series[Any]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,22 @@ from .columns import Column
 
 # Decimals that drop their final zeros seldom keep all three digits this often, and the others have no bare integers.
 _GROUPED_CELLS = 5
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user has said about a column, or None: its kind, its decimal mark, and whether the day comes first."""
+
+    kind: str | None = None
+    decimal: str | None = None
+    day_first: bool | None = None
+
+    def convention(self, kind: str) -> str | None:
+        """The convention for cells of this kind."""
+        return {None: None, True: "day", False: "month"}[self.day_first] if kind == "date" else self.decimal
+
+
+NO_HINTS = Hints()
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +47,22 @@ class Reading:
     strays: tuple[Any, ...] = ()
 
 
-def numbers(column: Column, convention: str | None = None, *, words: bool = False) -> Reading:
-    """The cells as numbers, given any decimal mark that is already known. `words` allows yes and no."""
+def numbers(column: Column, convention: str | None = None, *, words: bool = False, whole: bool = False) -> Reading:
+    """The cells as numbers, given any decimal mark that is already known.
+
+    `words` allows yes and no, and `whole` says that earlier cells were many whole numbers.
+    """
     if column.typed is not None and column.holds != "date":
         return Reading(column.typed)
     remedy = 'Name the decimal mark, as in TableEncoder(decimal=","), or give it to the reader of the file.'
-    return _read(column, spelling.truth if words else spelling.number, (".", ","), convention, remedy, _likely_mark)
+    return _read(
+        column,
+        spelling.truth if words else spelling.number,
+        (".", ","),
+        convention,
+        remedy,
+        partial(_likely_mark, whole=whole),
+    )
 
 
 def dates(column: Column, convention: str | None = None) -> Reading:
@@ -55,7 +82,7 @@ def _read(
     guess: Callable[[list[Any], list[Any]], set[str]],
 ) -> Reading:
     cells = column.distinct[1]
-    first, second = np.fromiter(map(read, cells), np.dtype((float, 2)), len(cells)).T
+    first, second = column.read(read)
     no_first, no_second = np.isnan(first), np.isnan(second)
     witnesses = dict(zip(conventions, (no_second & ~no_first, no_first & ~no_second), strict=True))
     votes = {name for name, found in witnesses.items() if found.any()} | ({known} if known else set())
@@ -70,13 +97,14 @@ def _read(
             raise column.refuse(f"is ambiguous: {doubtful[0]!r} has two meanings, and no cell shows which. {remedy}")
     convention = votes.pop() if len(votes) == 1 else None
     values = np.where(no_first | (~no_second & (convention == conventions[1])), second, first)
-    unread = (cells[at] for at in np.flatnonzero(no_first & no_second))
-    strays = tuple(cell for cell in unread if spelling.fold(cell) not in spelling.LIKELY_GAPS)
-    return Reading(column.spread(values, np.nan), convention, strays)
+    return Reading(column.spread(values, np.nan), convention, tuple(column.strays(read)))
 
 
-def _likely_mark(cells: list[Any], doubtful: list[Any]) -> set[str]:
-    """A point, if it is the only mark, as for every reader of files; or if commas plainly group whole numbers."""
+def _likely_mark(cells: list[Any], doubtful: list[Any], whole: bool) -> set[str]:
+    """The other mark, if one plainly groups whole numbers. Otherwise a lone point is decimal, as for every reader."""
     commas = sum("," in spelling.fold(cell) for cell in doubtful)
-    grouped = commas >= _GROUPED_CELLS and any(re.fullmatch(r"-?[1-9]\d{0,2}", spelling.fold(cell)) for cell in cells)
-    return {"."} if not commas or (grouped and commas == len(doubtful)) else set()
+    bare = sum(bool(re.fullmatch(r"-?[1-9]\d{0,2}", spelling.fold(cell))) for cell in cells)
+    grouped = bare and len(doubtful) >= _GROUPED_CELLS
+    if not commas:
+        return {"," if grouped else "."}
+    return {"."} if commas == len(doubtful) and (grouped or whole or bare >= 2 * _GROUPED_CELLS) else set()

@@ -27,12 +27,14 @@ GAPS = frozenset(["", "?", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"])
 # Among numbers and dates these are gaps too. Among categories they may be Namibia, a sign or an answer.
 LIKELY_GAPS = GAPS | {
     *("na", "n.a.", "none", "nil", "missing", "unknown", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", ".."),
-    *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+    *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "...", "-nan"),
 }
 _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "t": 1.0, "f": 0.0, "y": 1.0, "n": 0.0}
 _SYNONYMS = dict.fromkeys(GAPS, "") | {"true": "1", "false": "0"}
 
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?")
+# The commonest spelling, and the quickest to read: a point that cannot be grouping thousands.
+_POINTED = re.compile(r"-?\d+\.(?:\d{4,}|\d\d?)")
 _DRESSED = re.compile(r"(\()?([+-]?)([$£¥€₹]?) ?([+-]?)([\d.,' ]*\d(?:e[+-]?\d+)?) ?([$£¥€₹%]?)(-?)(?(1)\))")
 # Digits in threes, or in twos before the last three as in India; then the decimal mark.
 _CONVENTIONS = [
@@ -61,7 +63,7 @@ def fold(cell: Any) -> str:
     text = cell if type(cell) is str else cell.decode(errors="replace") if isinstance(cell, bytes) else spell(cell)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate({0x2212: "-", 0x2019: "'", 0xFEFF: None, 0x200B: None})
-    return " ".join(text.casefold().split())
+    return " ".join(text.casefold().rstrip("\0").split())
 
 
 def category(cell: Any) -> str:
@@ -78,7 +80,10 @@ def category(cell: Any) -> str:
 
 def number(cell: Any) -> Pair:
     """A cell's value if the decimal mark is a point, and if it is a comma."""
-    if isinstance(cell, NUMBER_TYPES) and not isinstance(cell, np.timedelta64):
+    if type(cell) is str:
+        if _POINTED.fullmatch(cell):
+            return float(cell), math.nan
+    elif isinstance(cell, NUMBER_TYPES) and not isinstance(cell, np.timedelta64):
         return float(cell), float(cell)
     text = fold(cell)
     if text.isdecimal() or text.lstrip("+-") in ("inf", "infinity"):
@@ -99,17 +104,17 @@ def number(cell: Any) -> Pair:
 
 def truth(cell: Any) -> Pair:
     """As `number`, with 1 and 0 for yes and no, and for their initials and those of true and false."""
-    return (_TRUTHS[text],) * 2 if (text := fold(cell)) in _TRUTHS else number(cell)
+    meanings = number(cell)
+    return (_TRUTHS.get(fold(cell), math.nan),) * 2 if meanings is NEITHER else meanings
 
 
 def seconds(cell: Any) -> Pair:
     """Seconds since 1970 in UTC, or in a duration or a time of day: if the day comes first, and if the month does."""
-    if isinstance(cell, np.datetime64 | np.timedelta64):
-        cell = cell.astype(f"{cell.dtype.char}8[us]").item()
-    if isinstance(cell, timedelta):
-        return cell.total_seconds(), cell.total_seconds()
-    if isinstance(cell, NUMBER_TYPES):
-        return NEITHER
+    if type(cell) is not str:
+        if isinstance(cell, np.datetime64 | np.timedelta64):
+            cell = cell.astype(f"{cell.dtype.char}8[us]").item()
+        if isinstance(cell, timedelta):
+            return cell.total_seconds(), cell.total_seconds()
     text = fold(cell)
     if text[4:5] == "-" == text[7:8]:
         with suppress(ValueError):
@@ -125,7 +130,7 @@ def _since_epoch(moment: datetime) -> float:
     return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH).total_seconds()
 
 
-# `strptime` is slow, and even a column of distinct moments has few distinct days and times of day.
+# `strptime` is slow, and even a column of distinct moments has few distinct days.
 @lru_cache(maxsize=2**14)
 def _day(text: str) -> Pair:
     if span := _DAYS.fullmatch(text):
@@ -144,12 +149,13 @@ def _day(text: str) -> Pair:
     return _parsed(words, ["%d %m %Y", "%d %m %y"]), _parsed(words, [] if "." in text else ["%m %d %Y", "%m %d %y"])
 
 
-@lru_cache(maxsize=2**14)
 def _clock(digits: str, half: str, zone: str) -> float:
-    hours = "%I" if half else "%H"
-    forms = [f"{hours}:%M{rest}{'%p' * bool(half)}{'%z' * bool(zone)}" for rest in ("", ":%S", ":%S.%f")]
-    text = digits.replace(",", ".")[:15] + half + zone.upper() + "00" * (len(zone) == 3)
-    return _parsed(f"1970 {text}", [f"%Y {form}" for form in forms])
+    hour, rest = digits.split(":", 1)
+    hours = int(hour) % 12 + 12 * (half == "pm") if half and int(hour) <= 12 else int(hour)
+    try:
+        return _since_epoch(datetime.fromisoformat(f"1970-01-01T{hours:02}:{rest}{zone.upper()}"))
+    except ValueError:
+        return math.nan
 
 
 def _parsed(text: str, forms: list[str]) -> float:

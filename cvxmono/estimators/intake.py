@@ -1,5 +1,6 @@
 """Input checks for the estimators."""
 
+from functools import partial
 from typing import Any
 
 import narwhals as nw
@@ -11,12 +12,12 @@ from sklearn.utils import check_array, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import validate_data
 
-from ..data import frames
+from ..data import frames, spelling
 from ..data.arrays import Matrix, as_floats, check_columns, check_complete, check_spellings, check_unmasked, unpadded
 from ..data.arrays import is_plain as is_plain
 from ..errors import InputError
 from ..program.objective import LARGEST_SCORES
-from .encoder.pipelines import choose_output
+from .encoder.pipelines import choose_output, hints_for
 
 # Among this many rows, labels that mostly differ are no classes.
 _ID_ROWS = 100
@@ -57,11 +58,12 @@ def cells(owner: Any, X: Any, reset: bool, like: Any) -> Any:
     check_unmasked(X := frames.unwrapped(X), "X")
     like = None if reset else frames.specimen(like) if frames.is_frame(like) else like
     tabular = isinstance(like, frames.Specimen)
+    hints = partial(hints_for, getattr(owner, "estimator", None))
     if frames.is_frame(X) and (reset or tabular):
         if 0 in X.shape:
             raise InputError(f"X needs at least one row and one column, but has shape {X.shape}.")
         check_columns(owner, X, reset)
-        return frames.admit(X, like)
+        return frames.admit(X, like, hints)
 
     if not (sparse.issparse(X) or frames.is_frame(X)):
         X = unpadded(X)
@@ -73,7 +75,7 @@ def cells(owner: Any, X: Any, reset: bool, like: Any) -> Any:
         raise InputError("X must hold one document per row, as it did in the first batch.")
     X = validate_data(owner, X, reset=reset, **options)
     if tabular:
-        return frames.admit(X.toarray() if sparse.issparse(X) else X, like)
+        return frames.admit(X.toarray() if sparse.issparse(X) else X, like, hints)
     return X.astype(np.float64, copy=False) if X.dtype.kind == "f" else X
 
 
@@ -92,7 +94,7 @@ def targets(y: Any, rows: int, numeric: bool) -> NDArray[Any]:
     y = column_or_1d(unboxed(y), warn=True)
     if len(y) != rows:
         raise InputError(f"X and y have inconsistent numbers of samples: {rows} and {len(y)}.")
-    return check_array(y, ensure_2d=False, dtype=np.float64 if numeric else None, input_name="y")
+    return as_floats(y, "y") if numeric else check_array(y, ensure_2d=False, dtype=None, input_name="y")
 
 
 def unboxed(y: Any) -> Any:
@@ -152,10 +154,14 @@ def labels(
             "Merge the rare classes or, if y is a quantity, use a regressor."
         )
     index = {label: code for code, label in enumerate(known.tolist())}
+    if (y.dtype.kind in "OU") != (known.dtype.kind in "OU"):
+        # A later file may type the labels 0 and 1 as text, or the reverse.
+        loose = {spelling.category(label): code for label, code in index.items()}
+        index |= {label: loose[key] for label in set(y.tolist()) if (key := spelling.category(label)) in loose}
     try:
         return known[[index[label] for label in y.tolist()]], known
     except KeyError as error:
-        check_spellings(np.array([*index, *error.args], dtype=object))
+        check_spellings(np.array([*known.tolist(), *error.args], dtype=object))
         raise InputError(
             f"y holds the unknown label {error}; the classes are {known.tolist()}. "
             "Pass every label as `classes` to the first call of partial_fit."

@@ -19,7 +19,7 @@ def specimen_of(old: Any) -> Any:
 @upgrade("encoder", 1)
 def _encoder(old: Fields) -> Fields:
     """A fitted encoder goes on giving what it gave: dense output, and categories that match letter for letter."""
-    fields = {"kinds": None, "decimal": None, "day_first": None, "sparse_output": "auto"} | old
+    fields: Fields = {"kinds": None, "decimal": None, "day_first": None, "sparse_output": "auto"} | old
     if (first_values := fields.pop("specimen_", None)) is None:
         return fields
     medians, categories = fields.pop("medians_"), fields.pop("categories_")

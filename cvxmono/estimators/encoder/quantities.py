@@ -58,7 +58,7 @@ class Quantity(Stored, record="quantity"):
         if self.kind == "date":
             read = reading.dates(column, self.convention)
         else:
-            read = reading.numbers(column, self.convention, words=self.kind == "boolean")
+            read = reading.numbers(column, self.convention, words=self.kind == "boolean", whole=self.strays == "codes")
         if read.strays and self.strays != "drop":
             self._report(column, read.strays)
         if (infinite := np.isinf(read.values)).any():

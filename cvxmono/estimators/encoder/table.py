@@ -1,7 +1,6 @@
 """A transformer for tables with text, dates and missing cells, made for models that start on few rows."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -17,6 +16,7 @@ from ...data import frames
 from ...data.arrays import Floats, Matrix, check_columns, check_unmasked, unpadded
 from ...data.columns import Column
 from ...data.kinds import KINDS, kind_of
+from ...data.reading import Hints
 from ...errors import InputError
 from ...storage import Stored
 from .categories import Categories
@@ -24,8 +24,8 @@ from .quantities import Quantity
 
 # An encoding is wide if it has this many columns, and this many for each column of the table.
 _WIDE, _WIDENING = 64, 4
-# Many estimators refuse sparse input. So "auto" stays dense up to this many cells, which take 128 MB.
-_DENSE_CELLS = 16_000_000
+# Many estimators refuse sparse input. So "auto" stays dense below this many rows and cells, which take 512 MB.
+_DENSE_ROWS, _DENSE_CELLS = 100_000, 64_000_000
 
 
 class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", version=2):
@@ -40,8 +40,8 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
             suggest. Cells that are not of that kind become gaps.
         decimal: The decimal mark of numbers in text, "." or ",". None lets the cells show it.
         day_first: Whether 01/02/2024 is in February. None lets the cells show it.
-        sparse_output: True, False, "wide" for a CSR array if the encoding is wide, or "auto" if it is wide and would
-            also take more than 128 MB on the rows of `fit`.
+        sparse_output: True, False, "wide" for a CSR array if the encoding is wide, or "auto" if it is wide and `fit`
+            has 100,000 rows, or rows that would take 512 MB. A monotone estimator suits "auto" to the later steps.
 
     Attributes:
         kinds_: The kind of each column, by its position; "blank" if it had no value.
@@ -117,10 +117,11 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
         encodings = [self._encoding(column, f"{'' if frames.is_frame(X) else 'x'}{column.name}") for column in columns]
         if not (width := _width(encodings)):
             # No estimator takes a table of no columns, so the first column keeps its gap.
-            encodings[0] = replace(encodings[0], labels=("",), keys=("",))  # type: ignore[call-arg]
+            encodings[0] = Categories(encodings[0].name, ("",), ("",), usual_unknown=1.0)
         check_columns(self, X, reset=True)
         wide = width >= max(_WIDE, _WIDENING * len(columns))
-        choices = {"wide": wide, "auto": wide and width * X.shape[0] > _DENSE_CELLS, True: True, False: False}
+        large = X.shape[0] >= _DENSE_ROWS or width * X.shape[0] >= _DENSE_CELLS
+        choices = {"wide": wide, "auto": wide and large, True: True, False: False}
         self._encodings, self.sparse_output_ = tuple(encodings), choices[self.sparse_output]
         return columns
 
@@ -141,11 +142,10 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
                 raise InputError(f"kinds must give one of {KINDS} to a column of X, not {kind!r} to {name!r}.")
 
     def _encoding(self, column: Column, name: str) -> Quantity | Categories:
-        declared = (self.kinds or {}).get(column.name)
-        if (kind := declared or kind_of(column)) == "category":
+        hints = hints_of(self, column.name)
+        if (kind := hints.kind or kind_of(column)) == "category":
             return Categories.fitted(name, column, self.max_categories)
-        order = {None: None, True: "day", False: "month"}[self.day_first]
-        return Quantity.fitted(name, column, kind, order if kind == "date" else self.decimal, bool(declared))
+        return Quantity.fitted(name, column, kind, hints.convention(kind), bool(hints.kind))
 
     def _encode(self, columns: list[Column]) -> Matrix:
         """The encoding. It empties `columns` as it goes, so that what was read of each can be freed."""
@@ -162,6 +162,12 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
                 offset += len(encoding.labels)
         container = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
         return (_sparse if self.sparse_output_ and container == "default" else _dense)(numbers, places, width)
+
+
+def hints_of(encoder: TableEncoder, name: Any) -> Hints:
+    """What an encoder's settings say about a column."""
+    kind = encoder.kinds.get(name) if isinstance(encoder.kinds, Mapping) else None
+    return Hints(kind, encoder.decimal, encoder.day_first)
 
 
 def _table(X: Any) -> Any:
