@@ -95,6 +95,8 @@ def cast(column: Column, form: Form, library: nw.Implementation, hints: Hints = 
             return cells
         places, levels = _matched(column, column.distinct[1], form.levels)
         return native.categorical(column.spread(np.array(places, np.intp), -1), levels, form.ordered, library)
+    if form.holds == "other" and home:
+        return cells
     if form.holds in ("blank", "other"):
         return tidy(column, library, hints)
     same_dtype = home and form.dtype is not None and native.dtype(cells) == form.dtype

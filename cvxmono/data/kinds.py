@@ -15,15 +15,20 @@ from .columns import Column
 KINDS = ("number", "boolean", "date", "category")
 # So few distinct values lose nothing as categories.
 FEW_VALUES = 10
-# If this share of the distinct cells are numbers or dates, the rest are faults rather than categories.
-_MOSTLY = 0.8
+# Where numbers or dates outnumber the other distinct cells, those are faults. Whole numbers, which may be names, must
+# outnumber them this many times.
+_ODDS = 4
 # Plain text shows in a sample of the distinct cells, which saves parsing the others.
 _SAMPLE = 50
+# No list of codes that is longer than this has only one or two with a letter.
+_CODES = 100
 
 _READERS = {spelling.number: "number", spelling.seconds: "date"}
 _CODE = re.compile(r"(?=.*\d)(?=.*[a-z])[a-z\d][a-z\d./-]*")
 _PADDED = re.compile(r"0\d+")
 _MEASURE = re.compile(r"(?:(?:usd|eur|gbp|chf) ?)?-?\d[\d.,]*( [^\d\s]{1,6})?|-?\d+[.,]\d+([^\d\s]{1,6})")
+# A year and a time of day among few other characters, or a day, a foreign month and a year.
+_DATED = re.compile(r"(?=.*\b(19|20)\d\d\b)(?=.*\d:\d\d).{,40}|\d\d?\.? (de )?[^\d\s]{3,10} (de )?(19|20)\d\d")
 
 
 def kind_of(column: Column) -> str:
@@ -38,21 +43,22 @@ def kind_of(column: Column) -> str:
             return "category" if any(column.keys) else "blank"
         if _are_booleans(column, sample):
             return "boolean"
-    if readers and not column.strays(readers[0]):
-        return "category" if readers[0] is spelling.number and _are_padded(cells) else _READERS[readers[0]]
     for read in readers:
-        good, strays = list(compress(cells, ~np.isnan(np.fmax(*column.read(read))))), column.strays(read)
-        if not strays:
-            return _READERS[read]
-        if read is spelling.number and good and _are_codes(good, strays):
+        kind, strays = _READERS[read], column.strays(read)
+        good = list(compress(cells, ~np.isnan(np.fmax(*column.read(read)))))
+        if kind == "number" and good and _are_codes(good, strays):
             return "category"
-        if len(good) > FEW_VALUES and len(good) >= _MOSTLY * (len(good) + len(strays)):
-            kind = _READERS[read]
+        if not strays:
+            return kind
+        if len(good) > max(FEW_VALUES, len(strays) * (_ODDS if kind == "number" and _are_whole(good) else 1)):
             raise _unclear(column, f"holds {kind}s such as {good[0]!r}, but also {strays[0]!r}. Mend that cell", kind)
-    if _half(sample, lambda cell: _MEASURE.fullmatch(spelling.fold(cell))) and _are_measures(_present(cells)):
-        raise _unclear(
-            column, f"holds numbers with a unit, such as {column.strays(spelling.number)[0]!r}. Take the unit off", None
-        )
+    if len(cells) > 2 * FEW_VALUES:
+        if _half(sample, lambda cell: _MEASURE.fullmatch(spelling.fold(cell))) and _are_measures(_present(cells)):
+            example = column.strays(spelling.number)[0]
+            raise _unclear(column, f"holds numbers with a unit, such as {example!r}. Take the unit off")
+        if _half(sample, lambda cell: _DATED.fullmatch(spelling.fold(cell))):
+            example = column.strays(spelling.seconds)[0]
+            raise _unclear(column, f"holds dates in an unknown form, such as {example!r}. Parse them beforehand")
     return "category"
 
 
@@ -84,20 +90,17 @@ def _are_booleans(column: Column, present: list[Any]) -> bool:
     return paired and "unknown" not in column.keys and not any(map(_PADDED.fullmatch, words))
 
 
-def _are_padded(cells: list[Any]) -> bool:
-    """Whether all are digits or gaps, and some have leading zeros."""
-    texts = map(spelling.fold, cells)
-    whole = all(text.isdecimal() or text in spelling.LIKELY_GAPS for text in texts)
-    return whole and any(_PADDED.fullmatch(spelling.fold(cell)) for cell in cells)
+def _are_whole(numbers: list[Any]) -> bool:
+    return all(spelling.fold(cell).isdecimal() for cell in numbers)
 
 
 def _are_codes(numbers: list[Any], strays: list[Any]) -> bool:
     """Whether digits are names: some have leading zeros, or they stand among codes with letters."""
-    if _are_padded(numbers):
+    whole = _are_whole(numbers)
+    if whole and any(_PADDED.fullmatch(spelling.fold(cell)) for cell in numbers):
         return True
-    whole = all(spelling.fold(cell).isdecimal() for cell in numbers)
     # One or two such cells among hundreds of values, or among fractions, are slips of the hand.
-    likely = len(strays) > 2 or (whole and len(numbers) <= 100)
+    likely = len(strays) > 2 or (whole and len(strays) > 0 and len(numbers) <= _CODES)
     return likely and all(map(is_code, strays)) and not _are_measures(numbers + strays)
 
 
@@ -107,7 +110,7 @@ def _are_measures(cells: list[Any]) -> bool:
     return len(found) > 2 * FEW_VALUES and len(found) == len(cells) and len(units) <= 2
 
 
-def _unclear(column: Column, problem: str, kind: str | None) -> Exception:
+def _unclear(column: Column, problem: str, kind: str | None = None) -> Exception:
     gaps = f', or pass TableEncoder(kinds={{{column.name!r}: "{kind}"}}) to make gaps of such cells' if kind else ""
     return column.refuse(
         f'{problem}{gaps}. If these are names, pass TableEncoder(kinds={{{column.name!r}: "category"}}).'

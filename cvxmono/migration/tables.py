@@ -1,8 +1,10 @@
 """`TableEncoder`, as release 0.1.0 pickled it."""
 
+from dataclasses import replace
 from typing import Any
 
 from ..data import containers
+from ..data.forms import Form
 from ..estimators import TableEncoder
 from ..estimators.encoder.categories import Categories
 from ..estimators.encoder.quantities import Quantity
@@ -13,7 +15,15 @@ MOVED: dict[str, Any] = {"estimators.encoder": [TableEncoder]}
 
 def specimen_of(old: Any) -> Any:
     """Today's specimen, from a pandas frame that held the first value of each column, or from None."""
-    return containers.specimen(old)
+    if (specimen := containers.specimen(old)) is None:
+        return None
+    # One object says nothing of the others in its column, which the model therefore got as they came.
+    vague = [
+        name
+        for name, form in specimen.forms.items()
+        if form.holds not in ("text", "blank") and old[name].dtype == object
+    ]
+    return replace(specimen, forms=specimen.forms | {name: Form("other", None) for name in vague})
 
 
 @upgrade("encoder", 1)

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 import cvxmono as cm
 from cvxmono.data import containers, frames
 from cvxmono.estimators import intake
+from cvxmono.migration.tables import specimen_of
 from tests.writings import WRITINGS, customers
 
 LIBRARIES = {"pandas": lambda X: X, "polars": pl.from_pandas, "Arrow": WRITINGS["Arrow"]}
@@ -110,3 +111,11 @@ def test_documents_are_not_padded():
         assert X.dtype == object and X.tolist() == documents
     with pytest.raises(cm.InputError, match="one document per row"):
         intake.cells(BaseEstimator(), np.eye(2), False, intake.form(X))
+
+
+def test_a_specimen_of_the_first_release_leaves_columns_of_objects_alone():
+    later = pd.DataFrame({"code": [1, "2A"], "town": [7, 8], "empty": ["a", "b"]})
+    old = pd.DataFrame({"code": pd.Series([1], dtype=object), "town": ["Oslo"], "empty": [np.nan]})
+    conformed = containers.conform(later, specimen_of(old))
+    assert conformed[["code", "town"]].to_dict("list") == {"code": [1, "2A"], "town": ["7", "8"]}
+    assert conformed["empty"].isna().all() and specimen_of(None) is None

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import tracemalloc
 from decimal import Decimal
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +84,9 @@ def test_the_median_of_whole_numbers_need_not_be_whole():
         ([*(f"1970-01-{day:02}" for day in range(1, 22)), "1970-02-30"], "'1970-02-30'", {"kinds": {"x": "date"}}, 10),
         ([f"{value} kg" for value in VALUES], "unit.* kg", None, None),
         (["13/01/2024", "01/13/2024", "01/02/2024"], "two ways.*'01/02/2024'", None, None),
+        ([*map(str, VALUES[:200]), *(f"<{value}" for value in VALUES[200:])], "'<", None, None),
+        ([f"{day} janvier 2024" for day in range(1, 30)], "unknown form.*janvier", None, None),
+        ([f"2024-01-03 14:{minute} EST" for minute in range(10, 60)], "unknown form.*EST", None, None),
         (["1.5", "2,5", "1,234"], "two ways.*'1,234'", None, None),
         ([1.0, np.inf], "infinity", None, None),
         (["1", "-inf"], "infinity", None, None),
@@ -158,9 +162,9 @@ def test_later_text_among_numbers_is_refused_unless_they_may_be_codes():
 def test_a_column_that_is_largely_unknown_is_named_unless_it_always_was():
     with pytest.warns(cm.CvxmonoWarning, match=r"'x', 50% .*'NO-03'"):
         encode(["Oslo", "Bergen"] * 100, ["NO-03", "Oslo"] * 100)
-    many = wide_table(4000, values=1000)
-    for rows in 50, 2000:
-        assert cm.TableEncoder().fit(many[:rows]).transform(many[2000:]).sum() < 0.3 * 2000 * 10
+    for values, rows in product([30, 150, 1000], [50, 150, 400, 2000]):
+        many = wide_table(6000, values)
+        assert cm.TableEncoder().fit(many[:rows]).transform(many[2000:]).shape[0] == 4000  # with no warning
     assert not encode(["Oslo", "Bergen"] * 100, ["Bodø"]).any()
 
 

@@ -17,7 +17,7 @@ from ...storage import Stored
 # Where most rows have a value of their own, a few repeats are chance. A category then needs this many rows, and share.
 _ID_ROWS, _ID_SHARE = 5, 0.001
 # By how much the share of unknown cells must exceed the expected share, beyond sampling error, to be worth a warning.
-_SURPRISE = 0.2
+_SURPRISE = 0.15
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,10 @@ class Categories(Stored, record="categories"):
         ]
         for _, label, group in sorted(spellings):
             labels.setdefault(int(group), label)
-        # The rows that were left out here estimate those to come, much as in Good and Turing's estimate.
-        unknown = 1 - counts[np.union1d(common, groups[-1:]).astype(np.intp)].sum() / rows
-        usual = float(unknown * rows / max(rows - gaps, 1) + max(rows - gaps, 1) ** -0.5)
+        # Leaving each row out in turn, it would be unknown unless the other rows keep its category.
+        present = max(rows - gaps, 1)
+        known = sum(sizes[at] for at in common if sizes[at] > least and keys[at])
+        usual = float(1 - known / present + present**-0.5)
         return cls(name, tuple(map(labels.__getitem__, common)), tuple(map(keys.__getitem__, common)), usual)
 
     def encode(self, column: Column) -> NDArray[np.int32]:
