@@ -2,7 +2,15 @@
 
 from typing import Any
 
-__all__ = ["CertificateError", "CvxmonoError", "CvxmonoWarning", "InputError", "NoMinimiserError", "SolverError"]
+__all__ = [
+    "CertificateError",
+    "CvxmonoError",
+    "CvxmonoWarning",
+    "InfeasibleError",
+    "InputError",
+    "NoMinimiserError",
+    "SolverError",
+]
 
 
 class CvxmonoError(Exception):
@@ -11,6 +19,25 @@ class CvxmonoError(Exception):
 
 class InputError(CvxmonoError, ValueError):
     """Data or settings that cannot be used; the message names the cause."""
+
+
+class InfeasibleError(InputError):
+    """No coefficients meet all the constraints.
+
+    Attributes:
+        constraints: The positions of the linear constraints that are in conflict.
+        multipliers: The proof m, one entry per constraint. The constraints imply `m . A w <= sum max(m lb, m ub)`,
+            and no w within the bounds and the norm bound meets that.
+    """
+
+    def __init__(self, message: str, constraints: Any = None, multipliers: Any = None, limits: Any = None) -> None:
+        super().__init__(message)
+        self.constraints, self.multipliers, self._limits = constraints, multipliers, limits
+
+    def verify(self) -> None:
+        """Check the proof with no solver, or raise `CertificateError`."""
+        if not self._limits.refuted_by(self.multipliers):
+            raise CertificateError("The multipliers do not prove that the constraints are in conflict.")
 
 
 class CertificateError(CvxmonoError):

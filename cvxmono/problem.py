@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
@@ -13,14 +14,17 @@ from .data.arrays import Floats, as_floats, as_number, check_spellings
 from .data.frames import column_names
 from .errors import InputError
 from .program.balls import TV, Ball
+from .program.groups import Groups
 from .program.losses.base import Loss, as_loss
 from .program.objective import Objective, Rows
 from .program.penalty import Penalty
-from .proof.audit import checksum
+from .proof.audit import checksum, group_losses
 from .proof.certificate import Certificate
+from .proof.evaluation import Evaluation
 from .proof.judge import Answer, Bracket
 from .proof.solution import Path, Solution
 from .solvers import concave, conic
+from .solvers.conflict import refuse_if_infeasible
 from .solvers.log import Log
 from .solvers.reduce.starts import Optimum, PathStarts, Start
 from .solvers.scaling import Scaling
@@ -42,8 +46,11 @@ class Problem:
         bounds: `(lower, upper)` for the coefficients: numbers, one number per column, or None.
         norm_bound: The largest Euclidean norm of the coefficients.
         penalty_scale: One factor per column; `l2`, `l1` and `norm_bound` then act on `penalty_scale * w`.
+            A factor of 0 leaves its column unpenalised.
+        constraints: A `scipy.optimize.LinearConstraint` on the coefficients, dense or sparse, or a list of them.
         fit_intercept: Whether there is an intercept b. It is never penalised or bounded.
         sample_weight: Row weights, which count as repeats.
+        groups: One label per row. The ball then reweights the groups' mean losses, and not the rows.
         copy: With False, X is used where it lies, and must not change while the problem is in use.
     """
 
@@ -59,8 +66,10 @@ class Problem:
         bounds: tuple[Any, Any] | None = None,
         norm_bound: float | None = None,
         penalty_scale: Any = None,
+        constraints: Any = None,
         fit_intercept: bool = True,
         sample_weight: Any = None,
+        groups: Any = None,
         copy: bool = True,
     ) -> None:
         loss = as_loss(loss)
@@ -71,8 +80,10 @@ class Problem:
         self.rows = Rows.checked(X, y, self.sample_weight, loss, copy=copy)
         check_spellings(self.rows.classes)
         shape = (self.rows.X.shape[1], *([len(self.rows.classes)] if loss.task == "multiclass" else []))
-        penalty = Penalty.checked(shape, l2, l1, norm_bound, penalty_scale, bounds)
-        self.objective = Objective(loss, ball, penalty, bool(fit_intercept), self.rows.classes)
+        penalty = Penalty.checked(shape, l2, l1, norm_bound, penalty_scale, bounds, constraints)
+        groups = Groups.checked(groups, len(self.rows.present))
+        self.objective = Objective(loss, ball, penalty, bool(fit_intercept), self.rows.classes, groups)
+        self.objective.ball_on(self.rows)  # which refuses what it cannot take
 
     def __repr__(self) -> str:
         objective, shape = self.objective, f"{len(self.rows.present):,} x {self.rows.X.shape[1]:,}"
@@ -84,7 +95,7 @@ class Problem:
         rows, objective = self.rows, self.objective
         if not objective.ball.is_convex(rows.shares):
             raise InputError(f"{objective.ball} is not convex with row weights so small, so it has no DCP form.")
-        parts = objective.loss, objective.ball, objective.penalty, objective.fit_intercept
+        parts = objective.loss, objective.ball_on(rows), objective.penalty, objective.fit_intercept
         return conic.state(rows.X, rows.y, rows.shares, *parts)
 
     def solve(
@@ -108,6 +119,7 @@ class Problem:
         Raises:
             SolverError: If no answer could be certified. It carries the best one.
             NoMinimiserError: If the classes are separable and nothing keeps the coefficients finite.
+            InfeasibleError: If no coefficients meet the constraints. It carries the proof.
         """
         shape = self.objective.penalty.scale.shape
         if start is not None and not (isinstance(start, Solution) and start.coef.shape == shape):
@@ -115,6 +127,28 @@ class Problem:
         guess = None if start is None else Start(self._scaling.theta(start.coef, start.intercept))
         with _counter(progress) as tick:
             return self._solve(self.objective.ball, solver, tol, max_iter, guess, tick)
+
+    def evaluate(self, coef: ArrayLike, intercept: ArrayLike = 0.0) -> Evaluation:
+        """The worst case of anyone's point, such as the `coef_` and `intercept_` of a scikit-learn model.
+
+        For the multinomial loss `coef` has a column per class, or else a row. A square one is taken to have columns.
+        """
+        objective, rows, shape = self.objective, self.rows, self.objective.penalty.scale.shape
+        point, offset = as_floats(np.ravel(coef), "coef"), as_floats(np.ravel(intercept), "intercept")
+        if np.shape(coef) not in (shape, shape[::-1], (1, *shape)) or len(offset) not in (1, *shape[1:]):
+            raise InputError(f"coef must have the shape {shape}, and intercept the shape {shape[1:]}.")
+        if offset.any() and not objective.fit_intercept:
+            raise InputError("The program has no intercept, so intercept must be 0.")
+        point = point.reshape(shape) if np.shape(coef) == shape else point.reshape(shape[::-1]).T
+        with np.errstate(over="ignore"):
+            scores = rows.table.times(point) + offset
+            losses = objective.loss.value(scores, rows.y)
+        if not np.isfinite(losses).all():
+            raise InputError("The losses overflow at these coefficients.")
+        worst = objective.ball_on(rows).reply_at(losses, rows.shares, scores, rows.y, point)
+        values = worst.value + objective.penalty.value(point), worst.value, float(rows.shares @ losses)
+        losses = np.where(rows.present, rows.expand(losses), np.nan)
+        return Evaluation(*values, rows.expand(worst.weights).copy(), losses, self.solve)
 
     def path(self, radii: ArrayLike, solver: str = "auto", tol: float = 1e-6, *, progress: bool = False) -> Path:
         """Solve and certify at each radius of this problem's kind of ball, starting each solve from the ones before."""
@@ -133,7 +167,10 @@ class Problem:
 
     @cached_property
     def _scaling(self) -> Scaling:
-        return Scaling.of(self.objective, self.rows)
+        scaling = Scaling.of(self.objective, self.rows)
+        if self.objective.penalty.constraints:
+            refuse_if_infeasible(self.objective.penalty, scaling.program.penalty, scaling.lengths)
+        return scaling
 
     @cached_property
     def _checksum(self) -> Floats:
@@ -161,9 +198,14 @@ class Problem:
         return Solution(best, last or first.solver, first.iterations + steps, local, methods)
 
     def _certify(self, objective: Objective, answer: Answer, bracket: Bracket) -> Certificate:
-        point = answer.coef, answer.intercept, self.rows.expand(answer.weights), self.rows.expand(answer.slopes)
+        expand, moves = self.rows.expand, answer.moves
+        if moves and moves.flips is not None and moves.slopes is not None:
+            moves = replace(moves, flips=expand(moves.flips), slopes=expand(moves.slopes))
+        point = answer.coef, answer.intercept, expand(answer.weights), expand(answer.slopes)
         proved = bracket.lower, bracket.upper, bracket.slope, bracket.residual
-        return Certificate(*point, *proved, objective, self.sample_weight, self._checksum, self.feature_names)
+        program = objective, self.sample_weight, self._checksum, self.feature_names
+        losses = group_losses(objective, self.rows, answer.coef, answer.intercept)
+        return Certificate(*point, *proved, *program, losses, multipliers=answer.multipliers, moves=moves)
 
 
 @contextmanager

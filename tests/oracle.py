@@ -5,6 +5,7 @@ import warnings
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
+from scipy.special import xlogy
 
 import cvxmono as cm
 
@@ -17,12 +18,22 @@ def own(family):
 
 
 LOSSES = own(cm.Loss)
+# The kinds of ball that reweight rows and make convex programs.
+REWEIGHTING = [kind for kind in map(cm.Ball.named, own(cm.Ball)) if kind(0.1).form(np.full(50, 0.02))]
+
+
+def amounts(loss, scores):
+    """Regression targets that suit a loss's link: whole numbers with zeros among them, if it takes zeros."""
+    if loss.link is not cm.Poisson.link:
+        return scores
+    y = np.exp(np.clip(scores / 2, -5, 5))
+    return y if getattr(loss, "power", 1) == 2 else np.floor(y) + (np.arange(len(y)) == 0)
 
 
 def targets(loss, signal, rng):
     """Targets of the kind that a loss takes, from three noisy scores per row. Every class appears."""
     if loss.task == "regression":
-        return signal[:, 0]
+        return amounts(loss, signal[:, 0])
     y = signal[:, : 2 if loss.task == "binary" else 3].argmax(axis=1)
     y[:3] = 0, 1, 1 + (loss.task == "multiclass")
     return y
@@ -35,12 +46,24 @@ def gaussian(loss, rows, columns, seed=0):
     if task == "multiclass":
         return X, (X @ rng.normal(size=(columns, 3)) * 2 / np.sqrt(columns) + rng.gumbel(size=(rows, 3))).argmax(axis=1)
     y = X @ rng.normal(size=columns) * 2 / np.sqrt(columns) + rng.normal(size=rows)
-    return X, np.sign(y) if task == "binary" else y
+    return X, np.sign(y) if task == "binary" else amounts(cm.Loss.named(loss)(), y)
+
+
+def deviances(power, scores, y):
+    scores, y = np.asarray(scores, np.longdouble), np.asarray(y, np.longdouble)
+    if power == 1:
+        return 2 * (y * (np.log(y + (y == 0)) - scores) - y + np.exp(scores))
+    if power == 2:
+        return 2 * (scores - np.log(y) + y * np.exp(-scores) - 1)
+    a, b = 2 - np.longdouble(power), 1 - np.longdouble(power)
+    return 2 * (y**a / (a * b) - y * np.exp(b * scores * (y > 0)) / b + np.exp(a * scores) / a)
 
 
 def row_losses(loss, scores, y):
     if loss.name == "multinomial":
         return np.logaddexp.reduce(scores - scores[np.arange(len(y)), y, None], axis=1)
+    if hasattr(loss, "power"):
+        return deviances(loss.power, scores, y)
     errors, margins = scores - y, scores * np.where(y > 0, 1, -1)
     if loss.name == "huber":
         inner = np.minimum(np.abs(errors), loss.threshold)
@@ -56,43 +79,95 @@ def row_losses(loss, scores, y):
     }[loss.name]()
 
 
-def objective(X, y, coef, intercept, loss, ball, l2=0.0, l1=0.0, sample_weight=None, precise=False, scores=None, **_):
+def objective(
+    X, y, coef, intercept, loss, ball, l2=0.0, l1=0.0, sample_weight=None, precise=False, scores=None, **more
+):
     """The objective at a point. `precise` works out the scores in extended precision."""
     loss = cm.Loss.named(loss)() if isinstance(loss, str) else loss
     if precise:
         X = (X.toarray() if sparse.issparse(X) else X).astype(np.longdouble)
-    losses = row_losses(loss, X @ coef + intercept if scores is None else scores, y).astype(float)
-    return ball.worst_case(losses, sample_weight).value + l2 / 2 * np.sum(coef**2) + l1 * np.abs(coef).sum()
+    scores = X @ coef + intercept if scores is None else scores
+    losses = row_losses(loss, scores, y).astype(float)
+    shares = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
+    shares, scaled = shares / shares.sum(), coef.T * more.get("penalty_scale", 1)
+    penalty = l2 / 2 * np.sum(scaled**2) + l1 * np.abs(scaled).sum()
+    if isinstance(ball, cm.Wasserstein):
+        return transported(loss, ball, losses, row_losses(loss, -scores, y).astype(float), shares, coef) + penalty
+    if (groups := more.get("groups")) is not None:
+        members = [(groups == group) * shares for group in np.unique(groups[shares > 0])]
+        losses, shares = [np.average(losses, weights=each) for each in members], np.sum(members, axis=1)
+    return ball.worst_case(losses, shares).value + penalty
 
 
-def by_hand(X, y, loss, ball, l2=0.0, l1=0.0):
+def steepness(loss):
+    return {"huber": lambda: loss.threshold, "quantile": lambda: max(loss.level, 1 - loss.level)}.get(
+        loss.name, lambda: 1
+    )()
+
+
+def transported(loss, ball, losses, flipped, shares, coef):
+    """The worst case over a Wasserstein ball. Where labels change, every breakpoint of the dual is tried."""
+    size = np.linalg.norm(coef * (ball.scale or 1), {1: np.inf, 2: 2, np.inf: 1}[ball.norm])
+    if loss.name == "squared":
+        return (np.sqrt(shares @ losses) + ball.radius * size) ** 2
+    if loss.task == "regression" or ball.label_cost == np.inf:
+        return shares @ losses + ball.radius * steepness(loss) * max(size, 1 / ball.label_cost)
+    prices = np.maximum(np.append((flipped - losses) / ball.label_cost, size), size)
+    return (ball.radius * prices + np.maximum(losses, flipped - ball.label_cost * prices[:, None]) @ shares).min()
+
+
+def by_hand(X, y, loss, ball, l2=0.0, l1=0.0, groups=None, constraints=None, penalty_scale=1):
     """The program as a cvxpy user would write it, with its coefficients and intercept."""
-    (n, d), r = X.shape, ball.radius
+    (n, d), r, part = X.shape, ball.radius, cm.Loss.named(loss)()
     classes = (y.max() + 1,) if loss == "multinomial" else ()
-    w, b, eta, t, u = cp.Variable((d, *classes)), cp.Variable(classes), cp.Variable(), cp.Variable(), cp.Variable(n)
+    w, b, eta, t = cp.Variable((d, *classes)), cp.Variable(classes), cp.Variable(), cp.Variable()
     z = X @ w + (cp.outer(np.ones(n), b) if classes else b)
-    losses = {
-        "absolute": lambda: cp.abs(z - y),
-        "squared": lambda: cp.square(z - y),
-        "huber": lambda: cp.huber(z - y, 1.35) / 2,
-        "quantile": lambda: cp.abs(z - y) / 2,
-        "hinge": lambda: cp.pos(1 - cp.multiply(y, z)),
-        "squared_hinge": lambda: cp.square(cp.pos(1 - cp.multiply(y, z))),
-        "logistic": lambda: cp.logistic(-cp.multiply(y, z)),
-        "multinomial": lambda: cp.log_sum_exp(z, axis=1) - z[np.arange(n), y],
-    }[loss]()
-    constraints = [losses <= eta + u, u >= 0]
+
+    def losses_for(y):
+        return {
+            "absolute": lambda: cp.abs(z - y),
+            "squared": lambda: cp.square(z - y),
+            "huber": lambda: cp.huber(z - y, 1.35) / 2,
+            "quantile": lambda: cp.abs(z - y) / 2,
+            "hinge": lambda: cp.pos(1 - cp.multiply(y, z)),
+            "squared_hinge": lambda: cp.square(cp.pos(1 - cp.multiply(y, z))),
+            "logistic": lambda: cp.logistic(-cp.multiply(y, z)),
+            "multinomial": lambda: cp.log_sum_exp(z, axis=1) - z[np.arange(n), y],
+            "poisson": lambda: 2 * (xlogy(y, y) - cp.multiply(y, z) - y + cp.exp(z)),
+            "gamma": lambda: 2 * (z - np.log(y) + cp.multiply(y, cp.exp(-z)) - 1),
+            "tweedie": lambda: 4 * (cp.multiply(y, cp.exp(-z / 2)) + cp.exp(z / 2) - 2 * np.sqrt(y)),
+        }[loss]()
+
+    losses, p = losses_for(y), np.full(n, 1 / n)
+    if groups is not None:
+        members = 1.0 * (groups == np.unique(groups)[:, None])
+        losses, p = members / members.sum(axis=1, keepdims=True) @ losses, members.mean(axis=1)
+    u = cp.Variable(len(p))
+    limits = [losses <= eta + u, u >= 0]
     if isinstance(ball, cm.TV):
-        risk, constraints = r * t + (1 - r) * eta + cp.sum(u) / n, [*constraints, eta + u <= t]
+        risk, limits = r * t + (1 - r) * eta + p @ u, [*limits, eta + u <= t]
     elif isinstance(ball, cm.CVaR):
-        risk = eta + cp.sum(u) / (n * (1 - r))
+        risk = eta + p @ u / (1 - r)
     elif isinstance(ball, cm.ChiSquare):
-        risk = eta + np.sqrt((1 + r) / n) * cp.norm(u)
+        risk = eta + np.sqrt(1 + r) * cp.norm(cp.multiply(np.sqrt(p), u))
+    elif isinstance(ball, cm.KL):
+        terms = cp.Variable(len(p))
+        risk, limits = eta + r * t, [limits[0], cp.ExpCone(u, t * np.ones(len(p)), terms), p @ terms <= t]
     else:
-        terms = cp.Variable(n)
-        risk, constraints = eta + r * t, [constraints[0], cp.ExpCone(u, t * np.ones(n), terms), cp.sum(terms) / n <= t]
-    penalty = (l2 and l2 / 2 * cp.sum_squares(w)) + (l1 and l1 * cp.sum(cp.abs(w)))
-    return cp.Problem(cp.Minimize(risk + penalty), constraints), w, b
+        limits = [steepness(part) * cp.norm(w, {1: np.inf, 2: 2, np.inf: 1}[ball.norm]) <= t]
+        if ball.label_cost < np.inf and part.task == "binary":
+            losses = cp.maximum(losses, losses_for(-y) - ball.label_cost * t)
+        elif ball.label_cost < np.inf:
+            limits.append(steepness(part) / ball.label_cost <= t)
+        risk = cp.square(cp.norm(z - y) / np.sqrt(n) + r * cp.pos(t)) if loss == "squared" else p @ losses + r * t
+    if constraints is not None:
+        for row, low, high in zip(
+            sparse.csr_array(constraints.A).toarray(), constraints.lb, constraints.ub, strict=True
+        ):
+            limits += [row @ w >= low] * bool(low > -np.inf) + [row @ w <= high] * bool(high < np.inf)
+    scaled = np.diag(penalty_scale * np.ones(d)) @ w
+    penalty = (l2 and l2 / 2 * cp.sum_squares(scaled)) + (l1 and l1 * cp.sum(cp.abs(scaled)))
+    return cp.Problem(cp.Minimize(risk + penalty), limits), w, b
 
 
 def solve_quietly(problem, solver, **options):

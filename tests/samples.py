@@ -5,11 +5,12 @@ import tracemalloc
 import numpy as np
 
 import cvxmono as cm
+from tests.oracle import LOSSES, REWEIGHTING, amounts
 
-CLASSIFICATION = ("logistic", "hinge", "squared_hinge", "multinomial")
-REGRESSION = ("squared", "absolute", "quantile", "huber")
-LOSSES = CLASSIFICATION + REGRESSION
-BALLS = (cm.TV(0.03), cm.CVaR(0.2), cm.ChiSquare(0.1), cm.KL(0.05))
+REGRESSION = tuple(name for name in LOSSES if cm.Loss.named(name).task == "regression")
+CLASSIFICATION = tuple(name for name in LOSSES if name not in REGRESSION)
+RADII = {cm.TV: 0.03, cm.CVaR: 0.2, cm.ChiSquare: 0.1}
+BALLS = tuple(kind(RADII.get(kind, 0.05)) for kind in dict.fromkeys([*RADII, *REWEIGHTING]))
 
 
 def sample(loss, rows=80, columns=4, seed=0):
@@ -19,7 +20,7 @@ def sample(loss, rows=80, columns=4, seed=0):
     score = X @ np.linspace(1.5, -1, columns) * np.sqrt(4 / columns) + random.normal(size=rows)
     if loss == "multinomial":
         return X, np.digitize(score, [-1, 1])
-    return X, np.sign(score) if loss in CLASSIFICATION else score
+    return X, np.sign(score) if loss in CLASSIFICATION else amounts(cm.Loss.named(loss)(), score)
 
 
 def estimator(loss, **settings):
@@ -27,7 +28,7 @@ def estimator(loss, **settings):
 
 
 def scores(model, X):
-    return getattr(model, "decision_function", model.predict)(X)
+    return model.decision_function(X) if hasattr(model, "classes_") else model.loss_.link.forward(model.predict(X))
 
 
 def peak_bytes(work):

@@ -1,7 +1,7 @@
 """The products that the solvers need from a design matrix A, each as a sum over the rows of a table."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,10 @@ class Design:
         if self.table.entries < 8000:  # too small to gain from the product's symmetry
             return (self.explicit.T * weights).dot(self.explicit)
         return self.table.total(in_cache(self._block_gram, GRAM_ROWS), np.sqrt(weights)[:, None])
+
+    def pooled(self, groups: Indices, count: int, weights: Floats) -> Matrix:
+        """The weighted sum of the rows of A in each of `count` groups."""
+        return self.table.total(partial(_pooled, count), groups, weights)
 
     def gram_of(self, rows: Indices, weights: Floats) -> Floats:
         """The Gram matrix of some rows, without the explicit copy that `take` would make."""
@@ -120,6 +124,13 @@ class Standardised(Design):
         gradient = (self.table.centred_product(self.centre, self.scale, duals).T / self.scale).T
         return np.concatenate([gradient, [duals.sum(axis=0)]]) if self.ones else gradient
 
+    def pooled(self, groups: Indices, count: int, weights: Floats) -> Matrix:
+        sums = self.table.total(lambda X, *parts: _pooled(count, centred(X, self.centre), *parts), groups, weights)
+        ones = np.bincount(groups, weights, count)[:, None][:, : int(self.ones)]
+        if self.table.is_sparse:
+            return sparse.hstack([sums * (1 / self.scale), sparse.csr_array(ones)], format="csr")
+        return np.hstack([sums / self.scale, ones])
+
     def _block_gram(self, X: Floats, roots: Floats) -> Floats:
         block, width = centred(X, self.centre) * roots, len(self.scale)
         total = np.empty((self.shape[1],) * 2)
@@ -127,6 +138,10 @@ class Standardised(Design):
         if self.ones:
             total[-1] = total[:, -1] = np.append(roots.T @ block / self.scale, roots.T @ roots)
         return total
+
+
+def _pooled(count: int, X: Matrix, groups: Indices, weights: Floats) -> Matrix:
+    return sparse.csc_array((weights, groups, np.arange(len(groups) + 1)), (count, len(groups))) @ X
 
 
 def _sparse_gram(A: Matrix, weights: Floats) -> Floats:

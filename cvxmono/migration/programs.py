@@ -7,6 +7,7 @@ from ..program import balls, losses
 from ..program.objective import Objective
 from ..program.penalty import Penalty
 from ..proof import Certificate, Path, Solution
+from ..storage.records import Fields, upgrade
 
 MOVED: dict[str, Any] = {
     "balls.base": [balls.Ball, balls.WorstCase],
@@ -29,3 +30,8 @@ MOVED: dict[str, Any] = {
     "program": [Objective],
     "solution": [Path, Solution],
 }
+
+
+@upgrade("robust", 1)
+def _without_constraints(saved: Fields) -> Fields:
+    return {"constraints": None, "unpenalised": None} | saved

@@ -14,6 +14,8 @@ from ..data.table import Table
 from ..errors import InputError
 from ..storage import Stored
 from .balls.base import Ball
+from .balls.grouped import Grouped
+from .groups import Groups
 from .losses.base import Loss
 from .penalty import Penalty
 
@@ -21,11 +23,12 @@ LARGEST_SCORES = 50_000_000  # rows times classes; a solve holds some twenty arr
 
 
 @dataclass(frozen=True, eq=False)
-class Objective(Stored, record="objective"):
+class Objective(Stored, record="objective", version=2):
     """`sup_{q in ball} sum_i q_i loss(x_i . w + b, y_i) + penalty(w)`: everything but the data.
 
     Attributes:
         classes: The labels, in the order of the scores; for a binary loss the second one is +1. None in regression.
+        groups: If there are any, the ball reweights their mean losses and not the rows.
     """
 
     loss: Loss
@@ -33,6 +36,15 @@ class Objective(Stored, record="objective"):
     penalty: Penalty
     fit_intercept: bool
     classes: Any = None
+    groups: Groups | None = None
+
+    def ball_on(self, rows: "Rows") -> Ball:
+        """The ball, bound to the loss and to the rows."""
+        groups = self.groups and self.groups.among(rows.present)
+        ball = self.ball.bound(self.loss, rows.y, len(self.penalty.scale), groups)
+        if groups and ball.relaxation is not ball:
+            raise InputError(f"{ball} is not convex, and takes no groups. Use TV.")
+        return Grouped(ball.radius, ball, groups) if groups else ball
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +129,7 @@ class Rows:
         if loss.task != "regression":
             return 1.0
         scales = []
-        for guess in self.baseline(loss), 0.0:
+        for guess in (self.baseline(loss), 0.0) if np.ptp(self.y) else (0.0,):
             losses = loss.value(np.full(len(self.y), guess), self.y)
             scales.append(min(abs(float(self.shares @ losses)), 1e4 * typical_size(losses)))
         return min(filter(None, scales), default=1.0)

@@ -1,23 +1,24 @@
 """Penalties and limits on the coefficients. The intercept is always free."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
 
 from ..data.arrays import Floats, as_floats, as_number
 from ..errors import InputError
 from ..storage import Stored
+from .constraints import Linear
+from .feasible import project
+from .terms import Box, Dual, Lasso, Ridge, Sphere, Term, length
 
 
 @dataclass(frozen=True, eq=False)
-class Penalty(Stored, record="penalty"):
-    """`l2/2 |s w|^2 + l1 |s w|_1`, subject to `|s w| <= norm_bound` and `lower <= w <= upper`.
+class Penalty(Stored, record="penalty", version=2):
+    """`l2/2 |s w|^2 + l1 |s w|_1`, subject to `|s w| <= norm_bound`, `lower <= w <= upper` and linear constraints.
 
-    The arrays `scale` (s), `lower` and `upper` have the shape of the coefficients.
+    The arrays `scale` (s), `lower` and `upper` have the shape of the coefficients. A scale of 0 leaves one unpenalised.
     """
 
     l2: float
@@ -26,9 +27,12 @@ class Penalty(Stored, record="penalty"):
     scale: Floats
     lower: Floats
     upper: Floats
+    constraints: Linear | None = None
 
     @classmethod
-    def checked(cls, shape: tuple[int, ...], l2: Any, l1: Any, norm_bound: Any, scale: Any, bounds: Any) -> "Penalty":
+    def checked(
+        cls, shape: tuple[int, ...], l2: Any, l1: Any, norm_bound: Any, scale: Any, bounds: Any, constraints: Any = None
+    ) -> "Penalty":
         """Build one from a user's settings, for coefficients of the given shape."""
         if bounds is not None and (not hasattr(bounds, "__len__") or len(bounds) != 2):
             raise InputError("bounds must be a pair (lower, upper) of numbers, vectors or None.")
@@ -42,9 +46,10 @@ class Penalty(Stored, record="penalty"):
             _spread(1.0 if scale is None else as_floats(np.atleast_1d(scale), "penalty_scale"), shape, "penalty_scale"),
             _spread(-np.inf if lower is None else lower, shape, "The lower bound"),
             _spread(np.inf if upper is None else upper, shape, "The upper bound"),
+            Linear.checked(constraints, shape),
         )
-        if scale is not None and penalty.scale.min() <= 0:
-            raise InputError("penalty_scale must be positive.")
+        if scale is not None and (penalty.scale.min() < 0 or np.array_equal(scale, 0)):
+            raise InputError("penalty_scale must be positive, or 0 for some columns that are to go unpenalised.")
         if bounds is not None:
             if not np.all((penalty.lower <= penalty.upper) & (penalty.lower < np.inf) & (penalty.upper > -np.inf)):
                 raise InputError("Each lower bound must be at most its upper bound, and neither may be NaN.")
@@ -57,27 +62,40 @@ class Penalty(Stored, record="penalty"):
         """Whether any coefficient has a bound."""
         return bool(self.lower.max() > -np.inf or self.upper.min() < np.inf)
 
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """The terms that are in force."""
+        terms = (
+            self.l2 > 0 and Ridge(self.l2, self.scale),
+            self.l1 > 0 and Lasso(self.l1 * self.scale),
+            self.boxed and Box(self.lower, self.upper),
+            self.constraints,
+            self.norm_bound < np.inf and Sphere(self.norm_bound, self.scale),
+        )
+        return tuple(term for term in terms if term)
+
+    @property
+    def held(self) -> Any:
+        """Which coefficients it keeps finite without help from the bounds and constraints."""
+        return (self.scale > 0) & (self.l2 > 0 or self.l1 > 0 or self.norm_bound < np.inf)
+
     @property
     def coercive(self) -> bool:
-        """Whether it keeps the coefficients finite without help from the bounds."""
-        return self.l2 > 0 or self.l1 > 0 or self.norm_bound < np.inf
+        """Whether that is all of them."""
+        return bool(self.held.all())
 
     @property
     def separable(self) -> bool:
-        """Whether it is a sum of one term for each coefficient: l2, l1 and bounds."""
-        return self.norm_bound == np.inf
+        """Whether it is a sum of one term for each coefficient: l2, l1 and bounds, with no column left out."""
+        return self.norm_bound == np.inf and self.constraints is None and bool(self.scale.all())
 
     def norm(self, coef: Floats) -> float:
         """`|s w|`."""
-        scaled = (self.scale * coef).ravel()
-        return math.sqrt(scaled @ scaled)
+        return length(self.scale * coef)
 
     def value(self, coef: Floats) -> float:
         """The penalty, or infinity outside the limits."""
-        norm = self.norm(coef)
-        if norm > self.norm_bound * (1 + 1e-13) or (self.boxed and np.any(self.clip(coef) != coef)):
-            return np.inf
-        return self.l2 / 2 * norm**2 + (self.l1 and self.l1 * float(np.abs(self.scale * coef).sum()))
+        return sum((term.value(coef) for term in self.terms), 0.0)
 
     def clip(self, coef: Floats) -> Floats:
         """The nearest point within the bounds."""
@@ -86,67 +104,49 @@ class Penalty(Stored, record="penalty"):
     def pull_in(self, coef: Floats) -> Floats:
         """Bring a point that lies just outside the limits within them."""
         coef = self.clip(coef)
+        if self.constraints:
+            with np.errstate(all="ignore"):
+                return project(self, coef)
         if self.norm_bound == np.inf or (norm := self.norm(coef)) <= self.norm_bound:
             return coef
-        least = self.clip(np.zeros_like(coef))
+        least = self.clip(coef * (self.scale == 0))
         return self.clip(least + (coef - least) * ((self.norm_bound - self.norm(least)) / (norm - self.norm(least))))
 
-    def conjugate(self, force: Floats, error: Floats | None = None) -> float:
-        """`sup_w force . w - penalty(w)` over the limits, at the worse end of an `error` in each force."""
-        if error is not None:
-            side = force
-            if self.boxed:
-                ends = (self.clip(np.sign(self._beyond_l1(force + sign * error)) * 1e300) for sign in (1, -1))
-                side = np.add(*ends)
-            force = force + np.copysign(error, side)
-        pull = self._beyond_l1(force)
-        if self.norm_bound == np.inf:
-            return self._separable(force, pull, 0.0)
+    def dual(self, force: Floats, error: Any = 0.0, multipliers: Floats | None = None) -> Dual:
+        """`sup_w force . w - penalty(w)`, with the linear constraints relaxed by their multipliers."""
+        dual = Dual(force, error)
+        return self.constraints.dual(dual, multipliers) if self.constraints else dual
 
-        # Any multiplier of the norm bound gives an upper bound on the conjugate; the best one gives its value.
-        def excess(multiplier: float) -> float:
-            return min(self.norm(self._maximiser(pull, multiplier)), 2 * self.norm_bound) - self.norm_bound
+    def conjugate(self, dual: Dual) -> float:
+        """That supremum, once the other terms have joined it."""
+        with np.errstate(all="ignore"):
+            for term in self.terms:
+                dual = term.dual(dual, None)
+            return dual.value()
 
-        multiplier = max(float(np.linalg.norm(pull)) / self.norm_bound - self.l2, 0.0)
-        if self.boxed and excess(0.0) <= 0:
-            multiplier = 0.0
-        elif self.boxed:
-            high = multiplier + self.l2
-            while excess(high) > 0:
-                high *= 2
-            multiplier = brentq(excess, 0, high, xtol=1e-15 * high)
-        return self._separable(force, pull, multiplier) + multiplier / 2 * self.norm_bound**2
+    def refuted_by(self, multipliers: Floats) -> bool:
+        """Whether the multipliers add the constraints up to one that no point within the other limits meets."""
+        assert self.constraints
+        if np.any(self.constraints.lower > self.constraints.upper):
+            return True
+        dual = self.dual(np.zeros(self.scale.shape), 0.0, multipliers)
+        dual = dual._replace(force=dual.force * (np.abs(dual.force) > 100 * dual.error), error=0.0)
+        return Penalty(0, 0, self.norm_bound, self.scale, self.lower, self.upper).conjugate(dual) < 0
 
-    def to_cvxpy(self, coef: Any) -> tuple[Any, list[Any]]:
-        """The penalty and its constraints, for a cvxpy variable."""
+    def rescaled(self, stretch: Floats, factor: float) -> tuple["Penalty", Any]:
+        """The same for `stretch * w`, over `factor`, and what each linear constraint was divided by."""
+        stretch = np.broadcast_to(stretch, self.scale.shape)
+        constraints, lengths = self.constraints.rescaled(stretch) if self.constraints else (None, None)
+        limits = self.lower * stretch, self.upper * stretch, constraints
+        return Penalty(self.l2 / factor, self.l1 / factor, self.norm_bound, self.scale / stretch, *limits), lengths
+
+    def to_cvxpy(self, coef: Any) -> tuple[Any, list[Any], Any]:
+        """The penalty for a cvxpy variable, its constraints, and the one whose multipliers are the linear ones'."""
         import cvxpy as cp
 
-        flat = cp.vec(coef, order="C")
-        scaled = cp.multiply(self.scale.ravel(), flat)
-        objective = (self.l2 and cp.sum_squares(math.sqrt(self.l2 / 2) * scaled)) + (
-            self.l1 and cp.norm1(self.l1 * scaled)
-        )
-        constraints = [cp.norm(scaled / self.norm_bound) <= 1] if self.norm_bound < np.inf else []
-        for sign, bound in (1, self.lower.ravel()), (-1, self.upper.ravel()):
-            if len(finite := np.flatnonzero(np.isfinite(bound))):
-                constraints.append(sign * (flat[finite] - bound[finite]) >= 0)
-        return objective, constraints
-
-    def _beyond_l1(self, force: Floats) -> Floats:
-        pull = force / self.scale
-        return pull - np.clip(pull, -self.l1, self.l1) if self.l1 else pull
-
-    def _maximiser(self, pull: Floats, multiplier: float) -> Floats:
-        if curvature := self.l2 + multiplier:
-            return self.clip(pull / (curvature * self.scale))
-        return self.clip(np.where(pull == 0, 0, np.copysign(np.inf, pull)))
-
-    def _separable(self, force: Floats, pull: Floats, multiplier: float) -> float:
-        scaled = self.scale * self._maximiser(pull, multiplier)
-        if not np.isfinite(scaled).all():
-            return np.inf
-        gain = force / self.scale - self.l1 * np.sign(scaled) - (self.l2 + multiplier) / 2 * scaled
-        return float(np.vdot(gain, scaled))
+        stated = {term: term.to_cvxpy(cp.vec(coef, order="C")) for term in self.terms}
+        limits = [limit for _, each in stated.values() for limit in each]
+        return sum(cost for cost, _ in stated.values()), limits, self.constraints and stated[self.constraints][1][-1]
 
 
 def _spread(values: Any, shape: tuple[int, ...], name: str) -> Floats:

@@ -1,6 +1,7 @@
 """Check each field of a certificate against the data, and against what the judge finds there."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,32 +9,62 @@ import numpy as np
 from ..data.arrays import Floats
 from ..data.frames import column_names
 from ..errors import CertificateError, InputError
-from ..program.objective import Rows
+from ..program.groups import Groups
+from ..program.objective import Objective, Rows
 from .judge import Answer, Bracket, judge
 from .rounding import of_a_sum
 
 
-def audit(claim: Any, X: Any, y: Any) -> Rows:
+def audit(claim: Any, X: Any, y: Any, groups: Any = None) -> Rows:
     """The checked rows, if the certificate is true of them."""
     check_shapes(claim)
     try:
         rows = Rows.checked(X, y, claim.sample_weight, claim.objective.loss, copy=False)
+        given = Groups.checked(groups, len(rows.present))
     except InputError as error:
         raise CertificateError(f"This is not the certified data: {error}") from error
     _check_layout(claim, rows, column_names(X))
+    if given and not (
+        (own := claim.objective.groups) and np.array_equal(own.labels[own.codes], given.labels[given.codes])
+    ):
+        raise CertificateError("These are not the certified groups.")
     sizes = np.append(rows.norms, np.linalg.norm(rows.y)) * math.sqrt(len(rows.y))
     if not np.all(np.abs(checksum(rows) - claim.checksum) <= 1e-12 * sizes):
         raise CertificateError("This is not the certified data: its values or their order differ.")
     if np.any(claim.weights[~rows.present]) or np.any(claim.slopes[~rows.present]):
         raise CertificateError("The weights or slopes use a row whose sample weight is zero.")
 
-    answer = Answer(claim.coef, claim.intercept, claim.weights[rows.present], claim.slopes[rows.present])
     try:
         with np.errstate(all="ignore"):
-            _check_claims(claim, judge(claim.objective, rows, answer), rows)
+            _check_claims(claim, judge(claim.objective, rows, answer_of(claim, rows)), rows)
+            _check_groups(claim, rows)
     except (ArithmeticError, ValueError) as error:
         raise CertificateError(f"The certificate's numbers cannot be worked with: {error}") from error
     return rows
+
+
+def answer_of(claim: Any, rows: Rows) -> Answer:
+    """A certificate's point and duals, without the rows of weight zero."""
+    present, moves = rows.present, claim.moves
+    if moves and moves.flips is not None:
+        moves = replace(moves, flips=moves.flips[present], slopes=moves.slopes[present])
+    duals = claim.weights[present], claim.slopes[present]
+    return Answer(claim.coef, claim.intercept, *duals, multipliers=claim.multipliers, moves=moves)
+
+
+def group_losses(objective: Objective, rows: Rows, coef: Floats, intercept: Any) -> Floats | None:
+    """The mean loss of each group, or 0 if it has no weight."""
+    if (groups := objective.groups) is None:
+        return None
+    losses = objective.loss.value(rows.table.times(coef) + intercept, rows.y)
+    return groups.totals(rows.expand(rows.shares * losses)) / (groups.totals(rows.expand(rows.shares)) + 1e-300)
+
+
+def _check_groups(claim: Any, rows: Rows) -> None:
+    if (losses := group_losses(claim.objective, rows, claim.coef, claim.intercept)) is not None:
+        floor = 1e-6 * losses.max() + 1e-9 * rows.typical_loss(claim.objective.loss)
+        if not np.allclose(claim.group_losses, losses, rtol=0, atol=floor):
+            raise CertificateError(f"The groups' losses are stated as {claim.group_losses}, but they are {losses}.")
 
 
 def _check_claims(claim: Any, found: Bracket, rows: Rows) -> None:
@@ -61,13 +92,34 @@ def check_shapes(claim: Any) -> None:
         raise CertificateError(f"The certificate's classes, {classes}, do not fit its loss and coefficients.")
     if claim.feature_names is not None and [isinstance(name, str) for name in claim.feature_names] != [True] * shape[0]:
         raise CertificateError(f"The certificate's feature_names must be {shape[0]} pieces of text.")
-    expected = {"coef": shape, "intercept": shape[1:], "weights": (count,), "slopes": (count, *shape[1:])}
+    expected: dict[str, Any] = {
+        "coef": shape,
+        "intercept": shape[1:],
+        "weights": (count,),
+        "slopes": (count, *shape[1:]),
+    }
     expected["checksum"] = (shape[0] + 1,)
-    if claim.sample_weight is not None:
-        expected["sample_weight"] = (count,)
+    linear, groups, moves = claim.objective.penalty.constraints, claim.objective.groups, claim.moves
+    arrays = {name: getattr(claim, name) for name in (*expected, "sample_weight", "multipliers", "group_losses")}
+    expected["sample_weight"] = None if claim.sample_weight is None else (count,)
+    expected |= {"multipliers": linear and linear.lower.shape, "group_losses": groups and groups.labels.shape}
+    if moves:
+        arrays |= {"shift": moves.shift, "flips": moves.flips, "flipped slopes": moves.slopes}
+        expected |= {"shift": shape} | dict.fromkeys(
+            ["flips", "flipped slopes"], None if moves.flips is None else (count,)
+        )
     for name, size in expected.items():
-        if np.shape(values := getattr(claim, name)) != size or not np.isfinite(values).all():
-            raise CertificateError(f"The certificate's {name} must be finite, and of shape {size}.")
+        values = arrays[name]
+        if (values is None) != (size is None) or (values is not None and np.shape(values) != size):
+            raise CertificateError(
+                f"The certificate's {name} must be {'absent' if size is None else f'of shape {size}'}."
+            )
+        if values is not None and not np.isfinite(values).all():
+            raise CertificateError(f"The certificate's {name} must be finite.")
+    if groups and (
+        groups.codes.shape != (count,) or not np.array_equal(np.unique(groups.codes), range(len(groups.labels)))
+    ):
+        raise CertificateError("The certificate's groups must give each row one of their labels, and use each label.")
 
 
 def _check_layout(claim: Any, rows: Rows, names: tuple[str, ...] | None) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..data.arrays import Floats, Indices, as_shares
 from ..display import Displayed, Table
+from ..errors import InputError
 from ..program.objective import Objective
 from ..storage import Stored, files
 from . import certificate_file, summary
@@ -17,7 +18,7 @@ from .judge import Answer
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Certificate(Stored, Displayed, Answer, record="certificate"):
+class Certificate(Stored, Displayed, Answer, record="certificate", version=2):
     """`lower <= optimum <= upper`, with everything but the data that is needed to check it.
 
     Attributes:
@@ -33,6 +34,10 @@ class Certificate(Stored, Displayed, Answer, record="certificate"):
         sample_weight: The caller's row weights, if any.
         checksum: A weighted sum of each column of X and of y, which ties the certificate to its data.
         feature_names: The names of the columns, if X had any.
+        multipliers: One per linear constraint, or None. Raising the end that binds by h changes the optimum by about
+            `-multiplier * h`, so a multiplier is positive at an upper end, negative at a lower one, and otherwise 0.
+        group_losses: The mean loss of each group, in the order of `group_table`, or None.
+        moves: The dual variables of a Wasserstein adversary, or None.
     """
 
     lower: float
@@ -43,6 +48,7 @@ class Certificate(Stored, Displayed, Answer, record="certificate"):
     sample_weight: Floats | None
     checksum: Floats
     feature_names: tuple[str, ...] | None = None
+    group_losses: Floats | None = None
 
     @property
     def gap(self) -> float:
@@ -63,6 +69,30 @@ class Certificate(Stored, Displayed, Answer, record="certificate"):
     def dropped(self) -> Indices:
         """The positions of the rows from which the adversary takes weight, the largest loss of weight first."""
         return self._moved(-1)
+
+    @property
+    def binding(self) -> Indices:
+        """The positions of the linear constraints that hold the point in place."""
+        return np.flatnonzero([] if self.multipliers is None else self.multipliers)
+
+    @property
+    def group_weights(self) -> Floats | None:
+        """The adversary's weight on each group, in the order of `group_table`, or None."""
+        return self.objective.groups.totals(self.weights) if self.objective.groups else None
+
+    def constraint_table(self) -> dict[str, Any]:
+        """One line per linear constraint: its `lower` end, `value`, `upper` end and `multiplier`."""
+        if (linear := self.objective.penalty.constraints) is None:
+            raise InputError("The program has no linear constraints.")
+        ends = {"lower": linear.lower.copy(), "value": linear.rows @ self.coef.ravel(), "upper": linear.upper.copy()}
+        return ends | {"multiplier": np.array(self.multipliers)}
+
+    def group_table(self) -> dict[str, Any]:
+        """One line per group, sorted by label: the `group`, its `share`, the adversary's `weight` and its `loss`."""
+        if (groups := self.objective.groups) is None:
+            raise InputError("The program has no groups.")
+        shares = {"group": groups.labels.copy(), "share": groups.totals(self.shares), "weight": self.group_weights}
+        return shares | {"loss": np.array(self.group_losses)}
 
     def table(self, X: Any = None, y: Any = None) -> dict[str, Any]:
         """One line per row of the data, in its order: `pandas.DataFrame(certificate.table())`.
@@ -106,13 +136,15 @@ class Certificate(Stored, Displayed, Answer, record="certificate"):
         """Read a file that `save` wrote, as `from_json` does."""
         return cls.from_json(Path(path).read_bytes())
 
-    def verify(self, X: Any, y: Any) -> None:
+    def verify(self, X: Any, y: Any, groups: Any = None) -> None:
         """Recompute both bounds from the data, with no solver. If X has column names, they must be the certified ones.
+
+        The certificate holds the groups, as it does the sample weights. Pass `groups` to check that they are yours.
 
         Raises:
             CertificateError: If the data is not the certified data, or the bounds do not follow from it.
         """
-        audit(self, X, y)
+        audit(self, X, y, groups)
 
     def _moved(self, sign: int) -> Indices:
         shares = self.shares

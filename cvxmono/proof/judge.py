@@ -3,10 +3,12 @@
 For q in the ball, slopes g in the domain of the conjugate and a = q g with sum(a) = 0 when there is an intercept,
 
     -sum_i q_i conj_i(g_i) - penalty_conj(-X'a)  <=  optimum  <=  objective(coef, intercept).
+
+Linear constraints add `A'm` to `X'a` and take `support(m)` off. A Wasserstein ball adds u, and the rows that it flips.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +16,10 @@ import numpy as np
 
 from ..data.arrays import Floats, scale_rows
 from ..errors import CertificateError
+from ..program.balls import Ball
+from ..program.balls.wasserstein import Moves
 from ..program.objective import Objective, Rows
+from ..program.terms import Dual
 from . import rounding
 from .rounding import EPSILON, HARMLESS
 
@@ -27,11 +32,21 @@ class Answer:
     intercept: Any
     weights: Floats
     slopes: Floats
+    multipliers: Floats | None = field(default=None, kw_only=True)
+    moves: Moves | None = field(default=None, kw_only=True)
 
     @cached_property
     def duals(self) -> Floats:
         """`a = q g`."""
-        return scale_rows(self.slopes, self.weights)
+        return sum(scale_rows(slopes, weights) for weights, slopes, _ in self.parts)  # type: ignore[return-value]
+
+    @property
+    def parts(self) -> list[tuple[Floats, Floats, int]]:
+        """The weights and slopes of the rows as they are, and of any with changed labels, with a sign for the label."""
+        if self.moves is None or self.moves.flips is None or self.moves.slopes is None:
+            return [(self.weights, self.slopes, 1)]
+        flipped = self.weights * self.moves.flips
+        return [(self.weights - flipped, self.slopes, 1), (flipped, self.moves.slopes, -1)]
 
 
 @dataclass(frozen=True)
@@ -57,39 +72,43 @@ class Bracket:
 
 def judge(objective: Objective, rows: Rows, answer: Answer) -> Bracket:
     """Bound the optimum on both sides. A dual that misses an equality by more than rounding proves only -inf."""
-    _check_feasible(objective, rows, answer)
-    upper, slope, noise = _upper(objective, rows, answer)
+    ball = objective.ball_on(rows)
+    gain = ball.gain(answer.moves, rows.shares, answer.slopes) if answer.moves else 0.0
+    _check_feasible(objective, ball, rows, answer)
+    upper, slope, noise = _upper(objective, ball, rows, answer)
     lower, residual = _lower(objective, rows, answer, abs(upper))
+    lower += gain
     if lower > upper + 1e-9 * abs(upper) + 100 * noise:
         raise CertificateError(f"The lower bound {lower} exceeds the upper {upper}: a loss or ball is defined wrongly.")
     return Bracket(min(lower, upper), upper, slope, residual, noise)
 
 
-def _check_feasible(objective: Objective, rows: Rows, answer: Answer) -> None:
-    weights, ball = answer.weights, objective.ball
+def _check_feasible(objective: Objective, ball: Ball, rows: Rows, answer: Answer) -> None:
+    weights = answer.weights
     if not (weights.min() >= 0 and abs(weights.sum() - 1) <= 1e-12):
         raise CertificateError("The weights are not a probability distribution.")
     if not (distance := ball.distance(weights, rows.shares)) <= ball.radius + 1e-12 * min(ball.radius + 0.01, 1):
         raise CertificateError(f"The weights lie outside the ball: their distance is {distance}, not {ball.radius}.")
-    if not np.abs(objective.loss.clip(answer.slopes, rows.y) - answer.slopes).max() <= 1e-14:
-        raise CertificateError("A slope lies outside the domain of the loss's conjugate.")
+    for _, slopes, sign in answer.parts:
+        if not np.abs(objective.loss.clip(slopes, sign * rows.y) - slopes).max() <= 1e-14:
+            raise CertificateError("A slope lies outside the domain of the loss's conjugate.")
     if not objective.fit_intercept and np.any(answer.intercept):
         raise CertificateError("The program has no intercept, but the answer has one.")
 
 
-def _upper(objective: Objective, rows: Rows, answer: Answer) -> tuple[float, float, float]:
+def _upper(objective: Objective, ball: Ball, rows: Rows, answer: Answer) -> tuple[float, float, float]:
     """The objective at the point, its slope in the radius, and its rounding."""
     scores = rows.table.times(answer.coef) + answer.intercept
     losses = objective.loss.value(scores, rows.y)
-    worst = objective.ball.reply(losses, rows.shares)
+    worst = ball.reply_at(losses, rows.shares, scores, rows.y, answer.coef)
     upper = worst.value + objective.penalty.value(answer.coef)
     if not math.isfinite(upper):
         raise CertificateError("The coefficients break their limits, or the objective is not finite there.")
 
     # A score is a sum of rounded terms, so a loss is only known to within its change over a few of their last digits.
-    size, found = abs(upper), (objective, rows, answer, scores, losses, worst)
-    if not (noise := rounding.quick_noise(*found)) <= HARMLESS * size:
-        noise = rounding.careful_noise(*found)
+    size, found = abs(upper), (objective.loss, rows, answer, scores, worst)
+    if not (noise := rounding.quick_noise(*found, losses)) <= HARMLESS * size:
+        noise = rounding.careful_noise(*found, ball)
     if not noise <= 1e-8 * size:
         # Rounding grows with the coefficients, so huge ones must not buy a wide allowance.
         allowed = 1e-8 * size + 1e-10 * rows.typical_loss(objective.loss)
@@ -107,8 +126,10 @@ def _lower(objective: Objective, rows: Rows, answer: Answer, size: float) -> tup
     loss, duals, count = objective.loss, answer.duals, len(rows.y)
     # An intercept absorbs an offset of the targets, whose digits would otherwise cancel in the sum.
     offset = rows.baseline(loss) if objective.fit_intercept and loss.in_units(1.0) else 0.0
-    terms = loss.conjugate(answer.slopes, rows.y - offset if offset else rows.y)
-    lower = -float(answer.weights @ terms) - 2 * EPSILON * float(answer.weights @ np.abs(terms))
+    lower = 0.0
+    for weights, slopes, sign in answer.parts:
+        terms = loss.conjugate(slopes, sign * rows.y - offset)
+        lower -= float(weights @ terms) + 2 * EPSILON * float(weights @ np.abs(terms))
     term, residual, origin = _penalty_term(objective, rows, answer, size)
     if objective.fit_intercept:
         total = np.abs(duals.sum(axis=0))
@@ -125,18 +146,23 @@ def _penalty_term(objective: Objective, rows: Rows, answer: Answer, size: float)
     through, and charged at the returned point. Also returns the residual, and what was taken off each column.
     """
     penalty, duals = objective.penalty, answer.duals
-    force = rounding.quick_force(rows, duals, objective.fit_intercept)
-    term = penalty.conjugate(force.value, force.error)
-    if term - penalty.conjugate(force.value) <= HARMLESS / 100 * size:
+
+    def relaxed(force: rounding.Force) -> Dual:
+        shift = answer.moves.shift if answer.moves else 0.0
+        return penalty.dual(force.value - shift, force.error + EPSILON * np.abs(shift), answer.multipliers)
+
+    dual = relaxed(force := rounding.quick_force(rows, duals, objective.fit_intercept))
+    term = penalty.conjugate(dual)
+    if term - penalty.conjugate(dual._replace(error=0.0)) <= HARMLESS / 100 * size:
         return term, 0.0, force.origin
 
-    force = rounding.careful_force(rows, duals, objective.fit_intercept)
-    term = penalty.conjugate(force.value, force.error)
-    allowed = rounding.excusable(objective, rows, duals, force, size)
+    dual = relaxed(force := rounding.careful_force(rows, duals, objective.fit_intercept))
+    term = penalty.conjugate(dual)
+    allowed = rounding.excusable(objective, rows, duals, force, size) + 4 * (dual.error - force.error)
     # The excuse goes first to the sum's own error, and what is left of it to the miss.
-    spare = np.maximum(allowed - force.error, 0)
-    missed = np.clip(force.value, -spare, spare)
-    excused = penalty.conjugate(force.value - missed, np.maximum(force.error - allowed, 0))
+    spare = np.maximum(allowed - dual.error, 0)
+    missed = np.clip(dual.force, -spare, spare)
+    excused = penalty.conjugate(dual._replace(force=dual.force - missed, error=np.maximum(dual.error - allowed, 0)))
     excused += float(np.vdot(np.abs(missed), np.abs(answer.coef)))
     if not excused < term:
         return term, 0.0, force.origin

@@ -13,6 +13,8 @@ from ..data.arrays import Floats, Mask, Matrix
 from ..data.cells import MOST_COLUMNS
 from ..data.matrix import Design
 from ..data.table import BLOCK, Table, centred, in_cache
+from ..program.balls import Ball, WorstCase
+from ..program.losses import Loss
 from ..program.objective import Objective, Rows
 
 EPSILON = float(np.finfo(float).eps)
@@ -86,24 +88,24 @@ def _cancelling(rows: Rows, origin: Floats, weights: Floats, ridge: Floats, unev
     return cancelling
 
 
-def quick_noise(objective: Objective, rows: Rows, point: Any, scores: Floats, losses: Floats, worst: Any) -> float:
+def quick_noise(loss: Loss, rows: Rows, point: Any, scores: Floats, worst: WorstCase, losses: Floats) -> float:
     """How far the last digits of the scores can move the worst case, if every row is of the usual size."""
     size = (rows.norms @ np.abs(point.coef) / math.sqrt(len(losses)) + np.abs(point.intercept)).max()
     blurred = scores.copy()
     blurred.T[slice(None) if scores.ndim == 1 else 0] += 4 * EPSILON * size
-    noise = float(np.abs(worst.weights) @ np.abs(objective.loss.value(blurred, rows.y) - losses))
+    noise = float(np.abs(worst.weights) @ np.abs(loss.value(blurred, rows.y) - losses))
     return noise + 2 * EPSILON * size * math.sqrt(len(losses) * np.vdot(point.duals, point.duals))
 
 
-def careful_noise(objective: Objective, rows: Rows, point: Any, scores: Floats, losses: Floats, worst: Any) -> float:
+def careful_noise(loss: Loss, rows: Rows, point: Any, scores: Floats, worst: WorstCase, ball: Ball) -> float:
     """The same with each score moved, for the worse, by the rounding of its own terms."""
     terms = rows.table.stack(lambda X: np.concatenate([abs(block) @ np.abs(point.coef) for block in _slices(X)]))
     blur = 4 * EPSILON * (terms + np.abs(point.intercept))
     noise = float(np.vdot(np.abs(point.duals), blur)) / 2
     if scores.ndim == 2:
         blur *= 1 - 2 * (rows.y[:, None] == np.arange(scores.shape[1]))
-    highest = np.maximum(*(objective.loss.value(scores + sign * blur, rows.y) for sign in (1, -1)))
-    return noise + abs(objective.ball.reply(highest, rows.shares).value - worst.value)
+    highest = np.maximum(*(loss.value(scores + sign * blur, rows.y) for sign in (1, -1)))
+    return noise + abs(ball.reply_at(highest, rows.shares, scores, rows.y, point.coef).value - worst.value)
 
 
 def _slices(X: Matrix) -> list[Matrix]:

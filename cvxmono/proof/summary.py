@@ -19,7 +19,10 @@ def tables(certificate: Any) -> list[Table]:
     summary = [
         ("loss", objective.loss),
         ("ball", objective.ball),
-        ("penalty", ", ".join(limits + ["bounds"] * penalty.boxed) or "none"),
+        (
+            "penalty",
+            ", ".join(limits + ["bounds"] * penalty.boxed + ["constraints"] * bool(penalty.constraints)) or "none",
+        ),
         ("lower", f"{certificate.lower:.10g}"),
         ("upper", f"{certificate.upper:.10g}"),
         ("gap", f"{certificate.gap:.2g}"),
@@ -32,7 +35,22 @@ def tables(certificate: Any) -> list[Table]:
         if len(rows) > _SHOWN:
             moved.append(("...", f"{len(rows) - _SHOWN:,} more", None, None))
     adversary = [Table(moved, ("row", "status", "share", "weight"), "Adversary")] if moved else []
+    if objective.groups:
+        groups = certificate.group_table()
+        adversary = [_largest(groups, groups["loss"], "Groups, by loss")]
+    if penalty.constraints:
+        columns = {"constraint": range(len(certificate.multipliers))} | certificate.constraint_table()
+        title = f"Constraints, of which {len(certificate.binding):,} bind"
+        adversary.append(_largest(columns, np.abs(certificate.multipliers), title))
     return [Table(summary, title="Certificate: lower <= optimum <= upper"), *adversary, _coefficients(certificate)]
+
+
+def _largest(columns: dict[str, Any], sizes: Any, title: str) -> Table:
+    order = np.argsort(-sizes, kind="stable")[:_SHOWN_COLUMNS]
+    lines = [tuple(values[at] for values in columns.values()) for at in order]
+    if len(sizes) > len(order):
+        lines.append((f"... {len(sizes) - len(order):,} more", *[None] * (len(columns) - 1)))
+    return Table(lines, tuple(columns), title)
 
 
 def _coefficients(certificate: Any) -> Table:

@@ -33,7 +33,10 @@ WARM_SCREENING = 0.6  # of those rows are enough when the start is near
 def candidates(program: Scaled, tol: float, start: Start | None, log: Log) -> Iterator[Candidate]:
     """Yield each answer that is likely to be within `tol`, from the quickest method first and the surest last."""
     adversary, penalty = bind(program.ball, program.shares, tol / 10), program.penalty
-    if penalty.l1 and not penalty.l2 and penalty.scale.size > FEW and not penalty.clip(0 * penalty.scale).any():
+    lasso = (
+        penalty.l1 and not penalty.l2 and penalty.scale.all() and not (penalty.constraints or program.ball.moves_rows)
+    )
+    if lasso and penalty.scale.size > FEW and not penalty.clip(0 * penalty.scale).any():
         solve = partial(_all_columns, adversary, tol, log)
         return log.trying("chosen columns", columns.rounds(program, start, solve, log))
     return _all_columns(adversary, tol, log, program, start)
@@ -42,11 +45,11 @@ def candidates(program: Scaled, tol: float, start: Start | None, log: Log) -> It
 def _all_columns(
     adversary: Adversary, tol: float, log: Log, program: Scaled, start: Start | None
 ) -> Iterator[Candidate]:
-    first, surest = _linear_solvers(program)
+    first, surest = _linear_solvers(program, adversary)
     pace, other = (BOLD, STEADY) if adversary.bold else (STEADY, BOLD)
     attempt, zero = partial(_attempt, program, adversary, tol, log), lambda *_: FirstPoint(np.zeros(program.shape))
     needed = (SCREENED_ROWS[0] * program.size + SCREENED_ROWS[1]) * (WARM_SCREENING if start else 1)
-    if first is Direct and len(program.y) >= needed * adversary.screening_cost:
+    if first is Direct and not program.penalty.constraints and len(program.y) >= needed * adversary.screening_cost:
         yield from log.trying("screening", screening.rounds(program, adversary, tol, start, log))
     if start:
         warm = attempt(first, pace, partial(near, start), WARM_STEPS, sparing=True)
@@ -58,11 +61,15 @@ def _all_columns(
     yield from log.trying("careful interior point", attempt(surest, CAREFUL, zero, 2 * STEPS, sparing=True))
 
 
-def _linear_solvers(program: Scaled) -> tuple[Callable[[System], Linear], Callable[[System], Linear]]:
+def _linear_solvers(
+    program: Scaled, adversary: Adversary
+) -> tuple[Callable[[System], Linear], Callable[[System], Linear]]:
     """The quickest way to solve the Newton system, and the surest one that fits in memory."""
     count, size, penalty = len(program.y), program.size, program.penalty
     # Under l1 alone the penalty's Hessian spans too many digits to be inverted.
-    by_rows = len(program.shape) == 1 and (penalty.l2 or not penalty.l1)
+    by_rows = (
+        len(program.shape) == 1 and (penalty.l2 or not penalty.l1) and adversary.by_rows and not penalty.constraints
+    )
     first: Callable[[System], Linear]
     if by_rows and size > FEW and count <= min(size / 2, LARGEST_KERNEL):
         first = OverRows

@@ -11,8 +11,9 @@ from ..data.arrays import Floats
 from ..errors import InputError, SolverError
 from ..program.balls import Band
 from ..program.losses.base import highest
+from ..proof.audit import answer_of
 from ..proof.certificate import Certificate
-from ..proof.judge import Answer, judge
+from ..proof.judge import judge
 from . import conic
 from .cvxpy_call import installed, run_solver
 from .scaling import Scaled, Scaling
@@ -32,10 +33,10 @@ def descend(
         SolverError: If a step fails, or `max_iter` steps are too few. It carries the best point.
     """
     objective, rows = scaling.objective, scaling.rows
-    weights, slopes = relaxed.weights[rows.present], relaxed.slopes[rows.present]
+    duals = answer_of(relaxed, rows)
 
     def certify(coef: Floats, intercept: Any) -> Certificate:
-        bracket = judge(objective, rows, Answer(coef, intercept, weights, slopes))
+        bracket = judge(objective, rows, replace(duals, coef=coef, intercept=intercept))
         proved = {name: getattr(bracket, name) for name in ("lower", "upper", "slope", "residual")}
         return replace(relaxed, coef=coef, intercept=intercept, objective=objective, **proved)
 
@@ -51,7 +52,7 @@ def descend(
         step = _Step(scaling.program, scaling.theta(best.coef, best.intercept))
         for name in names if solver == "auto" else [solver]:
             if (theta := step.solve(name)) is not None:
-                point = scaling.restore(theta, weights, slopes)
+                point = scaling.restore(theta, duals.weights, duals.slopes)
                 found = certify(point.coef, point.intercept)
                 if found.upper < (1 - tol) * best.upper:
                     best = found

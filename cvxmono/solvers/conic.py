@@ -1,6 +1,6 @@
 """The program in cvxpy, for any of its solvers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from ..program.balls.base import Ball
 from ..program.balls.forms import Band
 from ..program.losses.base import Loss
 from ..program.penalty import Penalty
-from .scaling import Scaled
+from .scaling import Candidate, Scaled
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +23,8 @@ class ConvexProgram:
         intercept: The variable for the intercept, or None.
         scores: The constraint that defines the scores; its multipliers are the duals a.
         losses: The constraint that bounds the losses; its multipliers are the adversary's weights q.
+            None for the squared loss over a Wasserstein ball.
+        others: More constraints whose multipliers a certificate needs, by name.
     """
 
     problem: Any
@@ -30,6 +32,7 @@ class ConvexProgram:
     intercept: Any
     scores: Any
     losses: Any
+    others: dict[str, Any] = field(default_factory=dict)
 
     def constrain(self, *constraints: Any) -> Any:
         """The cvxpy problem with more constraints. Solving it fills in `coef` and `intercept`."""
@@ -37,7 +40,7 @@ class ConvexProgram:
 
 
 def state(
-    X: Matrix, y: Floats, shares: Floats, loss: Loss, ball: Ball | Band, penalty: Penalty, fit_intercept: bool
+    X: Matrix, y: Floats, shares: Floats, loss: Loss, ball: Any, penalty: Penalty, fit_intercept: bool
 ) -> ConvexProgram:
     """Write the program down."""
     import cvxpy as cp
@@ -49,11 +52,15 @@ def state(
     linear = X @ coef
     if fit_intercept:
         linear += cp.outer(np.ones(len(y)), intercept) if classes else intercept
-    defined, bounded = linear - scores == 0, loss.to_cvxpy(scores, y) <= levels
-    worst_case, ball_constraints = ball.to_cvxpy(levels, shares)
-    cost, limits = penalty.to_cvxpy(coef)
-    problem = cp.Problem(cp.Minimize(worst_case + cost), [defined, bounded, *ball_constraints, *limits])
-    return ConvexProgram(problem, coef, intercept, defined, bounded)
+    defined, unnamed = linear - scores == 0, []
+    if getattr(ball, "moves_rows", False):
+        worst_case, named = ball.state(loss, y, shares, scores, levels, coef)
+    else:
+        named = {"losses": loss.to_cvxpy(scores, y) <= levels}
+        worst_case, unnamed = ball.to_cvxpy(levels, shares)
+    cost, limits, relaxed = penalty.to_cvxpy(coef)
+    problem = cp.Problem(cp.Minimize(worst_case + cost), [defined, *named.values(), *unnamed, *limits])
+    return ConvexProgram(problem, coef, intercept, defined, named.get("losses"), named | {"multipliers": relaxed})
 
 
 def state_scaled(program: Scaled, ball: Ball | Band) -> ConvexProgram:
@@ -66,3 +73,12 @@ def solved_theta(stated: ConvexProgram) -> Floats:
     """The coefficients that a solver found, with the intercept last."""
     coef = stated.coef.value
     return coef if stated.intercept is None else np.concatenate([coef, [stated.intercept.value]])
+
+
+def solved_candidate(stated: ConvexProgram, shares: Floats) -> Candidate:
+    """The point and the multipliers that a solver found."""
+    found = {name: np.reshape(each.dual_value, -1) for name, each in stated.others.items() if each is not None}
+    weights, duals = found.get("losses", shares), np.reshape(stated.scores.dual_value, stated.scores.shape)
+    if (flipped := found.get("flipped scores")) is not None:
+        weights, duals = np.append(weights, found["flips"]), np.append(duals - flipped, flipped)
+    return Candidate(solved_theta(stated), weights, duals, found.get("multipliers"), found.get("shift"))

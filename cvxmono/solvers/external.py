@@ -9,7 +9,7 @@ import numpy as np
 from ..data.arrays import Floats
 from ..errors import InputError, SolverError
 from ..program.losses.base import Loss, highest
-from .conic import ConvexProgram, solved_theta, state_scaled
+from .conic import ConvexProgram, solved_candidate, state_scaled
 from .cvxpy_call import installed, run_solver
 from .scaling import Candidate, Scaled
 
@@ -47,8 +47,7 @@ def candidates(
         tick()
         if stated.scores.dual_value is None:
             raise SolverError(f"{solver} returned no duals")
-        duals = np.reshape(stated.scores.dual_value, stated.scores.shape)
-        return Candidate(solved_theta(stated), np.reshape(stated.losses.dual_value, -1), duals)
+        return solved_candidate(stated, program.shares)
 
     stated, start = state_scaled(program, program.ball), np.zeros(program.shape)
     # Only an interior-point solver is exact enough for Newton's steps, and only exponential cones call for them.

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data.arrays import Floats, Mask, scale_rows
+from ..data.arrays import Floats, Mask
 from ..data.cells import Giants, column_of, with_cells
 from ..data.matrix import lengths
 from ..program.objective import Objective, Rows
@@ -39,8 +39,8 @@ def answers(
                 tamed &= ~np.isin(giants.columns, giants.columns[pulling])
                 break
             candidate.duals[giants.rows[idle]] = 0
-            for theta, weights, slopes in repair(scaling.program, candidate, tol):
-                answer = scaling.restore(theta, weights, slopes)
+            for repaired in repair(scaling.program, candidate, tol):
+                answer = scaling.restore(*repaired)
                 yield replace(answer, slopes=_pinned(objective, rows, giants, ~tamed, idle, answer))
         else:
             return
@@ -61,7 +61,9 @@ def _pinned(objective: Objective, rows: Rows, giants: Giants, which: Mask, idle:
         cells = np.flatnonzero(giants.columns == column)
         at, reach = giants.rows[cells], giants.values[cells] * weights[giants.rows[cells]]
         slopes[at] = 0
-        pull = -column_of(rows.table, column) @ scale_rows(slopes, weights)
+        pull = -column_of(rows.table, column) @ replace(answer, slopes=slopes).duals
+        if answer.multipliers is not None and objective.penalty.constraints:
+            pull -= objective.penalty.constraints.push(answer.multipliers, answer.coef.shape)[column]
         wanted = np.multiply.outer(np.divide(1, reach, out=0 * reach, where=reach != 0), pull)
         possible = objective.loss.clip(wanted, rows.y[at])
         best = np.argmax(np.abs(reach) * (lengths(possible - wanted) <= 1e-9 * lengths(wanted)))

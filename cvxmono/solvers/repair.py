@@ -1,10 +1,15 @@
 """Turn a backend's answer, which misses its constraints by its own tolerance, into answers that meet them."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from ..data.arrays import Floats, Mask, scale_rows
+from ..data.matrix import Design
+from ..data.table import Table, as_dense
+from ..program.balls.wasserstein import Transport
 from .adversaries import bind
 from .linear.curvature import Coupled, Separate
 from .linear.direct import factorise
@@ -13,34 +18,74 @@ from .scaling import Candidate, Scaled
 LARGEST_PROJECTION = 4000  # coefficients; the projection factorises a square matrix of this size
 
 
-def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """Yield `(theta, weights, slopes)`, cheapest repair first, for the judge to choose from."""
-    theta, weights, _ = candidate
-    theta = np.concatenate([program.penalty.pull_in(theta[: program.width]), theta[program.width :]])
-    if theta.ndim == 2 and not (program.penalty.l1 or program.penalty.boxed):
+class Repaired(NamedTuple):
+    """A `Candidate` with slopes in place of its duals."""
+
+    theta: Floats
+    weights: Floats
+    slopes: Floats
+    multipliers: Any = None
+    shift: Any = None
+
+
+def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[Repaired]:
+    """Yield answers, cheapest repair first, for the judge to choose from."""
+    theta, weights, penalty = candidate.theta, np.maximum(candidate.weights, 0), program.penalty
+    theta = np.concatenate([penalty.pull_in(theta[: program.width]), theta[program.width :]])
+    if theta.ndim == 2 and not (penalty.l1 or penalty.boxed or penalty.constraints):
         theta -= theta.mean(axis=1, keepdims=True)  # changes no loss, and can only lower the penalty
-    weights = np.maximum(weights, 0)
+    rows = program if len(weights) == len(program.y) else with_both_labels(program)
     # Where a weight is only the solver's noise, so is the slope, which could be of any size.
     slopes = candidate.slopes
-    limit = 1e3 * np.abs(slopes[weights > 1e-4 * program.shares]).max(initial=0)
-    slopes = program.loss.clip(np.minimum(np.maximum(slopes, -limit), limit), program.y)
+    limit = 1e3 * np.abs(slopes[weights > 1e-4 * rows.shares]).max(initial=0)
+    slopes = program.loss.clip(np.minimum(np.maximum(slopes, -limit), limit), rows.y)
     weights = bind(program.ball, program.shares).pull_in(weights / weights.sum())
+    found = Repaired(theta, weights, slopes, _binding(program, theta, candidate.multipliers), candidate.shift)
+
     sizes = np.abs(theta[: program.width])
     if sizes.max() < 1e-2:
         theta = _snap(program, theta, sizes < np.inf, 0.0)
-    if program.penalty.l1:
-        # On the central path a coefficient's size times the slack in its dual constraint is tiny: the smaller is zero.
-        force = np.abs(program.force(weights, slopes)[: program.width])
-        theta = _snap(program, theta, sizes < 1 - force / (program.penalty.l1 * program.penalty.scale), tol / 2)
+    # On the central path a coefficient's size times the slack in its dual constraint is tiny: the smaller is zero.
+    if penalty.l1:
+        force = np.abs(_force(rows, found)[: program.width])
+        theta = _snap(program, theta, sizes < 1 - force / (penalty.l1 * penalty.scale), tol / 2)
+    if found.shift is not None and (ball := cast(Transport, program.ball)).norm == np.inf:
+        theta = _snap(program, theta, sizes < 1 - np.abs(found.shift / ball.scale) / ball.spent(found.shift), tol / 2)
+    found = found._replace(theta=theta)
 
-    if program.penalty.coercive or program.penalty.boxed:
-        yield theta, weights, _shrink(program, weights, _balance(program, weights, slopes), tol)
-    if theta.size <= LARGEST_PROJECTION:
+    if penalty.coercive or penalty.boxed:
+        yield _shrink(rows, _balanced(rows, found), tol)
+    if found.shift is not None:  # which can take what the penalty does not
+        moved = _balanced(rows, found)
+        yield _shrink(rows, moved._replace(shift=found.shift + _miss(rows, moved)[0][: program.width]), tol)
+    if theta.size <= LARGEST_PROJECTION or 0 < np.count_nonzero(~penalty.held) < LARGEST_PROJECTION:
         for _ in range(3):
-            slopes = _project(program, theta, weights, slopes)
-            yield theta, weights, _shrink(program, weights, _balance(program, weights, slopes), tol)
+            found = _project(rows, found)
+            yield _shrink(rows, _balanced(rows, found), tol)
     # Losses are not negative, which is all the proof that an exact fit needs.
-    yield theta, weights, np.zeros_like(slopes)
+    yield Repaired(theta, weights if rows is program else program.shares, np.zeros_like(slopes[: len(program.y)]))
+
+
+def _binding(program: Scaled, theta: Floats, multipliers: Floats | None) -> Floats | None:
+    """The multipliers, with exact zeros for the constraints that have far more room than multiplier."""
+    if (linear := program.penalty.constraints) is None or multipliers is None:
+        return None
+    below, above = linear.rooms(theta[: program.width])[0]
+    return np.where(np.abs(multipliers) > 1e-2 * np.where(multipliers > 0, above, below), multipliers, 0)
+
+
+def _force(program: Scaled, found: Repaired) -> Floats:
+    """The pull on theta that is left for the penalty to hold."""
+    force, penalty = program.force(found.weights, found.slopes), program.penalty
+    if found.shift is not None:
+        force[: program.width] -= found.shift
+    if penalty.constraints and found.multipliers is not None:
+        force[: program.width] -= penalty.constraints.push(found.multipliers, penalty.scale.shape)
+    return force
+
+
+def _balanced(program: Scaled, found: Repaired) -> Repaired:
+    return found._replace(slopes=_balance(program, found.weights, found.slopes))
 
 
 def _snap(program: Scaled, theta: Floats, held: Mask, cost: float) -> Floats:
@@ -78,48 +123,103 @@ def _stationary(flows: Floats) -> Floats:
     return factors
 
 
-def _shrink(program: Scaled, weights: Floats, slopes: Floats, tol: float) -> Floats:
-    """With l1 alone the dual needs `|X'a| <= l1`, which scaling all slopes achieves, with room for rounding."""
-    penalty = program.penalty
-    if not penalty.l1 or penalty.l2 or penalty.norm_bound < np.inf:
-        return slopes
-    ratios = program.force(weights, slopes)[: program.width] / (penalty.l1 * penalty.scale)
-    unbounded = np.isinf(np.where(ratios > 0, penalty.upper, penalty.lower))
-    # A larger miss comes from a column whose price is below rounding, and the judge lets that through.
-    return slopes / max(np.abs(ratios[unbounded & (np.abs(ratios) < 1.01)]).max(initial=0) * (1 + tol / 1000), 1)
+def _shrink(program: Scaled, found: Repaired, tol: float) -> Repaired:
+    """Scale all the duals down until they keep to the ball's radius and, with l1 alone, to `|X'a| <= l1`."""
+    penalty, weights, excess = program.penalty, found.weights, 1.0
+    if penalty.l1 and not penalty.l2 and penalty.norm_bound == np.inf:
+        ratios = _force(program, found)[: program.width] / (penalty.l1 * penalty.scale)
+        unbounded = np.isinf(np.where(ratios > 0, penalty.upper, penalty.lower)) & (penalty.scale > 0)
+        # A larger miss comes from a column whose price is below rounding, and the judge lets that through.
+        excess = max(np.abs(ratios[unbounded & (np.abs(ratios) < 1.01)]).max(initial=0) * (1 + tol / 1000), 1)
+    if found.shift is not None and not program.loss.quadratic:
+        ball = cast(Transport, program.ball)
+        flipped = weights[len(weights) // 2 :] if ball.flips else np.zeros(1)
+        used = ball.spent(found.shift) / ball.steepness + (ball.flips and ball.label_cost * flipped.sum())
+        excess = max(excess, used / ball.radius if ball.radius else np.inf)
+        if ball.flips:
+            weights = weights + (1 - 1 / excess) * np.append(flipped, -flipped)
+    if excess == 1:
+        return found
+    slopes = scale_rows(found.slopes, found.weights / np.maximum(weights, 1e-300) / excess)
+    others = (None if each is None else each / excess for each in (found.multipliers, found.shift))
+    return Repaired(found.theta, weights, slopes, *others)
 
 
-def _project(program: Scaled, theta: Floats, weights: Floats, slopes: Floats) -> Floats:
-    """The least change of the slopes that makes `-A'a` a subgradient of the penalty at theta.
+def _miss(program: Scaled, found: Repaired) -> tuple[Floats, Floats]:
+    """By how much the force misses a subgradient of the penalty, and how far it may at no first-order cost."""
+    penalty, width = program.penalty, program.width
+    force, coef, softness = _force(program, found), found.theta[:width], np.zeros(found.theta.shape)
+    ridge, prices = penalty.l2 * penalty.scale**2, penalty.l1 * penalty.scale
+    if penalty.norm_bound < np.inf:
+        pull = np.vdot(force[:width], coef * (penalty.scale > 0)) - np.vdot(prices, np.abs(coef))
+        ridge = np.maximum(ridge, pull / penalty.norm_bound**2 * penalty.scale**2)
+    excess = force[:width] - ridge * coef
+    low = np.where(np.abs(excess) * (coef - np.maximum(penalty.lower, -1e30)) < excess**2, -np.inf, -prices)
+    high = np.where(np.abs(excess) * (np.minimum(penalty.upper, 1e30) - coef) < excess**2, np.inf, prices)
+    force[:width] = excess - np.clip(excess, low, high)
+    softness[:width] = ridge + 1e6 * np.minimum(excess - low, high - excess).clip(0, 1)
+    return force, softness
 
-    Each slope moves in proportion to its distance from the edge of its domain, so that it stays inside.
+
+def _project(program: Scaled, found: Repaired) -> Repaired:
+    """The least change of the slopes and multipliers that makes the force a subgradient of the penalty at theta.
+
+    Each moves in proportion to its distance from the edge of its domain, so that it stays inside.
     """
-    penalty, width, y = program.penalty, program.width, program.y
+    (theta, weights, slopes, multipliers, _), width, y = found, program.width, program.y
     if slopes.ndim == 1:
         low, high = program.loss.domain(y)
         room = np.minimum(np.minimum(slopes - low, high - slopes), np.abs(slopes).max())
         metric: Separate | Coupled = Separate(weights * room)
     else:
         metric = Coupled(weights, slopes + (y[:, None] == np.arange(slopes.shape[1])), 0 * weights, slopes)
-
-    # The force that each coefficient can hold in place, and how much it may miss that at no first-order cost.
-    force, coef, softness = program.force(weights, slopes), theta[:width], np.zeros(theta.shape)
-    ridge, prices = penalty.l2 * penalty.scale**2, penalty.l1 * penalty.scale
-    if penalty.norm_bound < np.inf:
-        pull = np.vdot(force[:width], coef) - np.vdot(prices, np.abs(coef))
-        ridge = np.maximum(ridge, pull / penalty.norm_bound**2 * penalty.scale**2)
-    excess = force[:width] - ridge * coef
-    low = np.where(np.abs(excess) * (coef - np.maximum(penalty.lower, -1e30)) < excess**2, -np.inf, -prices)
-    high = np.where(np.abs(excess) * (np.minimum(penalty.upper, 1e30) - coef) < excess**2, np.inf, prices)
-    miss = force.copy()
-    miss[:width] = excess - np.clip(excess, low, high)
-    softness[:width] = ridge + 1e6 * np.minimum(excess - low, high - excess).clip(0, 1)
+    miss, softness = _miss(program, found)
     # Columns that are collinear up to rounding leave a miss, which belongs with the column that was rounded most.
     softness[:width].T[...] += 1e-13 * np.abs(slopes).max() * program.blur
 
-    matrix = metric.gram(program.design) + np.diag(softness.ravel())
-    inverse, change = factorise(matrix.copy()), np.zeros(theta.size)
+    # In a wide program the ridge takes the miss of its own columns, and only the unpenalised ones are mended.
+    design, linear, columns = program.design, program.penalty.constraints, np.arange(len(theta))
+    if theta.size > LARGEST_PROJECTION:
+        columns = np.append(np.flatnonzero(program.penalty.scale.reshape(width, -1)[:, 0] == 0), columns[width:])
+        design, linear = Design(Table(design.explicit[:, columns])), None
+    matrix, miss = metric.gram(design) + np.diag(softness[columns].ravel()), miss[columns]
+    if linear and multipliers is not None:
+        rows, give = as_dense(linear.rows), np.maximum(np.abs(multipliers), linear.lower == linear.upper)
+        matrix[: rows.shape[1], : rows.shape[1]] += rows.T * give @ rows
+    inverse, change = factorise(matrix.copy()), np.zeros(miss.size)
     for _ in range(2):
         change += inverse(miss.ravel() - matrix @ change)
-    shift = metric.times(program.design.scores(change.reshape(theta.shape)))
-    return program.loss.clip(slopes + scale_rows(shift, 1 / np.maximum(weights, 1e-300)), y)
+    if linear and multipliers is not None:
+        multipliers = multipliers + give * (rows @ change[: rows.shape[1]])
+        multipliers *= np.isfinite(np.where(multipliers > 0, linear.upper, linear.lower))
+    shift = metric.times(design.scores(change.reshape(miss.shape)))
+    slopes = program.loss.clip(slopes + scale_rows(shift, 1 / np.maximum(weights, 1e-300)), y)
+    return found._replace(slopes=slopes, multipliers=multipliers)
+
+
+def with_both_labels(program: Scaled) -> Scaled:
+    """Every row twice, the second time with the other label."""
+    twice: Any = _Twice(program.design)
+    return replace(program, design=twice, y=np.append(program.y, -program.y), shares=np.tile(program.shares, 2))
+
+
+@dataclass(frozen=True, eq=False)
+class _Twice:
+    once: Design
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return 2 * self.once.shape[0], self.once.shape[1]
+
+    @property
+    def explicit(self) -> Any:
+        return self.once.explicit[np.tile(np.arange(self.once.shape[0]), 2)]
+
+    def scores(self, theta: Floats) -> Floats:
+        return np.tile(self.once.scores(theta), 2)
+
+    def gradient(self, duals: Floats) -> Floats:
+        return self.once.gradient(duals.reshape(2, -1).sum(axis=0))
+
+    def gram(self, weights: Floats) -> Floats:
+        return self.once.gram(weights.reshape(2, -1).sum(axis=0))

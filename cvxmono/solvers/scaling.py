@@ -9,6 +9,7 @@ import numpy as np
 from ..data.arrays import Floats, Indices, scale_rows
 from ..data.matrix import Design, Standardised
 from ..program.balls.base import Ball
+from ..program.balls.wasserstein import Moves
 from ..program.losses.base import Loss
 from ..program.objective import Objective, Rows
 from ..program.penalty import Penalty
@@ -16,11 +17,20 @@ from ..proof.judge import Answer
 
 
 class Candidate(NamedTuple):
-    """A backend's answer in scaled units: the coefficients with the intercept last, q, and the duals a."""
+    """A backend's answer in scaled units: the coefficients with the intercept last, q, and the duals a.
+
+    Where labels can change, `weights` and `duals` go on with a second entry per row, for its flipped part.
+
+    Attributes:
+        multipliers: Those of the linear constraints.
+        shift: The u of a Wasserstein ball.
+    """
 
     theta: Floats
     weights: Floats
     duals: Floats
+    multipliers: Any = None
+    shift: Any = None
 
     @property
     def slopes(self) -> Floats:
@@ -75,8 +85,9 @@ class Scaled:
 
     def value(self, theta: Floats) -> float:
         """The objective."""
-        losses = self.loss.value(self.design.scores(theta), self.y)
-        return self.ball.reply(losses, self.shares).value + self.penalty.value(theta[: self.width])
+        scores, coef = self.design.scores(theta), theta[: self.width]
+        worst = self.ball.reply_at(self.loss.value(scores, self.y), self.shares, scores, self.y, coef)
+        return worst.value + self.penalty.value(coef)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +95,7 @@ class Scaling:
     """A program and its scaled twin.
 
     `score = offset + unit * scaled score`, `scaled coef = stretch * coef` for columns with `centre` taken off, and
-    `objective = factor * scaled objective`.
+    `objective = factor * scaled objective`. Each linear constraint is divided by its entry of `lengths`.
     """
 
     objective: Objective
@@ -95,41 +106,40 @@ class Scaling:
     factor: float
     centre: Floats
     stretch: Floats
+    lengths: Any
 
     @classmethod
     def of(cls, objective: Objective, rows: Rows) -> "Scaling":
-        loss, penalty, y = objective.loss, objective.penalty, rows.y
-        offset, unit, factor = 0.0, 1.0, 1.0
-        if loss.in_units(1.0):
-            offset = rows.baseline(loss) if objective.fit_intercept else 0.0
-            sizes = np.abs(y - offset)
-            unit = float(max(rows.shares @ sizes, 1e-4 * sizes.mean())) or 1.0  # an adversary can raise the light rows
-            loss, factor = loss.in_units(unit) or (loss, 1.0)
-            y = (y - offset) / unit
+        loss, penalty, ball = objective.loss, objective.penalty, objective.ball_on(rows)
+        offset = rows.baseline(loss) if objective.fit_intercept and loss.task == "regression" else 0.0
+        loss, y, offset, unit, factor = loss.around(rows.y, offset, rows.shares)
 
         # A column counts as large if either the data or the penalty reacts strongly to its coefficient.
         centre, spreads = rows.centring(objective.fit_intercept)
         l2, l1 = penalty.l2 / factor, penalty.l1 / factor
         reach = unit * penalty.scale.reshape(len(spreads), -1)[:, 0]
         scale = np.sqrt(spreads**2 + reach**2 * (l2 + l1**2 + penalty.norm_bound**-2))
+        if ball.moves_rows:
+            scale = np.hypot(scale, ball.radius * ball.scale)  # type: ignore[attr-defined]
         scale += scale == 0
         stretch = (scale / unit).reshape(-1, *[1] * (penalty.scale.ndim - 1))
 
-        limits = penalty.lower * stretch, penalty.upper * stretch
-        penalty = Penalty(l2, l1, penalty.norm_bound, penalty.scale / stretch, *limits)
+        penalty, lengths = penalty.rescaled(stretch, factor)
         design: Design = Standardised(rows.table, centre, scale, objective.fit_intercept, unit)
         if rows.table.entries < 100_000:
             design = design.take(slice(None))
         blur = rows.norms / (len(y) ** 0.5 * scale)
         negligible = 1e-12 * min(rows.typical_loss(objective.loss) / factor, 1)
-        program = Scaled(design, y, rows.shares, loss, objective.ball, penalty, blur, negligible)
-        return cls(objective, rows, program, offset, unit, factor, centre, stretch)
+        program = Scaled(design, y, rows.shares, loss, ball.rescaled(loss, y, stretch, unit), penalty, blur, negligible)
+        return cls(objective, rows, program, offset, unit, factor, centre, stretch, lengths)
 
     def around(self, ball: Ball) -> "Scaling":
         """The same with another ball."""
         if ball is self.objective.ball:
             return self
-        return replace(self, objective=replace(self.objective, ball=ball), program=replace(self.program, ball=ball))
+        objective, program = replace(self.objective, ball=ball), self.program
+        ball = objective.ball_on(self.rows).rescaled(program.loss, program.y, self.stretch, self.unit)
+        return replace(self, objective=objective, program=replace(program, ball=ball))
 
     def theta(self, coef: Floats, intercept: Any) -> Floats:
         """A point in scaled units."""
@@ -141,12 +151,21 @@ class Scaling:
         """A point's scores in scaled units."""
         return (self.rows.table.times(coef) + (intercept - self.offset)) / self.unit
 
-    def restore(self, theta: Floats, weights: Floats, slopes: Floats) -> Answer:
+    def restore(
+        self, theta: Floats, weights: Floats, slopes: Floats, multipliers: Any = None, shift: Any = None
+    ) -> Answer:
         """An answer in the caller's units."""
         coef = self.objective.penalty.pull_in(theta[: len(self.stretch)] / self.stretch)
         intercept = np.zeros(coef.shape[1:])
         if self.objective.fit_intercept:
             intercept += self.offset + self.unit * theta[-1] - self.centre @ coef
-        slopes = self.objective.loss.clip(slopes * (self.factor / self.unit), self.rows.y)
         # Adding one number to every class's score changes nothing, so their intercepts are made to sum to zero.
-        return Answer(coef, intercept - intercept.mean() if intercept.ndim else float(intercept), weights, slopes)
+        point = coef, intercept - intercept.mean() if intercept.ndim else float(intercept)
+        count, clip, slopes = len(self.rows.y), self.objective.loss.clip, slopes * (self.factor / self.unit)
+        moves = None if shift is None else Moves(shift * self.factor * self.stretch)
+        if moves and len(weights) > count:
+            flips = np.minimum(weights[count:] / self.rows.shares, 1)
+            moves, weights = Moves(moves.shift, flips, clip(slopes[count:], -self.rows.y)), self.rows.shares
+        if self.lengths is not None:
+            multipliers = 0 * self.lengths if multipliers is None else multipliers * self.factor / self.lengths
+        return Answer(*point, weights, clip(slopes[:count], self.rows.y), multipliers=multipliers, moves=moves)

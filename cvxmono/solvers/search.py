@@ -105,7 +105,7 @@ class Search:
         else:
             found = external.candidates(scaling.program, name, self.tol, self.log.limit, self.log.tick)
         for candidate in found:
-            if all(np.isfinite(part).all() for part in candidate):
+            if all(part is None or np.isfinite(part).all() for part in candidate):
                 try:
                     refuse_if_separable(scaling.program, candidate)
                 except NoMinimiserError:
@@ -115,12 +115,14 @@ class Search:
 
     def _judge(self, candidate: Candidate) -> Certificate | None:
         scaling, last = self.scaling, np.inf
-        for theta, weights, slopes in repair(scaling.program, candidate, self.tol):
-            answer = scaling.restore(theta, weights, slopes)
+        for repaired in repair(scaling.program, candidate, self.tol):
+            answer = scaling.restore(*repaired)
+            if scaling.objective.penalty.constraints and scaling.objective.penalty.value(answer.coef) == np.inf:
+                break  # too far outside to be pulled in
             bracket = judge(scaling.objective, scaling.rows, answer)
             if certificate := self._accept(answer, bracket):
                 if not (answer.coef.any() or CONSTANT_EXPECTED.get()):
-                    self._warn_if_collapsed(weights, slopes)
+                    self._warn_if_collapsed(repaired.weights, repaired.slopes)
                 return certificate
             if bracket.lower > 0 and 0.99 * last < bracket.gap < 1.01 * last:
                 break  # the duals are not what is wrong, so another step is worth more than another repair
@@ -142,6 +144,8 @@ class Search:
     def _warn_if_collapsed(self, weights: Floats, slopes: Floats) -> None:
         """Warn if it is the adversary, not the penalty, that cancels the rows' pull on the coefficients."""
         program = self.scaling.program
+        if program.ball.moves_rows or program.penalty.constraints:
+            return
         plain, robust = (np.abs(program.force(each, slopes)[: program.width]) for each in (program.shares, weights))
         if np.max(plain - program.penalty.l1 * program.penalty.scale) > 1e-6 and robust.sum() < 0.9 * plain.sum():
             message = f"{program.ball} leaves only a constant model: every coefficient is 0. Use a smaller radius."

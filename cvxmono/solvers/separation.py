@@ -17,7 +17,7 @@ def refuse_if_separable(program: Scaled, candidate: Candidate) -> None:
         return
     if program.has_intercept and np.ptp(program.y) == 0:
         raise NoMinimiserError(f"The {program.loss.name} loss has no minimiser when y has only one class.")
-    if program.penalty.coercive:
+    if program.penalty.coercive or (program.ball.moves_rows and program.ball.radius):
         return
     # A row has a margin, and a pull, against each rival class. Only margins that no longer pull can be running away.
     theta, weights, slopes = candidate.theta, candidate.weights, candidate.slopes
@@ -25,16 +25,25 @@ def refuse_if_separable(program: Scaled, candidate: Candidate) -> None:
     if held.all():
         return
     lower, upper = np.full(theta.size, -1.0), np.full(theta.size, 1.0)
-    lower[np.flatnonzero(np.isfinite(program.penalty.lower))] = 0
-    upper[np.flatnonzero(np.isfinite(program.penalty.upper))] = 0
+    lower[np.flatnonzero(np.isfinite(program.penalty.lower) | program.penalty.held)] = 0
+    upper[np.flatnonzero(np.isfinite(program.penalty.upper) | program.penalty.held)] = 0
     counts = np.repeat(weights > 1e-3 * program.shares, len(held) // len(weights)) & ~held
 
-    separable = _margins(program, np.clip(theta.ravel(), lower * 1e300, upper * 1e300)).min() > 0
+    direction = np.clip(theta.ravel(), lower * 1e300, upper * 1e300)
+    separable = _margins(program, direction).min() > 0 and np.all(_blocked(program, direction[:, None]) <= 0)
     if separable or (theta.size <= LARGEST and counts.any() and _runs_away(program, held, counts, lower, upper)):
         raise NoMinimiserError(
             f"The {program.loss.name} loss has no minimiser, because some or all of the rows are linearly separable "
-            "and larger coefficients always do better. Set l2 above 0."
+            "and larger coefficients always do better. Set l2 above 0, for every column."
         )
+
+
+def _blocked(program: Scaled, directions: Floats) -> Floats:
+    """How fast each direction, a column, heads for each finite end of a linear constraint."""
+    if (linear := program.penalty.constraints) is None:
+        return directions[:0]
+    rates = linear.rows @ directions[: linear.rows.shape[1]]
+    return np.vstack([rates[linear.upper < np.inf], -rates[linear.lower > -np.inf]])
 
 
 def _rivals(program: Scaled) -> Mask:
@@ -64,7 +73,7 @@ def _runs_away(program: Scaled, held: Mask, counts: Mask, lower: Floats, upper: 
     moves[np.abs(moves) < 1e-8] = 0
     if not moves.any():
         return False
-    limits = np.vstack([-moves, directions, -directions])
-    ends = np.concatenate([np.zeros(len(moves)), upper, -lower])
+    limits = np.vstack([-moves, _blocked(program, directions), directions, -directions])
+    ends = np.concatenate([np.zeros(len(limits) - 2 * len(upper)), upper, -lower])
     found = linprog(-moves[counts[~held]].sum(axis=0), limits, ends, bounds=(None, None))
     return bool(found.success and found.fun < -1e-5)

@@ -1,14 +1,15 @@
-"""Count right answers on awkward programs: `python -m tests.benchmarks.sweep [--first SEED] [--count N] [--alone]`."""
+"""Count right answers on awkward programs: `python -m tests.benchmarks.sweep [--extended] [--alone] [--write]`."""
 
 import argparse
 import warnings
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 from joblib import Parallel, delayed
 
 import cvxmono as cm
-from tests.awkward import awkward
+from tests.awkward import awkward, extended
 from tests.oracle import CONIC, objective, solve_quietly
 
 
@@ -25,13 +26,16 @@ def outcome(X, y, settings, peers=CONIC):
         if solve_quietly(stated.problem, peer) and np.isfinite(stated.coef.value).all():
             # A peer may miss the limits by its tolerance, which would flatter its value.
             coef = problem.objective.penalty.pull_in(stated.coef.value)
-            with np.errstate(all="ignore"):
+            if problem.objective.penalty.value(coef) == np.inf:
+                continue
+            with np.errstate(all="ignore"), suppress(cm.InputError):  # a loss can overflow
                 values[peer] = score(coef, 0 if stated.intercept is None else stated.intercept.value)
             claims[peer] = stated.problem.status == "optimal"
 
     # Gaps are relative to the optimum, down to a floor at the scale of the data and of its last digits.
     zeros = np.zeros(problem.objective.penalty.scale.shape)
-    floor = 1e-11 * score(zeros, np.median(y) if settings["loss"].task == "regression" else 0)
+    loss = settings["loss"]
+    floor = 1e-11 * score(zeros, loss.baseline(y, np.full(len(y), 1 / len(y))) if loss.task == "regression" else 0)
     verdicts, best = {"cvxmono": "failed"}, min(values.values(), default=np.inf)
     try:
         with warnings.catch_warnings():
@@ -60,11 +64,15 @@ def main():
     parser.add_argument("--first", type=int, default=100_000)
     parser.add_argument("--count", type=int, default=2000)
     parser.add_argument("--alone", action="store_true", help="skip the peers")
+    parser.add_argument(
+        "--extended", action="store_true", help="with constraints, groups, Wasserstein and count losses"
+    )
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
     seeds = range(arguments.first, arguments.first + arguments.count)
+    draw = extended if arguments.extended else awkward
     peers = [] if arguments.alone else CONIC
-    outcomes = Parallel(arguments.jobs)(delayed(outcome)(*awkward(seed), peers) for seed in seeds)
+    outcomes = Parallel(arguments.jobs)(delayed(outcome)(*draw(seed), peers) for seed in seeds)
     for name in ("cvxmono", "backend", *peers):
         print(name, dict(Counter(verdicts.get(name) for verdicts in outcomes)))
     for verdict in "wrong", "failed":

@@ -6,19 +6,14 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.optimize import LinearConstraint
 
 import cvxmono as cm
-from tests.oracle import CONIC, by_hand, gaussian, objective, solve_quietly
+from tests.oracle import CONIC, LOSSES, REWEIGHTING, by_hand, gaussian, objective, solve_quietly
 
 pytestmark = pytest.mark.filterwarnings("ignore::cvxmono.CvxmonoWarning")
 
-
-def own(family):
-    return sorted(name for name, part in family.registry.items() if part.__module__ == "cvxmono")
-
-
-LOSSES = own(cm.Loss)
-BALLS = [name for name in own(cm.Ball) if cm.Ball.named(name)(0.1).form(np.full(50, 0.02))]
+BALLS = [kind.name for kind in REWEIGHTING]
 PENALTIES = {
     "none": {},
     "l2": {"l2": 0.01},
@@ -26,12 +21,13 @@ PENALTIES = {
     "elastic": {"l2": 0.01, "l1": 0.02, "penalty_scale": [1, 2, 0.5, 3]},
     "bounds": {"bounds": ([-0.2, 0, 0.1, -np.inf], 0.3)},
     "norm": {"norm_bound": 0.4},
+    "linear": {"constraints": LinearConstraint([[1, 1, 0, 0], [0, 1, -1, 2]], [0.2, -np.inf], [0.2, -0.5])},
     "all": {"l2": 0.01, "l1": 0.01, "bounds": (-0.1, None), "norm_bound": 0.4, "fit_intercept": False},
 }
 
 
 def test_every_penalty_setting_is_covered():
-    others = {"X", "y", "loss", "ball", "sample_weight", "copy"}
+    others = {"X", "y", "loss", "ball", "sample_weight", "groups", "copy"}
     assert set().union(*PENALTIES.values()) == set(inspect.signature(cm.Problem).parameters) - others
 
 

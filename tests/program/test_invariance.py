@@ -6,11 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cvxmono as cm
-from tests.awkward import LOSSES
-from tests.oracle import gaussian
+from tests.oracle import LOSSES, REWEIGHTING, gaussian
 
 pytestmark = pytest.mark.filterwarnings("ignore::cvxmono.CvxmonoWarning")
-balls = st.builds(lambda kind, r: kind(r), st.sampled_from([cm.TV, cm.CVaR, cm.ChiSquare, cm.KL]), st.floats(0, 0.3))
+balls = st.builds(lambda kind, r: kind(r), st.sampled_from(REWEIGHTING), st.floats(0, 0.3))
 programs = given(loss=st.sampled_from(LOSSES), ball=balls, seed=st.integers(0, 10**6))
 many = settings(max_examples=60)
 

@@ -4,6 +4,7 @@ import pytest
 from scipy import sparse
 
 import cvxmono as cm
+from tests.oracle import LOSSES, amounts
 
 
 def data(loss, rows=40, columns=2, seed=0):
@@ -11,6 +12,7 @@ def data(loss, rows=40, columns=2, seed=0):
     X = rng.normal(size=(rows, columns))
     signal = 2 * X[:, 0] + rng.normal(size=rows)
     task = cm.Loss.named(loss).task
+    signal = amounts(cm.Loss.named(loss)(), signal)
     return X, {"regression": signal, "binary": np.sign(signal), "multiclass": np.digitize(signal, [-1, 1])}[task]
 
 
@@ -41,7 +43,7 @@ def test_a_radius_up_to_the_smallest_weight_is_the_tv_program(solver):
     assert solution.value == pytest.approx(cm.Problem(X, y, "squared", cm.TV(1 / 40), l2=0.01).solve().value, rel=1e-6)
 
 
-@pytest.mark.parametrize("loss", sorted(cm.Loss.registry))
+@pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("radius", [0.1, 2.0])
 @pytest.mark.filterwarnings("ignore::cvxmono.CvxmonoWarning")
 def test_a_larger_radius_descends_from_the_tv_optimum_and_is_marked_local(loss, radius):

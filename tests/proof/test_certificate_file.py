@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,7 @@ def test_a_version_1_file_still_verifies():
     cm.Certificate.from_json(resigned()).verify(*saved_data())
 
 
-@pytest.mark.parametrize(("loss", "ball"), list(zip(LOSSES, BALLS * 2, strict=True)), ids=str)
+@pytest.mark.parametrize(("loss", "ball"), list(zip(LOSSES, cycle(BALLS))), ids=str)
 @pytest.mark.parametrize(
     "settings",
     [{}, {"l1": 0.01, "bounds": (-0.5, None), "norm_bound": 2, "sample_weight": np.arange(80) % 3}],
@@ -95,7 +96,7 @@ def test_every_truncation_is_refused():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "unknown version 2"),
+        ('"version": 1', '"version": 3', "unknown version 3"),
         ('"version": 1,', "", "unknown version None"),
         ("cvxmono-certificate", "something", "not a certificate"),
         ('"radius": 0.05', '"radius": 0.06', "altered"),
@@ -116,7 +117,10 @@ def test_other_files_are_refused(text):
 @pytest.mark.parametrize("value", [..., "text", [[1], [2, 3]], {}, -1.0], ids=repr)
 @pytest.mark.parametrize(
     "field",
-    sorted({*cm.Certificate.__dataclass_fields__, "loss", "ball", "penalty", "classes"} - {"objective"}),
+    sorted(
+        {*cm.Certificate.__dataclass_fields__, "loss", "ball", "penalty", "classes"}
+        - {"objective", "multipliers", "moves", "group_losses"}
+    ),
 )
 def test_a_matching_digest_does_not_make_wrong_content_true(field, value):
     value = 9.0 if (field, value) == ("lower", -1.0) else value  # -1 is a true lower bound

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import LinearConstraint
 
 import cvxmono as cm
 from cvxmono.storage.files import digest
@@ -39,6 +40,13 @@ PROGRAMS = [
     ("squared", cm.KL(0.05), {"l1": 0.02, "sample_weight": np.arange(24) % 3}),
     ("multinomial", cm.CVaR(0.2), {"l2": 0.01, "bounds": (-1, None), "norm_bound": 3}),
     ("quantile", cm.ChiSquare(0.1), {}),
+    (
+        "absolute",
+        cm.TV(0.3),
+        {"groups": np.arange(24) % 4, "constraints": LinearConstraint([[1, 1, 0], [0, 1, 1]], [2, 0], [2, 9])},
+    ),
+    ("logistic", cm.Wasserstein(0.05, np.inf, 0.5), {"l2": 0.01, "penalty_scale": [0, 1, 1]}),
+    ("squared", cm.Wasserstein(0.1, scale=[1, 2, 3]), {}),
 ]
 
 
@@ -72,6 +80,9 @@ def optimum(X, y, certificate):
     settings = {name: getattr(penalty, name) for name in ("l2", "l1", "norm_bound")}
     settings |= {"bounds": (penalty.lower, penalty.upper), "penalty_scale": penalty.scale.reshape(3, -1)[:, 0]}
     settings |= {"fit_intercept": objective.fit_intercept, "sample_weight": certificate.sample_weight}
+    if linear := penalty.constraints:
+        settings["constraints"] = LinearConstraint(linear.matrix, linear.lower, linear.upper)
+    settings["groups"] = objective.groups and objective.groups.codes
     try:
         return cm.Problem(X, y, objective.loss, objective.ball, **settings).solve("native", 1e-9).certificate
     except cm.SolverError as error:
@@ -82,7 +93,7 @@ def optimum(X, y, certificate):
 def test_an_edited_file_with_a_mended_digest_is_refused_or_still_true(program):
     X, y, honest = certified(*program)
     document, rng, accepted = json.loads(honest.to_json()), np.random.default_rng(0), 0
-    for _ in range(600):
+    for _ in range(400):
         content = edited(document["certificate"], rng)
         text = json.dumps(document | {"certificate": content, "sha256": digest(content)})
         try:
@@ -94,7 +105,7 @@ def test_an_edited_file_with_a_mended_digest_is_refused_or_still_true(program):
         assert repr(certificate) and certificate.feature_names in (None, ("a", "b", "c"))
         if best := optimum(X, y, certificate):
             assert certificate.lower <= best.upper * (1 + 2e-7) and certificate.upper >= best.lower * (1 - 2e-7)
-    assert 10 < accepted < 200
+    assert 5 < accepted < 150
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ from scipy import sparse
 import cvxmono as cm
 from cvxmono.proof.judge import Answer, judge
 from cvxmono.solvers import choice
-from tests.awkward import LOSSES, awkward
-from tests.oracle import gaussian, objective
+from tests.awkward import awkward
+from tests.oracle import LOSSES, gaussian, objective
 
 
 def solved(loss, **settings):

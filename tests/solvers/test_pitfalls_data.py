@@ -10,6 +10,7 @@ import cvxmono as cm
 from tests.samples import BALLS, LOSSES, REGRESSION, estimator, sample, scores
 
 TV = BALLS[0]
+OF_ERRORS = [name for name in REGRESSION if cm.Loss.named(name)().in_units(1)]
 LAYOUTS = [np.asarray, sparse.csr_array]
 
 
@@ -26,7 +27,7 @@ def fitted(X, y, loss, sample_weight=None, **settings):
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1e6])
-@pytest.mark.parametrize("loss", REGRESSION)
+@pytest.mark.parametrize("loss", OF_ERRORS)
 def test_targets_in_other_units(loss, unit):
     X, y = sample(loss)
     assert_allclose(fitted(X, unit * (y + 100), loss).predict(X) / unit - 100, fitted(X, y, loss).predict(X), atol=1e-6)
@@ -71,7 +72,7 @@ def test_more_columns_than_rows(loss, layout):
     assert np.abs(fitted(layout(X), y, loss).coef_).max() < 5
 
 
-@pytest.mark.parametrize("loss", REGRESSION)
+@pytest.mark.parametrize("loss", OF_ERRORS)
 @pytest.mark.parametrize("value", [0.0, 0.1, -1e9])
 def test_a_constant_target(loss, value):
     X, _ = sample(loss)
@@ -81,7 +82,7 @@ def test_a_constant_target(loss, value):
 @pytest.mark.filterwarnings("ignore::cvxmono.CvxmonoWarning")
 @pytest.mark.parametrize("loss", LOSSES)
 def test_the_smallest_shapes(loss):
-    X, y = np.array([[0.0], [1.0]]), np.array([-1.0, 1.0])
+    X, y = np.array([[0.0], [1.0]]), np.array([3.0, 1.0])
     classes = (2,) if loss == "multinomial" else ()
     solution = solved(X, y, loss)
     assert (solution.coef.shape, np.shape(solution.intercept)) == ((1, *classes), classes)

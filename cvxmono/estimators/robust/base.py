@@ -2,10 +2,12 @@
 
 import warnings
 from copy import copy, deepcopy
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
+from scipy.optimize import LinearConstraint
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -17,6 +19,7 @@ from ...errors import CvxmonoWarning, InputError
 from ...problem import Problem
 from ...program.balls import TV, Ball
 from ...program.losses import Loss
+from ...program.losses.base import as_loss
 from ...program.objective import Rows
 from ...storage import Stored
 from .. import intake
@@ -26,7 +29,7 @@ from .default_penalty import default_penalty
 FILL = 1e9  # a cell this large, and this many times as large as others in its column, is hardly a measurement
 
 
-class RobustModel(Stored, BaseEstimator, record="robust"):
+class RobustModel(Stored, BaseEstimator, record="robust", version=2):
     def __init__(
         self,
         loss: str | Loss,
@@ -35,6 +38,8 @@ class RobustModel(Stored, BaseEstimator, record="robust"):
         l1: float,
         bounds: tuple[Any, Any] | None,
         norm_bound: float | None,
+        constraints: Any,
+        unpenalised: Any,
         fit_intercept: bool,
         solver: str,
         tol: float,
@@ -47,21 +52,25 @@ class RobustModel(Stored, BaseEstimator, record="robust"):
         self.l1 = l1
         self.bounds = bounds
         self.norm_bound = norm_bound
+        self.constraints = constraints
+        self.unpenalised = unpenalised
         self.fit_intercept = fit_intercept
         self.solver = solver
         self.tol = tol
         self.max_iter = max_iter
         self.progress = progress
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Solve the program and certify the answer. A fit that raises leaves the estimator as it was.
 
         Args:
             X: An array, a DataFrame or a SciPy sparse matrix of numbers.
             y: One target or label per row.
             sample_weight: How many repeats each row stands for.
+            groups: One label per row. The ball then reweights the groups' mean losses, and not the rows.
 
         Raises:
+            InfeasibleError: If no coefficients meet the constraints.
             SolverError: If no answer could be certified.
         """
         if isinstance(self.l2, str) and self.l2 != "auto":
@@ -74,11 +83,14 @@ class RobustModel(Stored, BaseEstimator, record="robust"):
         columns = Columns.measured(_without_fill_values(rows, column_names(X)), bool(self.fit_intercept))
         loss = self._sized(loss, columns, repeats)
         ball = TV(1 / repeats) if self.ball is None else self.ball
+        ball = ball.measured_in(columns.standard_scale()) if isinstance(ball, Ball) else ball
         if isinstance(self.l2, str):
             # One scale serves l2, l1 and the norm bound, and a caller's own l1 or bound refers to standard columns.
             l2, scale = default_penalty(columns, loss, repeats, per_column=not self.l1 and self.norm_bound is None)
         else:
             l2, scale = self.l2, columns.standard_scale()
+        if self.unpenalised is not None:
+            scale = np.where(_chosen(self.unpenalised, column_names(X), len(scale)), 0, scale)
 
         problem = Problem(
             table,
@@ -90,6 +102,8 @@ class RobustModel(Stored, BaseEstimator, record="robust"):
             bounds=self.bounds,
             norm_bound=self.norm_bound,
             penalty_scale=scale,
+            constraints=_by_column(self.constraints, len(scale)),
+            groups=groups,
             fit_intercept=self.fit_intercept,
             sample_weight=weights,
             copy=False,
@@ -118,6 +132,24 @@ class RobustModel(Stored, BaseEstimator, record="robust"):
         predictor.__dict__.pop("certificate_", None)
         return deepcopy(predictor)
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings. With `deep`, also those of the ball and the loss, such as `ball__radius`."""
+        settings = super().get_params(deep)
+        for name in ("ball", "loss") if deep else ():
+            part = settings[name]
+            settings |= {f"{name}__{each.name}": getattr(part, each.name) for each in _settings_of(part)}
+        return settings
+
+    def set_params(self, **settings: Any) -> Self:
+        """Change settings. `ball__radius` and the like put a new ball or loss in place; the default ball is `TV`."""
+        for name, whole in ("ball", lambda ball: TV(0.0) if ball is None else ball), ("loss", as_loss):
+            if inner := {key[6:]: settings.pop(key) for key in list(settings) if key.startswith(f"{name}__")}:
+                part: Any = whole(settings.get(name, getattr(self, name)))
+                if unknown := set(inner) - {each.name for each in _settings_of(part)}:
+                    raise InputError(f"Invalid parameter {min(unknown)!r} for {part}.")
+                settings[name] = replace(part, **inner)
+        return super().set_params(**settings)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -144,6 +176,33 @@ class RobustModel(Stored, BaseEstimator, record="robust"):
                 return scores
         check_is_fitted(self)
         return intake.numbers(self, X, reset=False) @ self.coef_.T + self.intercept_
+
+
+def _settings_of(part: Any) -> list[Any]:
+    return [each for each in fields(part) if each.init] if is_dataclass(part) and not isinstance(part, type) else []
+
+
+def _chosen(columns: Any, names: tuple[str, ...] | None, width: int) -> Any:
+    """A mask from names, positions or a mask."""
+    mask, places = np.zeros(width, bool), {name: at for at, name in enumerate(names or ())}
+    try:
+        given = np.array(
+            [places[each] if isinstance(each, str) else each for each in np.atleast_1d(np.array(columns, object))]
+        )
+        mask[given if given.size else []] = True
+    except (KeyError, IndexError) as error:
+        raise InputError(f"unpenalised must hold names or positions of the columns of X. Not found: {error}") from error
+    return mask
+
+
+def _by_column(constraints: Any, width: int) -> Any:
+    """`coef_` has a row per class, and a `Problem`'s coefficients have a column per class."""
+    if isinstance(constraints, list | tuple):
+        return [_by_column(each, width) for each in constraints]
+    if not isinstance(constraints, LinearConstraint) or (size := constraints.A.shape[1]) == width or size % width:
+        return constraints
+    order = np.arange(size).reshape(-1, width).T.ravel()
+    return LinearConstraint(sparse.csr_array(constraints.A)[:, order], constraints.lb, constraints.ub)
 
 
 def _without_fill_values(rows: Rows, names: tuple[str, ...] | None) -> Rows:

@@ -36,6 +36,9 @@ class RobustClassifier(ClassifierMixin, RobustModel):
         l1: The lasso penalty on the same coefficients. Add `l2=0` for a pure lasso.
         bounds: `(lower, upper)` for `coef_`, in the units of X: numbers, one number per column, or None.
         norm_bound: The largest Euclidean norm of the coefficients of standardised columns.
+        constraints: A `scipy.optimize.LinearConstraint` on `coef_`, in the units of X, or a list of them. With a
+            column per column of X, one holds for each class; otherwise it acts on `coef_.ravel()`.
+        unpenalised: The names or positions of columns that `l2`, `l1` and `norm_bound` leave out.
         fit_intercept: Whether there is an intercept. Without one, columns are scaled by their root mean square.
         solver: "auto", "native", or the name of a cvxpy solver.
         tol: The largest certified gap, relative to the optimum.
@@ -64,13 +67,16 @@ class RobustClassifier(ClassifierMixin, RobustModel):
         l1: float = 0.0,
         bounds: tuple[Any, Any] | None = None,
         norm_bound: float | None = None,
+        constraints: Any = None,
+        unpenalised: Any = None,
         fit_intercept: bool = True,
         solver: str = "auto",
         tol: float = 1e-6,
         max_iter: int | None = None,
         progress: bool = False,
     ) -> None:
-        super().__init__(loss, ball, l2, l1, bounds, norm_bound, fit_intercept, solver, tol, max_iter, progress)
+        penalty = l2, l1, bounds, norm_bound, constraints, unpenalised
+        super().__init__(loss, ball, *penalty, fit_intercept, solver, tol, max_iter, progress)
 
     def decision_function(self, X: Any) -> Floats:
         """One score per class; for two classes, one score that is positive for `classes_[1]`."""
@@ -137,7 +143,8 @@ class RobustRegressor(RegressorMixin, RobustModel):
     a number.
 
     Args:
-        loss: "squared", "absolute", "quantile" (the median), "huber", or a `Loss` such as `Quantile(0.9)`.
+        loss: "squared", "absolute", "quantile" (the median), "huber", "poisson", "gamma", "tweedie", or a `Loss`
+            such as `Quantile(0.9)` or `Tweedie(1.2)`.
             "huber" takes its threshold from the data; `Huber(threshold)` fixes it, in the units of y.
     """
 
@@ -150,13 +157,16 @@ class RobustRegressor(RegressorMixin, RobustModel):
         l1: float = 0.0,
         bounds: tuple[Any, Any] | None = None,
         norm_bound: float | None = None,
+        constraints: Any = None,
+        unpenalised: Any = None,
         fit_intercept: bool = True,
         solver: str = "auto",
         tol: float = 1e-6,
         max_iter: int | None = None,
         progress: bool = False,
     ) -> None:
-        super().__init__(loss, ball, l2, l1, bounds, norm_bound, fit_intercept, solver, tol, max_iter, progress)
+        penalty = l2, l1, bounds, norm_bound, constraints, unpenalised
+        super().__init__(loss, ball, *penalty, fit_intercept, solver, tol, max_iter, progress)
 
     def predict(self, X: Any) -> Floats:
         """`X @ coef_ + intercept_`, through the inverse of the loss's link: its exponential for a count loss."""

@@ -7,5 +7,6 @@ from .forms import Band, Divergence
 from .kl import KL
 from .spread import Spread
 from .tv import TV
+from .wasserstein import Wasserstein
 
-__all__ = ["KL", "TV", "Ball", "Band", "CVaR", "ChiSquare", "Divergence", "Spread", "WorstCase"]
+__all__ = ["KL", "TV", "Ball", "Band", "CVaR", "ChiSquare", "Divergence", "Spread", "Wasserstein", "WorstCase"]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...data.arrays import Floats, as_floats, as_number, as_shares
+from ...errors import CertificateError
 from ..parts import Part
 from .forms import Band, Divergence
 
@@ -36,6 +37,7 @@ class Ball(Part, ABC):
     """
 
     largest_radius: ClassVar[float] = np.inf
+    moves_rows: ClassVar[bool] = False
     radius: float
 
     def __post_init__(self) -> None:
@@ -69,6 +71,26 @@ class Ball(Part, ABC):
         if not isinstance(form, Band):
             raise NotImplementedError(f"{type(self).__name__} needs a to_cvxpy method, or a form that is a Band.")
         return form.to_cvxpy(losses, shares)
+
+    def measured_in(self, scale: Floats) -> "Ball":
+        """The ball that an estimator uses, given the standard deviations of the columns."""
+        return self
+
+    def bound(self, loss: Any, y: Floats, width: int, groups: Any) -> "Ball":
+        """The ball as the judge and the solvers use it on these rows. It refuses a loss that it cannot take."""
+        return self
+
+    def rescaled(self, loss: Any, y: Floats, stretch: Floats, unit: float) -> "Ball":
+        """A bound ball for scaled coefficients `stretch * w`, and scores and targets in this `unit`."""
+        return self
+
+    def reply_at(self, losses: Floats, shares: Floats, scores: Floats, y: Floats, coef: Floats) -> WorstCase:
+        """The worst case of a model. A ball that only reweights the rows needs nothing but their losses."""
+        return self.reply(losses, shares)
+
+    def gain(self, moves: Any, shares: Floats, slopes: Floats) -> float:
+        """What moving the rows adds to the lower bound, beyond its force on the coefficients."""
+        raise CertificateError(f"The adversary moves rows, which {self} does not allow.")
 
     @property
     def relaxation(self) -> "Ball":

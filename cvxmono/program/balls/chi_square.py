@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ...data.arrays import Floats
 from .base import Ball, WorstCase
-from .forms import MAXIMUM, MEAN, Band, Divergence, on_largest
+from .forms import MAXIMUM, MEAN, Band, Divergence, confidence_radius, on_largest
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,16 @@ class ChiSquare(Ball):
     """
 
     name = "chi_square"
+
+    @classmethod
+    def for_confidence(cls, rows: float, level: float = 0.95, parameters: int = 1) -> Self:
+        """The ball whose worst case is above a model's true risk with a chance of at least about `level`.
+
+        That is a limit for many independent `rows` (or groups) whose losses have a finite variance. One parameter
+        covers a model that was fixed beforehand, and the best risk of any model. To cover the risk of the fitted model,
+        set `parameters` to its number of coefficients plus one.
+        """
+        return cls(confidence_radius(rows, level, parameters))
 
     def reply(self, values: Floats, shares: Floats) -> WorstCase:
         top = on_largest(values, shares)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtri
 
-from ...data.arrays import Floats, smallest
+from ...data.arrays import Floats, as_number, smallest
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,12 @@ class Divergence:
     def excess(self, shares: Floats) -> float:
         """As for a band, when the radius is small."""
         return self.deviation / float(shares.min()) ** 0.5
+
+
+def confidence_radius(rows: Any, level: Any, parameters: Any) -> float:
+    """The quantile of the chi-square distribution at `level`, over the number of rows."""
+    quantile = chdtri(as_number(parameters, "parameters", low=1), 1 - as_number(level, "level", high=1, strict=True))
+    return float(quantile) / as_number(rows, "rows", low=1)
 
 
 def drop_smallest(values: Floats, shares: Floats, mass: float) -> tuple[Floats, float]:

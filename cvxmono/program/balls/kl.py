@@ -3,14 +3,14 @@
 import math
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import brentq
 
 from ...data.arrays import Floats
 from .base import Ball, WorstCase
-from .forms import MAXIMUM, MEAN, Band, Divergence, on_largest
+from .forms import MAXIMUM, MEAN, Band, Divergence, confidence_radius, on_largest
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,11 @@ class KL(Ball):
     """`sum q log(q / p) <= radius`, in nats. The worst case tilts p by `exp(value / multiplier)`."""
 
     name = "kl"
+
+    @classmethod
+    def for_confidence(cls, rows: float, level: float = 0.95, parameters: int = 1) -> Self:
+        """As `ChiSquare.for_confidence`, with half the radius. It also needs losses with light tails."""
+        return cls(confidence_radius(rows, level, parameters) / 2)
 
     def reply(self, values: Floats, shares: Floats) -> WorstCase:
         top = on_largest(values, shares)

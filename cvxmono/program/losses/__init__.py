@@ -9,9 +9,11 @@ from .multinomial import Multinomial
 from .quantile import Absolute, Quantile
 from .squared import Squared
 from .squared_hinge import SquaredHinge
+from .tweedie import Gamma, Poisson, Tweedie
 
 __all__ = [
     "Absolute",
+    "Gamma",
     "Hinge",
     "Huber",
     "Link",
@@ -19,7 +21,9 @@ __all__ = [
     "Loss",
     "Multinomial",
     "Pieces",
+    "Poisson",
     "Quantile",
     "Squared",
     "SquaredHinge",
+    "Tweedie",
 ]

@@ -48,6 +48,7 @@ class Loss(Part, ABC):
         name: What `loss=` calls it.
         task: The targets it takes: -1 and 1, class numbers from 0, or real numbers.
         vanishes: Whether it only tends to zero as the margin grows, so that separable data has no minimiser.
+        quadratic: Whether it is `(z - y)^2`, which has a Wasserstein worst case though its slope is unbounded.
         likelihood: Whether the scores of a classifier are log odds.
         many: The loss that takes the place of a binary one when there are more classes.
         temperature: A classifier's default penalty over that of the logistic loss. A margin loss reaches smaller
@@ -56,6 +57,7 @@ class Loss(Part, ABC):
 
     task: ClassVar[Literal["binary", "multiclass", "regression"]]
     vanishes: ClassVar[bool] = False
+    quadratic: ClassVar[bool] = False
     likelihood: ClassVar[bool] = False
     many: "ClassVar[type[Loss] | None]" = None
     temperature: ClassVar[float] = 4.0
@@ -91,6 +93,15 @@ class Loss(Part, ABC):
         It lets the solvers centre and scale the targets. None leaves them as they are.
         """
         return None
+
+    def around(self, y: Floats, offset: float, shares: Floats) -> "tuple[Loss, Floats, float, float, float]":
+        """`(other, targets, offset, unit, factor)` with `loss(offset + unit*z, y) == factor * other(z, targets)`."""
+        if not self.in_units(1.0):
+            return self, y, 0.0, 1.0, 1.0
+        sizes = np.abs(y - offset)
+        unit = float(max(shares @ sizes, 1e-4 * sizes.mean())) or 1.0  # an adversary can raise the light rows
+        other, factor = self.in_units(unit) or (self, 1.0)
+        return other, (y - offset) / unit, offset, unit, factor
 
     @property
     def link(self) -> Link | None:

@@ -15,6 +15,7 @@ class Squared(Loss):
 
     name = "squared"
     task = "regression"
+    quadratic = True
 
     def pieces(self, scores: Floats, y: Floats) -> Pieces:
         errors = (scores - y)[None]

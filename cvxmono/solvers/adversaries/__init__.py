@@ -3,11 +3,19 @@
 from ...data.arrays import Floats
 from ...program.balls import Ball, Band, Divergence
 from ...program.balls.forms import MEAN
+from ...program.balls.grouped import Pooling
+from ...program.balls.wasserstein import Transport
 from .band import BandAdversary
 from .base import Adversary
 from .divergence import DivergenceAdversary
+from .pooled import PooledAdversary
+from .transport import TransportAdversary
 
-ADVERSARIES: dict[type, type[Adversary]] = {Band: BandAdversary, Divergence: DivergenceAdversary}
+ADVERSARIES: dict[type, type[Adversary]] = {
+    Band: BandAdversary,
+    Divergence: DivergenceAdversary,
+    Transport: TransportAdversary,
+}
 
 
 def bind(ball: Ball, shares: Floats, negligible: float = 0.0) -> Adversary:
@@ -15,4 +23,6 @@ def bind(ball: Ball, shares: Floats, negligible: float = 0.0) -> Adversary:
     form = ball.form(shares)
     if form is not None and negligible and form.excess(shares) < negligible:
         form = MEAN
+    if isinstance(form, Pooling):
+        return PooledAdversary(form.ball, shares, form, bind(form.ball.ball, form.totals))
     return ADVERSARIES.get(type(form), Adversary)(ball, shares, form)

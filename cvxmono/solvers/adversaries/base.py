@@ -35,11 +35,13 @@ class Adversary:
 
     Attributes:
         bold: Whether interior-point steps may pass a boundary. The weight that this adds must not upset the ball.
+        by_rows: Whether its Newton block leaves each row's curvature to that row, so the system can be solved by rows.
         warm_room: The slack to start with near an optimum, per unit of the losses' likely change: for a smooth loss,
             and for one with kinks.
     """
 
     bold: ClassVar[bool] = False
+    by_rows: ClassVar[bool] = True
     warm_room: ClassVar[tuple[float, float]] = (0.04, 0.6)
     ball: Ball
     shares: Floats

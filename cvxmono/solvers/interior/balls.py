@@ -5,18 +5,21 @@ of u and each row, the c of the row's equations in `epigraph`; `corner` and `pul
 """
 
 import math
-from typing import Any, Protocol
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ...data.arrays import Floats
 from ...program.balls.base import Ball
 from ...program.balls.forms import Band, Divergence, drop_smallest
+from ..linear.system import Curvature
+from ..scaling import Candidate, Scaled
 from .epigraph import Epigraph
 from .pairs import Pairs
 
 
-class BallBlock(Protocol):
+class BallBlock:
     """A ball's part of the Newton system.
 
     Attributes:
@@ -24,6 +27,9 @@ class BallBlock(Protocol):
         prices: Each level's own cost in the objective.
         shapes: Those of its other pairs.
         idle: How many of the conditions are equalities, whose `ratio` and `pull` it fills in itself.
+        leading: The shapes of pairs that come before the rows', because the idle ones are among them.
+        limits: Its own blocks on the coefficients.
+        relief: What it takes off each piece of the loss at the first point.
     """
 
     sides: int
@@ -31,23 +37,67 @@ class BallBlock(Protocol):
     shapes: tuple[tuple[int, ...], ...]
     idle: int
     coupling: Floats
+    rows: Epigraph
+    leading: tuple[tuple[int, ...], ...] = ()
+    limits: Sequence[Any] = ()
+    relief: Any = 0.0
+
+    def sees(self, program: Scaled, theta: Floats) -> Scaled:
+        """The program whose rows have levels, given the first point."""
+        return program
 
     def begin(
         self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float, known: Floats | None
     ) -> tuple[Floats, Floats]:
         """Start with `room` to spare, and return the first levels and q. `known` is q at an optimum nearby."""
+        raise NotImplementedError
 
     def measure(self, levels: Floats, weights: Floats) -> float:
         """Fill in the room, and return the ball's part of the objective."""
+        raise NotImplementedError
+
+    def curvature(self) -> Curvature:
+        """Eliminate the levels, and return W."""
+        return self.rows.eliminate()
+
+    def across(self) -> Floats:
+        """`slope c`: minus the derivative of the duals in u."""
+        return self.rows.along(self.coupling)
+
+    def cross(self) -> Floats | None:
+        """The Hessian between u and the coefficients that does not pass through the rows."""
+        return None
 
     def corner(self) -> Floats:
         """The Hessian in u."""
+        raise NotImplementedError
 
     def pulls(self) -> Floats:
         """The gradient in u, if no level moved."""
+        raise NotImplementedError
 
-    def follow(self, lift: Floats, drift: Floats) -> None: ...
-    def advance(self, change: Floats) -> None: ...
+    def forces(self) -> tuple[Floats, Floats]:
+        """The duals and the gradient in u, if neither theta nor u moved."""
+        force, duals = self.pulls(), self.rows.pulls()
+        return duals, force - self.coupling.dot(self.rows.slip)
+
+    def lifts(self, shift: Floats, drift: Floats) -> Floats:
+        """Fill in the moves that follow from a `shift` of the scores and a `drift` of u, and return the levels'."""
+        lift = self.rows.follow(shift, drift.dot(self.coupling))
+        self.follow(lift, drift)
+        return lift
+
+    def follow(self, lift: Floats, drift: Floats) -> None:
+        """Fill in the moves of its own conditions."""
+        raise NotImplementedError
+
+    def advance(self, change: Floats, step: float) -> None:
+        """Move u by `change`, which is this `step` along the last direction."""
+        raise NotImplementedError
+
+    def complete(self, candidate: Candidate) -> Candidate:
+        """An answer with the ball's own multipliers in it."""
+        return candidate
 
     def anticipate(self, trust: float) -> None:
         """Allow for the second-order terms of the last direction, which linear conditions do not have."""
@@ -113,7 +163,7 @@ class BandBlock(BallBlock):
     def follow(self, lift: Floats, drift: Floats) -> None:
         np.subtract(lift, drift[:, None], out=self.pairs.move)
 
-    def advance(self, change: Floats) -> None:
+    def advance(self, change: Floats, step: float) -> None:
         self.shared += change
 
 
@@ -173,7 +223,7 @@ class DivergenceBlock(BallBlock):
         self.change, self.drift = self.stiffness * (self.miss + lift - drift.dot(self.basis)), drift
         pairs.move[0] = (pairs.pull[0] - pairs.multiplier[0] - drift[1]) / pairs.ratio[0]
 
-    def advance(self, change: Floats) -> None:
+    def advance(self, change: Floats, step: float) -> None:
         self.centre += change[0]
 
     def anticipate(self, trust: float) -> None:

@@ -1,73 +1,92 @@
-"""The l1 penalty, the bounds and the norm bound inside the interior-point method.
+"""The terms of the penalty inside the interior-point method. The ridge is smooth, and needs no block.
 
 Each block adds to the gradient and Hessian in the flattened coefficients, once its own unknowns are eliminated.
 """
 
-from typing import Protocol
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ...data.arrays import Floats
+from ...program.constraints import Linear
 from ...program.losses.base import Pieces
 from ...program.penalty import Penalty
+from ...program.terms import Box, Lasso, Sphere
+from ..scaling import Candidate
 from .epigraph import Epigraph
 from .pairs import Pairs
 
 SIGNS = np.array([[1.0], [-1.0]])
+YIELDING = 1e-3, 1e-10  # how far an equality gives per unit of force: this part of the gap, and at least
 
 
-class Limit(Protocol):
+class Limit:
     shape: tuple[int, ...]
-
-    def begin(self, pairs: Pairs, coef: Floats, room: float) -> None: ...
-    def measure(self, coef: Floats) -> float:
-        """Fill in the room, and return the block's part of the objective."""
-
-    def eliminate(self) -> tuple[Floats, Floats | None]:
-        """The Hessian as a diagonal, and a vector whose outer product is added to it."""
-
-    def gradient(self) -> Floats: ...
-    def follow(self, change: Floats) -> None: ...
-    def advance(self, step: float) -> None: ...
-
-
-class Lasso:
-    """`prices . |coef|`, which is a kinked loss of each coefficient."""
-
-    def __init__(self, penalty: Penalty) -> None:
-        self.prices = penalty.l1 * penalty.scale.ravel()
-        self.shape: tuple[int, ...] = (2, len(self.prices))
+    gap: float  # of the whole point
 
     def begin(self, pairs: Pairs, coef: Floats, room: float) -> None:
-        weights = np.minimum(self.prices, 1 / len(coef))
+        raise NotImplementedError
+
+    def measure(self, coef: Floats) -> float:
+        """Fill in the room, and return the block's part of the objective."""
+        raise NotImplementedError
+
+    def eliminate(self) -> tuple[Floats, Any]:
+        """The Hessian as a diagonal, and a vector or the rows of a matrix whose outer products are added to it."""
+        raise NotImplementedError
+
+    def gradient(self) -> Floats:
+        raise NotImplementedError
+
+    def follow(self, change: Floats) -> None:
+        raise NotImplementedError
+
+    def advance(self, step: float, dual_step: float) -> None:
+        """Move the unknowns that are not in pairs."""
+
+    def complete(self, candidate: Candidate) -> Candidate:
+        """An answer with the multipliers that the judge needs from this block."""
+        return candidate
+
+
+class LassoBlock(Limit):
+    """`prices . |coef|`, which is a kinked loss of each coefficient that has a price."""
+
+    def __init__(self, term: Lasso) -> None:
+        self.priced, self.size = np.flatnonzero(term.prices), term.prices.size
+        self.prices, self.shape = term.prices.ravel()[self.priced], (2, len(self.priced))
+
+    def begin(self, pairs: Pairs, coef: Floats, room: float) -> None:
+        weights, coef = np.minimum(self.prices, 1 / len(coef)), coef[self.priced]
         self.epigraph, self.levels = Epigraph(pairs, self.prices), np.abs(coef) + room * weights / self.prices
         self.epigraph.begin(self.levels - SIGNS * coef, self.prices)
 
     def measure(self, coef: Floats) -> float:
-        self.epigraph.measure(Pieces(SIGNS * coef, SIGNS), self.levels)
+        self.epigraph.measure(Pieces(SIGNS * coef[self.priced], SIGNS), self.levels)
         return float(self.prices @ self.levels)
 
     def eliminate(self) -> tuple[Floats, None]:
-        return self.epigraph.eliminate().diagonal, None
+        return np.bincount(self.priced, self.epigraph.eliminate().diagonal, self.size).astype(float), None
 
     def gradient(self) -> Floats:
-        return self.epigraph.pulls()
+        return np.bincount(self.priced, self.epigraph.pulls(), self.size).astype(float)
 
     def follow(self, change: Floats) -> None:
-        self.lift = self.epigraph.follow(change, 0.0)
+        self.lift = self.epigraph.follow(change[self.priced], 0.0)
 
-    def advance(self, step: float) -> None:
+    def advance(self, step: float, dual_step: float) -> None:
         self.levels += step * self.lift
 
 
-class Box:
+class BoxBlock(Limit):
     """`lower <= coef <= upper`, where finite."""
 
-    def __init__(self, penalty: Penalty) -> None:
-        bounds = np.stack([penalty.lower.ravel(), penalty.upper.ravel()])
+    def __init__(self, term: Box) -> None:
+        bounds = np.stack([term.lower.ravel(), term.upper.ravel()])
         sides, self.index = np.nonzero(np.isfinite(bounds))
         self.signs, self.bounds, self.size = SIGNS[sides, 0], bounds[sides, self.index], bounds.shape[1]
-        self.shape: tuple[int, ...] = self.index.shape
+        self.shape = self.index.shape
 
     def begin(self, pairs: Pairs, coef: Floats, room: float) -> None:
         self.pairs = pairs
@@ -88,20 +107,17 @@ class Box:
     def follow(self, change: Floats) -> None:
         self.pairs.move[:] = self.signs * change[self.index]
 
-    def advance(self, step: float) -> None:
-        pass
-
     def _per_coefficient(self, values: Floats) -> Floats:
         return np.bincount(self.index, values, self.size).astype(float)
 
 
-class Sphere:
+class SphereBlock(Limit):
     """`(1 - |scale * coef / norm_bound|^2) / 2 >= 0`."""
 
-    shape: tuple[int, ...] = (1,)
+    shape = (1,)
 
-    def __init__(self, penalty: Penalty) -> None:
-        self.metric = (penalty.scale.ravel() / penalty.norm_bound) ** 2
+    def __init__(self, term: Sphere) -> None:
+        self.metric = (term.scale.ravel() / term.radius) ** 2
 
     def begin(self, pairs: Pairs, coef: Floats, room: float) -> None:
         self.pairs = pairs
@@ -121,11 +137,58 @@ class Sphere:
     def follow(self, change: Floats) -> None:
         self.pairs.move[0] = -self.normal @ change
 
-    def advance(self, step: float) -> None:
-        pass
+
+class LinearBlock(Limit):
+    """`lower <= A coef <= upper`. An equality has no pair: its next multiplier is `m + stiffness (A coef - end)`.
+
+    That is the method of multipliers, which needs no independent rows. The stiffness grows as the gap closes.
+    """
+
+    def __init__(self, term: Linear) -> None:
+        ends = np.stack([term.lower, term.upper])
+        self.rows, self.equal = term.rows, np.isclose(term.lower, term.upper, rtol=1e-12, atol=1e-100)
+        sides, self.index = np.nonzero(np.isfinite(ends) & ~self.equal)
+        self.signs, self.ends, self.shape = SIGNS[sides, 0], ends[sides, self.index], self.index.shape
+        self.targets, self.multipliers = np.where(self.equal, term.lower, 0), np.zeros(len(term.lower))
+
+    def begin(self, pairs: Pairs, coef: Floats, room: float) -> None:
+        self.pairs = pairs
+        self.measure(coef)
+        slack = np.maximum(pairs.room, min(room, 1))
+        pairs.begin(slack, room / (max(len(coef), len(slack)) * slack))
+
+    def measure(self, coef: Floats) -> float:
+        self.values = self.rows @ coef
+        self.pairs.room[:] = self.signs * (self.values[self.index] - self.ends)
+        return 0.0
+
+    def eliminate(self) -> tuple[Floats, Any]:
+        self.stiffness = self.equal / max(YIELDING[0] * min(self.gap, 1), YIELDING[1])
+        roots = np.sqrt(self._per_row(self.pairs.ratio) + self.stiffness)
+        factor = sparse.diags_array(roots) @ self.rows if sparse.issparse(self.rows) else roots[:, None] * self.rows
+        return np.zeros(self.rows.shape[1]), factor
+
+    def gradient(self) -> Floats:
+        self.pull = self.multipliers + self.stiffness * (self.values - self.targets)
+        return (self.pull - self._per_row(self.signs * self.pairs.pull)) @ self.rows
+
+    def follow(self, change: Floats) -> None:
+        moves = self.rows @ change
+        self.pairs.move[:], self.ahead = self.signs * moves[self.index], self.pull + self.stiffness * moves
+
+    def advance(self, step: float, dual_step: float) -> None:
+        self.multipliers = self.multipliers + dual_step * (self.ahead - self.multipliers)
+
+    def complete(self, candidate: Candidate) -> Candidate:
+        return candidate._replace(multipliers=self.multipliers - self._per_row(self.signs * self.pairs.multiplier))
+
+    def _per_row(self, values: Floats) -> Floats:
+        return np.bincount(self.index, values, len(self.equal)).astype(float)
+
+
+BLOCKS: dict[type, Any] = {Lasso: LassoBlock, Box: BoxBlock, Sphere: SphereBlock, Linear: LinearBlock}
 
 
 def limits_of(penalty: Penalty) -> list[Limit]:
-    """The blocks that a penalty needs besides its l2 term."""
-    kinds = (Lasso, penalty.l1 > 0), (Box, penalty.boxed), (Sphere, penalty.norm_bound < np.inf)
-    return [kind(penalty) for kind, needed in kinds if needed]
+    """The blocks of a penalty's terms."""
+    return [BLOCKS[type(term)](term) for term in penalty.terms if type(term) in BLOCKS]

@@ -1,9 +1,10 @@
 """One iterate of the interior-point method, and Newton's equations at it."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ...data.arrays import Floats
 from ...program.losses.base import Pieces
@@ -12,6 +13,7 @@ from ..scaling import Candidate, Scaled
 from .balls import BallBlock
 from .epigraph import Epigraph, Multiclass
 from .limits import limits_of
+from .norms import Cone, ConicPairs
 from .pairs import AllPairs
 
 
@@ -54,6 +56,7 @@ class Point:
         known: Floats | None = None,
         extra: Quadratic | None = None,
     ) -> None:
+        program = ball.sees(program, theta)
         self.program, self.linear, self.extra, self.theta = program, linear, extra, theta.copy()
         self.flat = self.theta.reshape(-1)
         self.coef = self.flat[: program.penalty.scale.size]
@@ -61,58 +64,69 @@ class Point:
         self.scores = program.design.scores(theta)
         pieces = program.loss.pieces(self.scores, program.y)
 
-        self.ball = ball
-        self.limits, conditions = limits_of(program.penalty), (ball.sides + len(pieces.values), len(self.scores))
-        self.pairs = AllPairs([conditions, *ball.shapes, *(limit.shape for limit in self.limits)], ball.idle)
-        held, *blocks = self.pairs.blocks
-        self.rows = (Epigraph if theta.ndim == 1 else Multiclass)(held, ball.prices, ball.sides)
+        self.ball, self.limits = ball, [*limits_of(program.penalty), *ball.limits]
+        conditions = ball.sides + len(pieces.values), len(self.scores)
+        shapes = [*ball.leading, conditions, *ball.shapes, *(limit.shape for limit in self.limits)]
+        cones = [limit for limit in ball.limits if isinstance(limit, Cone)]
+        self.pairs = ConicPairs(shapes, ball.idle, cones) if cones else AllPairs(shapes, ball.idle)
+        blocks = self.pairs.blocks.copy()
+        self.rows = (Epigraph if theta.ndim == 1 else Multiclass)(
+            blocks.pop(len(ball.leading)), ball.prices, ball.sides
+        )
+        self.rows.pieces = pieces
 
         losses = pieces.values.max(axis=0)
         room = room or float(program.shares @ losses) or 1.0
         self.levels, weights = ball.begin(self.rows, blocks, losses, room, known)
-        self.rows.begin(self.levels - pieces.values, weights)
+        self.rows.begin(self.levels - pieces.values + ball.relief, weights)
         for limit, pairs in zip(self.limits, blocks, strict=True):
             limit.begin(pairs, self.coef, room)
-        self._lead_path(conditions[0] - bool(ball.idle))
+        self._lead_path(conditions[0] - bool(ball.idle and ball.sides))
         self.duals = np.zeros(self.scores.shape)
         self._measure(pieces)
 
     @property
     def candidate(self) -> Candidate:
-        return Candidate(self.theta.copy(), self.weights, self.duals)
+        candidate = self.ball.complete(Candidate(self.theta.copy(), self.weights, self.duals))
+        for limit in self.limits:
+            candidate = limit.complete(candidate)
+        return candidate
 
     def factorise(self) -> None:
         """Eliminate every row's unknowns, and prepare to solve what is left."""
-        program, curvature = self.program, self.rows.eliminate()
-        diagonal, outer = self.ridge, None
+        program, ball, curvature = self.program, self.ball, self.ball.curvature()
+        diagonal, factors = self.ridge, []
         for limit in self.limits:
-            entries, vector = limit.eliminate()
+            limit.gap = self.pairs.gap
+            entries, factor = limit.eliminate()
             diagonal = diagonal + self._padded(entries)
-            outer = outer if vector is None else self._padded(vector)
-        hessians = curvature, self.rows.along(self.ball.coupling), self.ball.corner(), diagonal, outer
-        dense = None if self.extra is None else self.extra.hessian
-        self.system = System(program.design, self.theta.shape, program.width, *hessians, dense, self._tolerance())
+            factors += [] if factor is None else [factor]
+        outer = self._padded(factors.pop()) if factors and factors[-1].ndim == 1 else None
+        hessians = curvature, ball.across(), ball.corner(), diagonal, outer
+        dense, cross = None if self.extra is None else self.extra.hessian, ball.cross()
+        others = _stacked(factors), None if cross is None else np.column_stack(list(map(self._padded, cross)))
+        self.system = System(
+            program.design, self.theta.shape, program.width, *hessians, dense, self._tolerance(), *others
+        )
         self.solver, self.guess = self.linear(self.system), self.duals
 
     def direction(self, aim: Floats | float) -> Direction:
         """Solve Newton's equations for an aim, and leave the pairs' changes in `pairs`."""
         rows, ball = self.rows, self.ball
         self.pairs.set_aim(aim)
-        force = ball.pulls()
-        duals = rows.pulls()
         gradient = self.gradient
         for limit in self.limits:
             gradient = gradient + self._padded(limit.gradient())
+        duals, force = ball.forces()
 
-        step = self.solver.solve(gradient, duals, force - ball.coupling.dot(rows.slip), self.guess)
+        step = self.solver.solve(gradient, duals, force, self.guess)
 
         shift = step.scores
         if shift is not step.true_scores and rows.bends is not None:
             # Where a row's stiffness is the loss's own curvature, its level can follow an inexact solution's scores.
             smooth = rows.own_total(rows.own.multiplier * rows.bends) / (self.system.rows.diagonal + 1e-100)
             shift = shift + smooth * (step.true_scores - shift)
-        levels = rows.follow(shift, step.shared.dot(ball.coupling))
-        ball.follow(levels, step.shared)
+        levels = ball.lifts(shift, step.shared)
         for limit in self.limits:
             limit.follow(step.theta.reshape(-1)[: len(self.coef)])
         self.pairs.follow()
@@ -135,21 +149,23 @@ class Point:
         """Move along the last direction, to where the scores and the pieces of the loss are as given."""
         # Newton's model of the duals meets the dual equalities exactly, which weights times slopes do not.
         duals = direction.duals + self.system.rows.times(direction.scores)
-        duals -= self.rows.along(direction.shared.dot(self.ball.coupling))
+        duals -= direction.shared.dot(self.system.coupling.reshape(-1, duals.size)).reshape(duals.shape)
         self.duals = self.duals + dual_step * (duals - self.duals)
         self.theta += step * direction.theta
         self.scores, self.levels = scores, self.levels + step * direction.levels
         added = self.pairs.advance(step, dual_step, least)
-        self.ball.advance(step * direction.shared)
+        self.ball.advance(step * direction.shared, step)
         for limit in self.limits:
-            limit.advance(step)
+            limit.advance(step, dual_step)
         self._measure(pieces)
         return added
 
     def _lead_path(self, conditions: int) -> None:
         """Give each pair its part of the gap on the central path. One with next to none would block every step."""
-        held, *others = self.pairs.blocks
-        for pairs in others:
+        held = self.rows.pairs
+        for pairs in self.pairs.blocks:
+            if pairs is held or not pairs.slack.size:
+                continue
             products = pairs.slack * pairs.multiplier
             np.maximum(products, products.sum(-1, keepdims=True) / (20 * products.shape[-1]), out=pairs.weight)
         # With parts by size, the few heavy pairs at the ceiling stay blurred while the kinks sharpen, and steps stall.
@@ -183,3 +199,12 @@ class Point:
     def _padded(self, values: Floats) -> Floats:
         """From one value per coefficient to one per entry of theta."""
         return np.concatenate([values, np.zeros(len(self.flat) - len(values))])
+
+
+def _stacked(factors: list[Any]) -> Any:
+    """The vectors and rows of all the blocks, as one matrix."""
+    if len(factors) < 2 and all(factor.ndim == 2 for factor in factors):
+        return factors[0] if factors else None
+    if any(map(sparse.issparse, factors)):
+        return sparse.vstack([sparse.csr_array(factor.reshape(-1, factor.shape[-1])) for factor in factors], "csr")
+    return np.vstack(factors)

@@ -187,4 +187,6 @@ class OverColumns:
         product += system.diagonal * theta - shared @ self.border
         if system.outer is not None:
             product += system.outer * (system.outer @ theta)
+        if (factor := system.factor) is not None:
+            product[: factor.shape[1]] += factor @ theta[: factor.shape[1]] @ factor
         return np.concatenate([product, system.corner @ shared - self.border @ theta]) + 1e-14 * self.diagonal * vector

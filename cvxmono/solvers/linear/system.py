@@ -1,12 +1,22 @@
 """The Newton system that is left once every row's own unknowns are eliminated."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ...data.arrays import Floats
 from ...data.matrix import Design
-from .curvature import Coupled, Separate
+from ...data.table import as_dense
+
+
+class Curvature(Protocol):
+    """W."""
+
+    @property
+    def diagonal(self) -> Floats: ...
+    def times(self, shift: Floats) -> Floats: ...
+    def gram(self, design: Design) -> Floats:
+        """`A'WA`."""
 
 
 class System(NamedTuple):
@@ -16,31 +26,36 @@ class System(NamedTuple):
         [ A'WA + P        -A' coupling' ] [ d theta ]       [ gradient + A' duals ]
         [ -coupling A      corner       ] [ d u     ]  =  - [ force               ]
 
-        P = diag(diagonal) + outer outer' + dense
+        P = diag(diagonal) + outer outer' + dense + factor' factor
 
     Attributes:
         shape: The shape of theta.
         width: How many rows of theta are coefficients; one more is the intercept.
         rows: W.
         tolerance: The square of the error that a solution may have: the duality gap or less.
+        factor: Dense or sparse, with a column for each of the first entries of theta.
+        cross: What the two off-diagonal blocks hold besides, with a column per shared variable.
     """
 
     design: Design
     shape: tuple[int, ...]
     width: int
-    rows: Separate | Coupled
+    rows: Curvature
     coupling: Floats
     corner: Floats
     diagonal: Floats
     outer: Floats | None
     dense: Floats | None
     tolerance: float
+    factor: Any = None
+    cross: Floats | None = None
 
     def border(self) -> Floats:
-        """`A' coupling'`, with a column per shared variable."""
+        """`A' coupling' - cross`, with a column per shared variable."""
         count, size = self.design.shape[0], len(self.diagonal)
         columns = self.coupling.T if len(self.shape) == 1 else self.coupling.transpose(1, 2, 0).reshape(count, -1)
-        return self.design.gradient(columns).reshape(size, len(self.corner))
+        border = self.design.gradient(columns).reshape(size, len(self.corner))
+        return border if self.cross is None else border - self.cross
 
     def add_own(self, matrix: Floats) -> Floats:
         """Add to a matrix, in place, the part of the first block that does not come from the rows."""
@@ -49,6 +64,8 @@ class System(NamedTuple):
             matrix += np.outer(self.outer, self.outer)
         if self.dense is not None:
             matrix += self.dense
+        if self.factor is not None:
+            matrix[: self.factor.shape[1], : self.factor.shape[1]] += as_dense(self.factor.T @ self.factor)
         return matrix
 
 

@@ -1,0 +1,118 @@
+"""A ball over groups inside the interior-point method.
+
+Group g has a level S >= sum pi_i s_i, where pi is a row's share of its group, and the ball holds S as it would a row's
+level. The multiplier Q of that condition prices each row's level at pi Q. By `epigraph`, when Q changes,
+
+    ds = slip + slope dz - pi dQ / R        next a = duals + W dz + slope pi dQ
+
+So the condition acts as a piece of slope 1 in `rise = sum pi slope dz`, whose ratio r is in series with the rows':
+
+    next Q = (pull + r sum pi slip + r C Q - r (dS - rise)) / (1 + r C)        C = sum pi^2 / R
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...data.arrays import Floats, scale_rows
+from ...data.matrix import Design
+from ...data.table import as_dense
+from ...program.groups import Groups
+from ...program.losses.base import Pieces
+from ..linear.system import Curvature
+from .balls import BallBlock
+from .epigraph import Epigraph
+from .pairs import Pairs
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled:
+    """`W = rows + sum over groups of weight v v'`, where v holds the `slopes` of the group's rows."""
+
+    rows: Curvature
+    groups: Groups
+    slopes: Floats
+    weights: Floats
+
+    @property
+    def diagonal(self) -> Floats:
+        return self.rows.diagonal + scale_rows(self.slopes**2, self.weights[self.groups.codes])
+
+    def rises(self, shift: Floats) -> Floats:
+        """`v . shift` for each group."""
+        return self.groups.totals(self.slopes * shift if shift.ndim == 1 else np.einsum("ik,ik->i", self.slopes, shift))
+
+    def times(self, shift: Floats) -> Floats:
+        return self.rows.times(shift) + scale_rows(self.slopes, (self.weights * self.rises(shift))[self.groups.codes])
+
+    def gram(self, design: Design) -> Floats:
+        codes, gram = self.groups.codes, self.rows.gram(design)
+        slopes = scale_rows(self.slopes, np.sqrt(self.weights)[codes]).reshape(len(codes), -1)
+        sums = [design.pooled(codes, len(self.weights), each) for each in slopes.T]
+        blocks = gram.reshape(design.shape[1], len(sums), design.shape[1], len(sums))
+        for one, other in np.ndindex(len(sums), len(sums)):
+            blocks[:, one, :, other] += as_dense(sums[one].T @ sums[other])
+        return blocks.reshape(gram.shape)
+
+
+class GroupBlock(BallBlock):
+    """The block of the `inner` ball, one level above the rows."""
+
+    sides, prices = 0, 0.0
+
+    def __init__(self, inner: BallBlock, groups: Groups, shares: Floats) -> None:
+        self.inner, self.groups, totals = inner, groups, groups.totals(shares)
+        self.within, self.idle = shares / totals[groups.codes], inner.idle
+        self.leading, self.shapes = ((inner.sides + 1, len(totals)),), inner.shapes
+
+    def begin(
+        self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float, known: Floats | None
+    ) -> tuple[Floats, Floats]:
+        self.rows, self.outer = rows, Epigraph(blocks.pop(0), self.inner.prices, self.inner.sides)
+        self.own, self.slopes = self.outer.own, np.ones((1, len(self.groups.labels)))
+        means = self.groups.totals(self.within * losses) + room
+        known = None if known is None else self.groups.totals(known)
+        self.levels, weights = self.inner.begin(self.outer, blocks, means, room / 2, known)
+        self.outer.begin((self.levels - means)[None], weights)
+        return losses + room, self.within * weights[self.groups.codes]
+
+    def measure(self, levels: Floats, weights: Floats) -> float:
+        self.outer.measure(Pieces(self.groups.totals(self.within * levels)[None], self.slopes), self.levels)
+        self.rows.prices = self.within * self.own.multiplier[0][self.groups.codes]
+        return self.inner.measure(self.levels, self.own.multiplier[0])
+
+    def curvature(self) -> Curvature:
+        curvature, self.ratio = self.rows.eliminate(), self.own.ratio[0].copy()
+        self.softness = self.ratio * self.groups.totals(self.within**2 / self.rows.stiffness)
+        self.own.ratio /= 1 + self.softness
+        self.pooled = Pooled(curvature, self.groups, self.rows.along(self.within), self.outer.eliminate().diagonal)
+        return self.pooled
+
+    def across(self) -> Floats:
+        return self.rows.along(self.within * self.inner.across()[:, self.groups.codes])
+
+    def corner(self) -> Floats:
+        return self.inner.corner()
+
+    def forces(self) -> tuple[Floats, Floats]:
+        duals, weights, self.pull = self.rows.pulls(), self.own.multiplier[0], self.own.pull[0].copy()
+        slips = self.groups.totals(self.within * self.rows.slip)
+        self.own.pull[0] = (self.pull + self.ratio * slips + self.softness * weights) / (1 + self.softness)
+        ahead, force = self.inner.forces()
+        return duals + scale_rows(self.pooled.slopes, (ahead - weights)[self.groups.codes]), force
+
+    def lifts(self, shift: Floats, drift: Floats) -> Floats:
+        self.lift = self.inner.lifts(self.pooled.rises(shift), drift)
+        ahead = self.own.pull[0] - self.own.ratio[0] * self.own.move[0]
+        self.own.move[0] = (self.pull - ahead) / self.ratio
+        return self.rows.follow(shift, -self.within * (ahead - self.own.multiplier[0])[self.groups.codes])
+
+    def advance(self, change: Floats, step: float) -> None:
+        self.levels = self.levels + step * self.lift
+        self.inner.advance(change, step)
+
+    def anticipate(self, trust: float) -> None:
+        self.inner.anticipate(trust)
+
+    def misfit(self, value: float) -> float:
+        return self.inner.misfit(value)
