@@ -23,6 +23,7 @@ _DTYPES: dict[Any, str] = {
     nw.Categorical: "category",
     nw.Enum: "category",
 }
+_BOXED = nw.Time, nw.Decimal, nw.Int128  # NumPy has no dtype for these
 _NUMPY_KINDS = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date", "m": "date"}
 # Up to this many rows, a dictionary finds the distinct cells sooner than a call to the table's library.
 _FEW_ROWS = 200
@@ -51,14 +52,13 @@ class Column:
         if self.declared in ("", "category"):
             return None
         if not isinstance(cells, np.ndarray):
-            if cells.dtype == nw.Time:
+            dtype = cells.dtype
+            if isinstance(dtype, _BOXED) or (self.declared == "boolean" and cells.null_count()):
                 return None
-            if cells.dtype == nw.Date:
+            if isinstance(dtype, nw.Date):
                 cells = cells.cast(nw.Datetime("us"))
-            elif cells.dtype == nw.Datetime and cells.dtype.time_zone:
+            elif isinstance(dtype, nw.Datetime) and dtype.time_zone:
                 cells = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-            elif cells.dtype in (nw.Decimal, nw.Int128) or (cells.dtype == nw.Boolean and cells.null_count()):
-                return None
             cells = cells.to_numpy()
         if cells.dtype.kind in "mM":
             start = np.datetime64(0, "s") if cells.dtype.kind == "M" else np.timedelta64(0, "s")

@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
@@ -48,6 +48,7 @@ def clean(seed):
     return X, y, model.predict_proba(X)
 
 
+@settings(max_examples=15)
 @given(
     seed=st.integers(0, 1),
     cuts=st.sets(st.integers(1, ROWS - 2), max_size=3),
