@@ -161,7 +161,7 @@ def test_settled_rows_follow_a_divergence_to_second_order(loss, ball):
     theta, step = rng.normal(0, 0.5, program.shape), rng.normal(0, 1e-5, program.shape)
     survey = Survey(program, bind(ball, program.shares), theta, program.design.scores(theta))
     settled, scores = Exact(survey, np.empty(0, int), KeptGram(program.design), 0), program.design.scores(theta + step)
-    _, weights, duals = settled.at(theta + step, scores)
+    _, weights, duals, *_ = settled.at(theta + step, scores)
     reply = ball.worst_case(program.loss.value(scores, program.y))
     assert np.abs(weights - reply.weights).sum() < 1e-3 * np.abs(survey.weighing.kept - reply.weights).sum()
     turn = program.design.gradient(duals).ravel() - settled.gradient
