@@ -2,17 +2,16 @@
 
 from .declared.bounds import Bounds
 from .encoder import TableEncoder
+from .monotone.export import Predictor
 from .monotone.models import MonotoneClassifier, MonotoneRegressor
-from .monotone.status import DuelStatus, Status
 from .robust.models import RobustClassifier, RobustRegressor
 
 __all__ = [
     "Bounds",
-    "DuelStatus",
     "MonotoneClassifier",
     "MonotoneRegressor",
+    "Predictor",
     "RobustClassifier",
     "RobustRegressor",
-    "Status",
     "TableEncoder",
 ]

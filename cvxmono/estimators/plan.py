@@ -30,12 +30,20 @@ class Plan:
         train: `train(X, y, ball)` returns a new fitted model; its `certificate_`, if any, is recorded.
         first: `first(X, y)` returns the first model, where that is not simply trained.
         check: `check(X, y)` raises for rows that the rule cannot take.
+        divergence: `divergence(model)` is a fitted model's divergence from the rule's prior, if the rule has one.
+        free: Whether `train` takes `sample_weight` and `groups`, and a challenger may be any model at all.
+        window: How many of the latest rows are kept.
+        incumbent: A fitted model to serve first.
     """
 
     rule: Rule[Any]
     schedule: Callable[[int], int]
     risk: Risk
     start: int
-    train: Callable[[Any, Any, Any], Any]
+    train: Callable[..., Any]
     first: Callable[[Any, Any], Any] | None = None
     check: Callable[[Any, Any], None] | None = None
+    divergence: Callable[[Any], float] | None = None
+    free: bool = False
+    window: int | None = None
+    incumbent: Any = None

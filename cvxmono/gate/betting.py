@@ -124,10 +124,13 @@ class Betting(Rule[Ledger]):
                 ledger = _open_trained(ledger, entrant, look, so_far)
         return ledger, rulings
 
-    def interrupt(self, state: Ledger, look: Look, note: str) -> tuple[Ledger, Sequence[Ruling]]:
+    def interrupt(
+        self, state: Ledger, look: Look, note: str, serials: Collection[int]
+    ) -> tuple[Ledger, Sequence[Ruling]]:
         ledger, rulings = _settle(state, look), list[Ruling]()
-        guests = ledger.guests - sum(duel.guest for duel in ledger.duels)  # they come back, and count then
-        return replace(self._close(ledger, ledger.duels, note, rulings), guests=max(guests, 0)), rulings
+        duels = [duel for duel in ledger.duels if duel.challenger in serials]
+        guests = ledger.guests - sum(duel.guest for duel in duels)  # they come back, and count then
+        return replace(self._close(ledger, duels, note, rulings), guests=max(guests, 0)), rulings
 
     def next_look(self, state: Ledger, rows: int) -> int | None:
         if not state.duels:

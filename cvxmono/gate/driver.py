@@ -119,6 +119,7 @@ class Driver(Stored, Generic[Model], record="driver", version=2):
         rows: int,
         decisions: list[Decision],
         entering: Sequence[Proposal[Model]] = (),
+        train: bool = True,
         **hints: Any,
     ) -> "Driver[Model]":
         """One look, which adds to `decisions`. Challengers are `entering`, and at a checkpoint the learner's too.
@@ -126,7 +127,7 @@ class Driver(Stored, Generic[Model], record="driver", version=2):
         The `hints` are further fields of the `Look`.
         """
         rule, state, checkpoint, entering = self.rule, self.state, self.checkpoint, list(entering)
-        if rows >= checkpoint:
+        if train and rows >= checkpoint:
             try:
                 state, refusal = rule.screen(state, self._look(learner, rows, self.models, {}, hints))
                 if refusal is None:
@@ -144,9 +145,12 @@ class Driver(Stored, Generic[Model], record="driver", version=2):
         state, rulings = rule.step(state, self._look(learner, rows, models, entrants, hints))
         return self._after(state, rulings, models, rows, decisions, int(checkpoint), len(entrants))
 
-    def interrupt(self, learner: Learner[Model], rows: int, decisions: list[Decision], note: str) -> "Driver[Model]":
-        """Reject every waiting challenger."""
-        state, rulings = self.rule.interrupt(self.state, self._look(learner, rows, self.models, {}, {}), note)
+    def interrupt(
+        self, learner: Learner[Model], rows: int, decisions: list[Decision], note: str, only: Sequence[int] = ()
+    ) -> "Driver[Model]":
+        """Reject every waiting challenger, or `only` some."""
+        look = self._look(learner, rows, self.models, {}, {})
+        state, rulings = self.rule.interrupt(self.state, look, note, only or self.rule.waiting(self.state))
         return self._after(state, rulings, self.models, rows, decisions, self.checkpoint, 0)
 
     def _look(

@@ -1,9 +1,10 @@
 """The record of a run's decisions, and its check."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,9 @@ class Audit(Displayed):
 class History(Displayed, tuple[Decision, ...]):
     """Every decision so far, oldest first. A long history shows its ends and its promotions."""
 
+    _proved_from: float | None = None  # the first row behind any fit certificate, once that has been worked out
+    first = 0  # the first row that the run still keeps
+
     @property
     def promotions(self) -> "History":
         """The decisions that replaced the served model."""
@@ -62,17 +66,32 @@ class History(Displayed, tuple[Decision, ...]):
         """The history with new decisions, which it seals."""
         return History([*self, *seal(fresh, self[-1].seal if self else None)])
 
+    def since(self, first: int, longest: int) -> "History":
+        """For a run whose rows before `first` are gone: without their fits' proofs, and of about `longest` at most.
+
+        It is cut only at an alarm, where the ledger starts afresh, so what is left can still be verified.
+        """
+        kept = self
+        if self._proved_from is None or first > self._proved_from:
+            proved = [each.fit_certificate is not None and each.opened - each.trained_on < first for each in self]
+            kept = History(replace(d, fit_certificate=None) if old else d for d, old in zip(self, proved, strict=True))
+            starts = (each.opened - each.trained_on for each in kept if each.fit_certificate is not None)
+            kept._proved_from = min(starts, default=math.inf)
+        if len(kept) > longest:
+            kept = kept._trimmed(longest // 2)
+        return kept
+
     def table(self) -> dict[str, list[Any]]:
         """One column per field, without the certificates: `pandas.DataFrame(history.table())`."""
         return {name: [getattr(decision, name) for decision in self] for name in COLUMNS}
 
-    def verify(self, X: Any = None, y: Any = None, *, first: int = 0) -> Audit:
+    def verify(self, X: Any = None, y: Any = None, *, first: int | None = None) -> Audit:
         """Check the whole run in NumPy: the seals, every stake and every win, and each fit whose rows are given.
 
         Args:
             X: Rows in the order of learning, as `rows_seen()` gives them.
             y: Their targets.
-            first: The position of the first of them in the stream.
+            first: The position of the first of them in the stream, if it is not that of the first row still kept.
 
         Returns:
             What was checked, and what could not be.
@@ -80,6 +99,7 @@ class History(Displayed, tuple[Decision, ...]):
         Raises:
             CertificateError: If a decision does not follow from its records.
         """
+        first = self.first if first is None else first
         try:
             notes = self._check_order()
             rule = next((decision.rule for decision in self if decision.verdict == "started"), None)
@@ -116,6 +136,22 @@ class History(Displayed, tuple[Decision, ...]):
     def load(cls, path: str | os.PathLike[str]) -> "History":
         """Read a file that `save` wrote."""
         return cls.from_json(Path(path).read_bytes())
+
+    def _trimmed(self, length: int) -> "History":
+        head = next(index for index, each in enumerate(self) if each.verdict == "started") + 1
+        cut = next((index for index in range(len(self) - length, len(self)) if self[index].verdict == "alarm"), 0)
+        if cut <= head + 1 or not getattr(self[head - 1].rule, "refund", False):
+            return self
+        # The ledger's audit needs the number of duels that had closed, which goes in `trained_on`.
+        closed = sum(
+            each.trained_on if each.verdict == "trimmed" else each.path != () or each.receipt is not None
+            for each in self[:cut]
+        )
+        alarm, note = self[cut], "earlier decisions were dropped"
+        gap = Decision(
+            alarm.challenger, "trimmed", note=note, rows=alarm.rows, trained_on=closed, seal=self[cut - 1].seal
+        )
+        return History([*self[:head], gap, *self[cut:]])
 
     def _with(self, verdict: str) -> "History":
         return History(decision for decision in self if decision.verdict == verdict)

@@ -128,8 +128,10 @@ class Rule(ABC, Generic[State]):
         """Pay for a drift alarm, at the start or after one rang: the new state, and the false-alarm rate bought."""
         return state, 0.0
 
-    def interrupt(self, state: State, look: Look, note: str) -> tuple[State, Sequence[Ruling]]:
-        """Reject every waiting challenger, because the risk is about to change."""
+    def interrupt(
+        self, state: State, look: Look, note: str, serials: Collection[int]
+    ) -> tuple[State, Sequence[Ruling]]:
+        """Reject some waiting challengers whatever their evidence, as when the risk is about to change."""
         raise NotImplementedError
 
     def audit(self, decisions: Sequence[Any]) -> list[str]:

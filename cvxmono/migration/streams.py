@@ -6,16 +6,20 @@ from typing import Any
 import numpy as np
 
 from .. import gate
-from ..estimators import MonotoneClassifier, MonotoneRegressor
-from ..estimators.monotone.frozen import Model
+from ..estimators import MonotoneClassifier, MonotoneRegressor, intake
+from ..estimators.monotone.opening import Waiting
+from ..estimators.monotone.serving import is_robust
 from ..estimators.monotone.store import Block, RowStore
 from ..estimators.monotone.stream import Stream
 from ..estimators.plan import Unhurried
 from ..gate.betting import Ledger
 from ..gate.driver import Driver, Proposal
 from ..gate.duel import Duel
+from ..gate.frozen import Model
+from ..gate.guard import Guard
 from ..storage import blank
 from ..storage.records import Fields, upgrade
+from .tables import specimen_of
 
 MOVED: dict[str, Any] = {
     "driver": [Driver, gate.Geometric, Proposal],
@@ -73,3 +77,51 @@ def _driver(old: Fields) -> Fields:
         spent = max(old["rule"].delta - state.free - state.reserve - sum(duel.stake for duel in state.duels), 0.0)
         state = replace(state, span=state.latest, spent=spent, settled=len(closed))
     return old | {"history": history, "state": state}
+
+
+@upgrade("block", 1)
+def _block(old: Fields) -> Fields:
+    return {"X": old["X"], "y": old["y"]}
+
+
+@upgrade("store", 1)
+def _store(old: Fields) -> Fields:
+    starts = np.cumsum([0, *(len(block.y) for block in old["blocks"])]).tolist()
+    return old | {
+        "blocks": tuple(replace(each, start=start) for each, start in zip(old["blocks"], starts, strict=False))
+    }
+
+
+@upgrade("model", 1)
+def _model(old: Fields) -> Fields:
+    bare = is_robust(old["estimator"]) and old["specimen"] is None
+    return old | {"specimen": specimen_of(old["specimen"]), "bare": bare}
+
+
+@upgrade("stream", 1)
+def _stream(old: Fields) -> Fields:
+    """The run goes on under the risk that it had, and pays for an alarm from what is left of its budget."""
+    rows, driver, risk = old["rows"], old["driver"], old["risk"]
+    state: Guard | Waiting = Waiting(old["stand_in"], old["commonest"], old["refusal"])
+    if driver is not None:
+        # The file does not say which fits were on transformed rows, so all are taken to be if any could have been.
+        if old["opaque"] or not driver.served.model.bare:
+            history = gate.History(replace(each, transformed=True) for each in driver.history)
+            models = {serial: replace(each, transformed=True) for serial, each in driver.models.items()}
+            driver = replace(driver, history=history, models=models)
+        state = Guard(driver, risk, risk, rows.count, rows.count).watching()
+    form = intake.form(rows.blocks[0].X)
+    for block in rows.blocks[1:]:
+        form = intake.form(block.X, form)
+    sound = 0 if driver is None else max(each.trained_on for each in driver.models.values())
+    return vars(Stream(old["classes"], old["opaque"], rows, state, None, form, sound=sound))
+
+
+@upgrade("monotone", 1)
+def _monotone(old: Fields) -> Fields:
+    if (stream := old.get("_stream")) is not None and (names := old.get("feature_names_in_")) is not None:
+        guard, waiting = stream.guard, stream.state
+        for proposal in guard.driver.models.values() if guard else [waiting.stand_in]:
+            vars(proposal.model)["names"] = names if proposal.model.bare else None
+        old = old | {"_stream": replace(stream, names=names)}
+    return {"incumbent": None, "window": None} | old

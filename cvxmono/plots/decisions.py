@@ -7,8 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..errors import InputError
-from ..estimators import DuelStatus
-from ..gate import Decision
+from ..gate import Decision, DuelStatus
 from .base import BLUE, GREEN, GREY, MANY, RED, Display, Entry, label_rows, make_room
 
 

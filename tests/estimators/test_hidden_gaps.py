@@ -37,8 +37,10 @@ def test_a_row_that_a_custom_risk_cannot_score_is_refused_with_its_own_batch():
     assert model.partial_fit(X[61:], y[61:]).n_samples_seen_ == 199
 
 
-def test_a_cap_that_hides_a_clear_gain_is_named_and_a_smaller_one_cures_it():
+def test_a_cap_that_hides_a_clear_gain_is_named_and_the_remedy_cures_it_in_mid_stream():
     X, y = make_regression(6000, 20, noise=1, random_state=0)
-    with pytest.warns(cm.CvxmonoWarning, match=r"SquaredError\(cap="):
-        assert not cm.MonotoneRegressor().fit(X, y).history_.promotions
-    assert cm.MonotoneRegressor(risk=cm.SquaredError(cap=25)).fit(X, y).history_.promotions
+    with pytest.warns(cm.CvxmonoWarning, match=r"set_params\(risk=cvxmono.SquaredError\(\)"):
+        model = cm.MonotoneRegressor(risk=cm.SquaredError(cap=9 * y.var())).fit(X[:3000], y[:3000])
+    assert not model.history_.promotions and not model.history_.rescalings
+    assert model.set_params(risk=cm.SquaredError()).partial_fit(X[3000:], y[3000:]).history_.promotions
+    model.verify()

@@ -69,7 +69,8 @@ def test_no_excuse_for_a_poor_score():
 def test_each_promotion_lowers_the_risk_and_its_certificates_verify(kind, classes):
     X, y = draw(kind, 2000, classes=classes)
     population = draw(kind, 20_000, seed=5, classes=classes)
-    model = kind().partial_fit(X[:50], y[:50])
+    risk = cm.SquaredError(cap=600.0) if kind is cm.MonotoneRegressor else "auto"
+    model = kind(risk=risk).partial_fit(X[:50], y[:50])
     served = [model.estimator_]
     for start in range(50, len(y), 10):
         model.partial_fit(X[start : start + 10], y[start : start + 10])
@@ -91,7 +92,7 @@ def test_each_promotion_lowers_the_risk_and_its_certificates_verify(kind, classe
 @given(cuts=st.sets(st.integers(1, 599), max_size=8))
 def test_any_chunking_with_pickling_gives_the_same_model(kind, cuts):
     X, y = draw(kind)
-    whole, model, cuts = kind().partial_fit(X, y), kind(), sorted(cuts)
+    whole, model, cuts = kind(start=50).partial_fit(X, y), kind(start=50), sorted(cuts)
     for start, stop in zip([0, *cuts], [*cuts, len(y)], strict=True):
         model = pickle.loads(pickle.dumps(model.partial_fit(X[start:stop], y[start:stop])))
     assert whole.history_.promotions
@@ -107,9 +108,9 @@ def test_one_row_at_a_time_gives_the_same_model_and_few_blocks():
 
 def test_copies_go_their_own_ways():
     X, y = draw(cm.MonotoneRegressor)
-    model = cm.MonotoneRegressor().partial_fit(X[:100], y[:100])
+    model = cm.MonotoneRegressor(start=50).partial_fit(X[:100], y[:100])
     copy.copy(model).partial_fit(X[300:], -y[300:])
-    assert_same(model.partial_fit(X[100:], y[100:]), cm.MonotoneRegressor().partial_fit(X, y))
+    assert_same(model.partial_fit(X[100:], y[100:]), cm.MonotoneRegressor(start=50).partial_fit(X, y))
 
 
 @pytest.mark.parametrize(
@@ -119,8 +120,8 @@ def test_copies_go_their_own_ways():
 def test_any_container_gives_the_same_model(convert):
     X, y = draw(cm.MonotoneClassifier)
     X = np.round(3 * X)
-    model = cm.MonotoneClassifier().partial_fit(convert(X[:70]), y[:70]).partial_fit(convert(X[70:]), y[70:])
-    assert_same(model, cm.MonotoneClassifier().partial_fit(X, y))
+    model = cm.MonotoneClassifier(start=50).partial_fit(convert(X[:70]), y[:70]).partial_fit(convert(X[70:]), y[70:])
+    assert_same(model, cm.MonotoneClassifier(start=50).partial_fit(X, y))
     assert sparse.issparse(model.rows_seen()[0]) == sparse.issparse(convert(X))
 
 
@@ -159,7 +160,7 @@ def test_the_start_waits_for_a_second_class(estimator, cuts):
     assert not waiting.history_ and "second class" in waiting.status().reason
     assert np.all(waiting.predict(X) == 0) and np.all(waiting.predict_proba(X) == [1, 0])
     assert np.all(waiting.decision_function(X) < 0)
-    assert record(feed(cm.MonotoneClassifier(estimator), X, y, cuts))[0] == (121, "started", 121)
+    assert record(feed(cm.MonotoneClassifier(estimator, start=50), X, y, cuts))[0] == (121, "started", 121)
 
 
 @pytest.mark.parametrize("cuts", [[], [1, 60, 100, 105, 119, 120]])
@@ -170,10 +171,10 @@ def test_an_automatic_cap_waits_for_twenty_other_targets(cuts):
     assert waiting.risk_ is None and waiting.predict(X) == pytest.approx(3.0)
     with pytest.raises(cm.InputError, match="20 targets"):
         waiting.guarded_risk(X, y)
-    model = feed(cm.MonotoneRegressor(), X, y, cuts)
+    model = feed(cm.MonotoneRegressor(start=50), X, y, cuts)
     assert model.history_[0].rows == 120
-    assert model.risk_.cap == pytest.approx(9 * y[:120].var())
-    assert cm.MonotoneRegressor(risk=cm.SquaredError(cap=4.0)).partial_fit(X, y).history_[0].rows == 50
+    assert model.history_[0].risk.cap == pytest.approx(9 * y[:120].var())
+    assert cm.MonotoneRegressor(risk=cm.SquaredError(cap=4.0), start=50).partial_fit(X, y).history_[0].rows == 50
 
 
 @pytest.mark.parametrize("estimator", [None, LogisticRegression()])
@@ -183,7 +184,10 @@ def test_a_class_that_comes_late_is_learnt(estimator):
     model = cm.MonotoneClassifier(estimator).partial_fit(X[:50], y[:50], classes=[2, 1, 0])
     assert np.all(model.predict_proba(X)[:, 1] == 0)
     assert np.array_equal(model.decision_function(X).argmax(axis=1), model.predict(X))
-    assert model.risk_.floor == 0.02 / 3
+    assert model.coef_.shape == (3, 30)
+    assert np.array_equal((X @ model.coef_.T + model.intercept_).argmax(axis=1), model.predict(X))
+    if estimator is None:
+        assert model.estimator_.predict_proba(X) == pytest.approx(model.predict_proba(X))
     assert np.mean(model.partial_fit(X[50:], y[50:]).predict(X)[y == 1] == 1) > 0.7
 
 
@@ -266,14 +270,14 @@ class Fragile(ClassifierMixin, BaseEstimator):
 @pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError])
 def test_ctrl_c_during_a_refit_changes_nothing_and_the_batch_can_come_again(error, capsys):
     X, y = draw(cm.MonotoneClassifier, 1000)
-    model = cm.MonotoneClassifier(Fragile(300, error), progress=True).partial_fit(X[:100], y[:100])
+    model = cm.MonotoneClassifier(Fragile(300, error), start=50, progress=True).partial_fit(X[:100], y[:100])
     before = pickle.dumps(model)
     with pytest.raises(error):
         model.partial_fit(X[100:], y[100:])
     assert pickle.dumps(model) == before
     model.set_params(estimator__limit=np.inf).partial_fit(X[100:], y[100:])
     assert "1000/1000" in capsys.readouterr().err
-    assert_same(model, cm.MonotoneClassifier(Fragile()).partial_fit(X, y))
+    assert_same(model, cm.MonotoneClassifier(Fragile(), start=50).partial_fit(X, y))
     assert not capsys.readouterr().err
 
 
@@ -300,22 +304,19 @@ def test_a_failed_first_solve_serves_a_constant_until_one_succeeds():
 def test_a_class_too_rare_to_cross_validate_on_does_not_block_the_stream():
     X, y = draw(cm.MonotoneClassifier)
     y[:150], y[:2] = 0, 1
-    model = cm.MonotoneClassifier(CalibratedClassifierCV(GaussianNB(), cv=5))
-    with pytest.warns(cm.CvxmonoWarning, match="5-fold"):
-        model.partial_fit(X[:200], y[:200])
-    assert [decision.verdict for decision in model.history_] == ["failed", "started", "failed"]
+    model = cm.MonotoneClassifier(CalibratedClassifierCV(GaussianNB(), cv=5), start=50)
+    assert not model.partial_fit(X[:150], y[:150]).history_ and "5-fold" in model.status().reason
+    assert model.partial_fit(X[150:200], y[150:200]).history_[0].rows == 200
     with pytest.raises(ValueError, match="NaN"):
         model.partial_fit(np.nan * X[200:201], y[200:201])
-    assert model.partial_fit(X[200:], y[200:]).history_.promotions
+    assert model.partial_fit(X[200:], y[200:]).n_samples_seen_ == 600
 
 
 def test_a_start_too_early_for_the_estimator_can_be_put_off():
     X, y = draw(cm.MonotoneRegressor, 100)
     model = cm.MonotoneRegressor(make_pipeline(PCA(55), Ridge()))
-    with pytest.raises(ValueError, match="raise `start`"):
-        model.partial_fit(X[:52], y[:52])
-    model.set_params(start=60).partial_fit(X[:10], y[:10])
-    assert model.set_params(start=70).partial_fit(X[10:], y[10:]).history_[0].rows == 70
+    assert "n_components" in model.partial_fit(X[:52], y[:52]).status().reason
+    assert model.set_params(start=70).partial_fit(X[52:], y[52:]).history_[0].rows == 70
 
 
 @pytest.mark.parametrize("convert", [np.array, sparse.csr_array, pd.DataFrame])
@@ -356,7 +357,7 @@ def test_neither_the_caller_nor_the_estimator_can_change_the_stored_rows(estimat
 
 def test_a_pipeline_sees_only_its_challengers_rows():
     X, y = draw(cm.MonotoneRegressor)
-    model = cm.MonotoneRegressor(make_pipeline(StandardScaler(), cm.RobustRegressor())).partial_fit(X, y)
+    model = cm.MonotoneRegressor(make_pipeline(StandardScaler(), cm.RobustRegressor()), start=50).partial_fit(X, y)
     trained_on = model.history_.promotions[-1].trained_on
     np.testing.assert_allclose(model.estimator_[0].mean_, X[:trained_on].mean(axis=0))
     assert model.certificate_ is model.estimator_[-1].certificate_
@@ -380,7 +381,8 @@ def test_an_estimator_that_refuses_very_few_rows_still_streams():
 
 def test_the_automatic_risk_and_base_learner_follow_each_other():
     X, y = draw(cm.MonotoneClassifier, 60)
-    assert cm.MonotoneClassifier().fit(X, y).risk_ == cm.LogLoss(0.01)
+    assert type(cm.MonotoneClassifier().fit(X, y).risk_) is cm.ProperScore
+    assert cm.MonotoneClassifier(risk="log_loss").fit(X, y).risk_ == cm.LogLoss(0.01)
     hinge = cm.MonotoneClassifier(LinearSVC()).fit(X, y)
     assert hinge.risk_ == cm.ErrorRate() and not hasattr(hinge, "predict_proba")
     X, y = draw(cm.MonotoneRegressor, 60)
@@ -407,7 +409,7 @@ def test_every_risk_learns(kind, risk):
     ("options", "message"),
     [
         ({"risk": "squared"}, "regressor"),
-        ({"risk": "auc"}, "log_loss"),
+        ({"risk": "f1"}, "log_loss"),
         ({"risk": "brier", "estimator": LinearSVC()}, "predict_proba"),
         ({"risk": lambda y, guess: 2.0 * (y != guess)}, r"\[0, 1\]"),
         ({"risk": lambda y, guess: np.nan * y}, r"\[0, 1\]"),

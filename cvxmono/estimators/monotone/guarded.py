@@ -1,46 +1,40 @@
-"""What the two monotone estimators share: their settings, their one way of learning, and their pickles."""
+"""What the two monotone estimators share: their settings, and their one way of learning."""
 
 import copy
 import warnings
 from dataclasses import replace
-from functools import partial
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, clone
-from sklearn.utils import Tags, check_random_state, get_tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import check_random_state
 
-from ...data.arrays import Floats
+from ...data import containers, frames
+from ...data.marks import as_names
 from ...errors import CvxmonoWarning, InputError
-from ...gate.betting import Betting
-from ...gate.driver import Geometric
-from ...gate.history import History
-from ...gate.losses import Losses
-from ...gate.risks import Risk, risk_for
-from ...gate.rule import Rule
-from ...storage import Stored
+from ...gate.driver import Proposal
+from ...gate.frozen import Model, final_step
+from ...gate.gate import check_fitted, is_known, lock_of, warn_of_failures
+from ...gate.status import hopeless
+from ...gate.units import as_weights
 from .. import intake
-from ..declared.setup import declared_plan
-from ..plan import Plan, Unhurried
-from ..robust.models import RobustClassifier, RobustRegressor
-from .status import Status, slack_cap, status_of
-from .store import RowStore, batch_of
+from ..plan import Plan
+from .fitting import warn_if_unweighted
+from .opening import Waiting
+from .repeats import Memory, admit, contents_of, positions_of
+from .serving import ServingEstimator, is_robust
+from .settings import plan_of, refuse_unless_open
+from .store import Block
 from .stream import Stream
 
-_ROBUST = (RobustClassifier, RobustRegressor)
-
-# The guarantee is about one risk under one rule, so these cannot change once it has started.
-_FIXED_SETTINGS = ("risk", "rule", "delta", "start", "growth", "refund", "bounds")
+# The guarantee is about one rule and one budget, so these cannot change once it has started.
+_FIXED_SETTINGS = ("rule", "delta", "start", "growth", "refund", "bounds")
 
 
-class GuardedEstimator(Stored, BaseEstimator, record="monotone"):
+class GuardedEstimator(ServingEstimator, record="monotone", version=2):
     """A subclass supplies its task, its default estimator, and the check of its targets."""
 
     _task: str
-    _stream: Stream
     _settings: dict[str, Any]
 
     def __init__(
@@ -50,7 +44,9 @@ class GuardedEstimator(Stored, BaseEstimator, record="monotone"):
         rule: Any = "betting",
         delta: float | None = 0.05,
         *,
-        start: int = 50,
+        incumbent: Any = None,
+        window: int | None = None,
+        start: int | str = "auto",
         growth: float | None = None,
         refund: bool = True,
         bounds: Any = None,
@@ -62,6 +58,8 @@ class GuardedEstimator(Stored, BaseEstimator, record="monotone"):
         self.risk = risk
         self.rule = rule
         self.delta = delta
+        self.incumbent = incumbent
+        self.window = window
         self.start = start
         self.growth = growth
         self.refund = refund
@@ -70,166 +68,201 @@ class GuardedEstimator(Stored, BaseEstimator, record="monotone"):
         self.random_state = random_state
         self.progress = progress
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Forget everything, shuffle the rows and stream them. An error or Ctrl-C leaves the estimator as it was."""
-        self._learn(X, y, None, reset=True, shuffle=self.shuffle)
-        if self._stream.refusal:
-            message = f"The estimator refused these rows, so a constant model predicts: {self._stream.refusal}"
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, ids: Any = None) -> Self:
+        """Forget everything, shuffle the rows and stream them. An error or Ctrl-C leaves the estimator as it was.
+
+        Args:
+            X: The features.
+            y: The labels or targets.
+            sample_weight: How much each row matters, in training and in the risk. It is never a count of evidence.
+            groups: A name for each row, if rows of one name depend on each other. Each new group is one unit of
+                evidence, and later rows of a known group are only trained on.
+            ids: A name for each row. A row whose ID came before corrects the stored one, and is no evidence.
+        """
+        stream = self._learn(X, y, None, sample_weight, groups, ids, restart=True)._stream
+        if isinstance(stream.state, Waiting):
+            refusal = stream.state.refusal
+            message = refusal and f"The estimator refused these rows, so a constant model predicts: {refusal}"
+        else:
+            message = hopeless(stream.state)
+        if message:
             warnings.warn(message, CvxmonoWarning, stacklevel=2)
-        if hopeless := self._stream.futility or slack_cap(self._stream):
-            warnings.warn(hopeless, CvxmonoWarning, stacklevel=2)
         return self
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The served model's predictions."""
-        X = self._features(X)
-        return self._stream.served.model.predict(X)
+    def challenge(self, model: Any, name: Any = None) -> Self:
+        """Enter a model that was fitted elsewhere. It is judged on the rows that come from now on.
 
-    def guarded_risk(self, X: Any, y: Any) -> float:
-        """The served model's mean guarded loss on these rows, in [0, 1]. Multiply by `risk_.scale` for usual units."""
-        X = self._features(X)
-        if self.risk_ is None:
-            raise InputError(f"The guarded risk is not fixed yet. {self.status().reason}")
-        y, _ = self._targets(y, X.shape[0], self._stream.classes, None)
-        return float(np.mean(Losses(self.risk_.losses(self._stream.served.model, X, y)).values))
+        It shares `delta` with all other challengers, and must not have been trained on those rows. The estimator
+        keeps a copy. A name that came before is skipped, so a job may run twice.
+        """
+        check_fitted(model)
+        with lock_of(self):
+            stream, plan = self._resumed(opaque=True)
+            refuse_unless_open(plan, **{"challenge()": True})
+            waiting = stream.state if isinstance(stream.state, Waiting) else Waiting()
+            if is_known(name, stream.guard, waiting.queued):
+                return self
+            specimen = stream.form if isinstance(stream.form, frames.Specimen) else None
+            frozen = Model.guest(model, stream.classes, plan.risk.method, specimen)
+            if (latest := stream.rows.block(stream.rows.count - 20, stream.rows.count)) is not None:
+                getattr(frozen, plan.risk.method)(containers.copy(latest.X))  # raises now if it cannot take such rows
+            guest = Proposal(frozen, 0, label=name, guest=True, opened=stream.rows.count)
+            if stream.guard is None:
+                return self._adopt(self, replace(stream, state=replace(waiting, queued=(*waiting.queued, guest))))
+            return self._adopt(self, stream.step(plan, lambda guard, trainer: guard.admit(trainer, [guest])))
 
-    def status(self) -> Status:
-        """Why the model is not updating: the live duels, the rows they still need, and the rows at the loss cap."""
-        return status_of(self._fitted, self._settings["start"])
+    def retrain(self) -> Self:
+        """Train a challenger now, beside those of the checkpoints. It is served once later rows prove it better."""
+        with lock_of(self):
+            stream, plan = self._resumed()
+            refuse_unless_open(plan, **{"retrain()": True})
+            return self._adopt(self, stream.retrained(plan))
 
-    def rows_seen(self, start: int = 0, stop: int | None = None) -> tuple[Any, NDArray[Any]]:
-        """A copy of `(X, y)` in the order of learning, against which the certificates can be verified."""
-        span = range(self.n_samples_seen_)[start:stop]
-        if not span:
-            raise InputError(f"There are no rows from {start} up to {stop}: {self.n_samples_seen_} have been seen.")
-        X, y = self._stream.rows.between(span.start, span.stop)
-        return X.copy(), y.copy()
+    def forget(self, ids: Any = None, *, rows: Any = None) -> Self:
+        """Drop rows, and the fit certificates that would reveal their targets. Models trained on them stay as they are.
 
-    @property
-    def estimator_(self) -> Any:
-        """The model in service."""
-        return self._fitted.served.model.estimator
+        Args:
+            ids: Their IDs. Unknown ones are passed over. A forgotten row stays so if it comes again unchanged.
+            rows: Or else their positions in the stream, as `rows_seen` counts them.
+        """
+        if (ids is None) == (rows is None):
+            raise InputError("Give either the ids of the rows to forget, or their positions as rows=.")
+        with lock_of(self):
+            stream, plan = self._resumed()
+            refuse_unless_open(plan, **{"forget()": True})
+            names = as_names(
+                [given] if np.isscalar(given := rows if ids is None else ids) else given,
+                "ids" if rows is None else "rows",
+            )
+            if (
+                ids is None
+                and len(names)
+                and (names.dtype.kind not in "iu" or not 0 <= names.min() <= names.max() < stream.rows.count)
+            ):
+                raise InputError(f"rows must be positions from 0 to {stream.rows.count - 1}.")
+            positions = names if ids is None else positions_of(names, stream.memory or Memory())
+            return self._adopt(self, stream.without(positions, plan) if len(positions) else stream)
 
-    @property
-    def history_(self) -> History:
-        """Every decision since the guarantee started."""
-        return self._fitted.history
+    def __sklearn_clone__(self) -> Self:
+        # An incumbent is a setting that must stay fitted.
+        blank = copy.copy(self)
+        blank.incumbent = None
+        clone = super(GuardedEstimator, blank).__sklearn_clone__()
+        clone.incumbent = self.incumbent
+        return clone
 
-    @property
-    def risk_(self) -> Risk | None:
-        """The guarded risk, with its floor or cap filled in; None until the guarantee starts."""
-        return self._fitted.risk
+    def _learn(
+        self, X: Any, y: Any, classes: Any, sample_weight: Any, groups: Any, ids: Any, restart: bool = False
+    ) -> Self:
+        with lock_of(self):
+            owner, stream = self._blank() if restart or not self.__sklearn_is_fitted__() else (self, self._current())
+            first = not stream.rows.count
+            rows = intake.cells(owner, X, first, stream.form) if stream.opaque else intake.numbers(owner, X, first)
+            count = containers.count(rows)
+            y, classes = self._targets(y, count, stream.classes, classes)
+            groups, ids = (None if v is None else as_names(v, k, count) for k, v in (("groups", groups), ("ids", ids)))
+            batch = Block(rows, y, as_weights(sample_weight, count), groups)
 
-    @property
-    def n_samples_seen_(self) -> int:
-        """The number of rows learnt from."""
-        return self._fitted.rows.count
+            plan = self._plan(stream, classes, rows.shape[-1])
+            self._check(batch, ids, stream, plan)
+            if first:
+                form = intake.form(
+                    rows if stream.opaque or not frames.is_frame(frames.unwrapped(X)) else frames.unwrapped(X)
+                )
+                stream = replace(stream, form=form, names=getattr(owner, "feature_names_in_", None))
+            elif stream.opaque:
+                stream = replace(stream, form=intake.form(rows, stream.form))
+            stream = self._under(stream, plan)
 
-    @property
-    def coef_(self) -> Floats:
-        """The served model's coefficients, if it has any. RowStore follow `estimator_.classes_`, the classes it saw."""
-        return self.estimator_.coef_
+            shuffle = check_random_state(self.random_state) if restart and self.shuffle else None
+            fresh, corrections, memory, skipped = admit(batch, ids, stream.memory or Memory(), stream.rows, shuffle)
+            stream = replace(stream, classes=classes, memory=memory, notices=())
+            if corrections is not None:
+                stream = stream.corrected(corrections, plan)
+            if fresh is not None:
+                whole = not restart and self.start == "auto" and not plan.rule.needs_class
+                stream = stream.extend(fresh, plan, whole, self.progress)
+            elif first:
+                raise InputError("sample_weight must not be all zero.")
+            if skipped:
+                message = f"Skipped {skipped:,} rows that repeat earlier ones: training rows are no fresh evidence."
+                warnings.warn(message, CvxmonoWarning, stacklevel=3)
+            return self._adopt(owner, stream)
 
-    @property
-    def intercept_(self) -> Any:
-        """The served model's intercept, if it has one."""
-        return self.estimator_.intercept_
+    def _check(self, batch: Block, ids: Any, stream: Stream, plan: Plan) -> None:
+        if batch.weights is not None or batch.groups is not None or ids is not None:
+            refuse_unless_open(plan, sample_weight=batch.weights, groups=batch.groups, ids=ids)
+        if batch.groups is not None and plan.risk.paired:
+            raise InputError("The AUC compares rows in pairs, so it cannot take groups.")
+        if stream.rows.blocks and (batch.groups is None) != (stream.rows.blocks[-1].groups is None):
+            raise InputError(
+                "groups must be given with every batch of a stream, or with none. Call fit to start again."
+            )
+        if batch.weights is not None and not (stream.rows.blocks and stream.rows.blocks[-1].weights is not None):
+            warn_if_unweighted(self._base())
+        if plan.check is not None:
+            plan.check(batch.X, batch.y)
+        elif not stream.opaque:
+            intake.check_size(batch.X, batch.y)
+        plan.risk.check_targets(batch.y)
 
-    @property
-    def certificate_(self) -> Any:
-        """The proof that the served model solves its program on its training rows, or None if it has none."""
-        return self._fitted.served.certificate
+    def _blank(self) -> tuple[Self, Stream]:
+        """Input checks write to their estimator, so a new run is set up on a copy."""
+        owner = copy.copy(self)
+        for name in "n_features_in_", "feature_names_in_", "_stream":
+            owner.__dict__.pop(name, None)
+        if hasattr(final_step(self.estimator), "n_features_in_") and self.incumbent is None:
+            message = "estimator is fitted, but only copies of it are trained. To serve it, pass it as incumbent= too."
+            warnings.warn(message, CvxmonoWarning, stacklevel=4)
+        return owner, Stream(None, self._is_opaque())
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_stream" in vars(self)
+    def _current(self, opaque: bool = False) -> Stream:
+        """The stream, as the present settings need it."""
+        stream, before = self._fitted, self._settings
+        if changed := [name for name in _FIXED_SETTINGS if [getattr(self, name)] != [before[name]]]:
+            if isinstance(stream.state, Waiting):
+                stream = replace(stream, state=replace(stream.state, commonest=None, tried=0))
+            else:
+                raise InputError(
+                    f"{', '.join(changed)} cannot change in mid-stream. Call fit, or clone, to start again."
+                )
+        if stream.memory is None:  # a format that kept no marks
+            held = stream.rows.block(0, stream.rows.count)
+            stream = replace(stream, memory=Memory(Memory().contents.plus(0, contents_of(held))))  # type: ignore[arg-type]
+        if (opaque or self._is_opaque()) and not stream.opaque:
+            # Other estimators get the kind of table that the user gave, which was kept as bare numbers so far.
+            specimen = stream.form if isinstance(stream.form, frames.Specimen) else None
+            stream = replace(stream, opaque=True, rows=stream.rows.converted(lambda X: containers.conform(X, specimen)))
+        return stream
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        if isinstance(base := self._base(), BaseEstimator):
-            inner = get_tags(base).input_tags
-            tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
-        return tags
+    def _resumed(self, opaque: bool = False) -> tuple[Stream, Plan]:
+        stream = replace(self._current(opaque), notices=())
+        plan = self._plan(stream, stream.classes, getattr(self, "n_features_in_", 0))
+        return self._under(stream, plan), plan
 
-    @property
-    def _fitted(self) -> Stream:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        return self._stream
+    def _under(self, stream: Stream, plan: Plan) -> Stream:
+        if stream.guard is None or [self.risk] == [self._settings["risk"]]:
+            return stream
+        refuse_unless_open(plan, **{"A change of risk in mid-stream": True})
+        return stream.under(plan)
 
-    def _learn(self, X: Any, y: Any, classes: Any, reset: bool, shuffle: bool = False) -> Self:
-        settings = {name: getattr(self, name) for name in _FIXED_SETTINGS}
-        if reset:
-            # Input checks write to their estimator, so a new run is set up on a copy.
-            owner, stream = copy.copy(self), Stream(None, self._is_opaque(), RowStore())
-            owner.__dict__.pop("n_features_in_", None)
-            owner.__dict__.pop("feature_names_in_", None)
-        elif settings != self._settings and self._stream.driver is not None:
-            changed = [name for name in settings if [settings[name]] != [self._settings[name]]]
-            raise InputError(f"{', '.join(changed)} cannot change in mid-stream. Call fit, or clone, to start again.")
-        else:
-            owner, stream = self, self._stream
-            if settings != self._settings or (self._is_opaque() and not stream.opaque):
-                stream = replace(stream, opaque=stream.opaque or self._is_opaque(), commonest=None)
+    def _plan(self, stream: Stream, classes: NDArray[Any] | None, features: int) -> Plan:
+        guard = stream.guard
+        kept = guard.wanted if guard is not None and [self.risk] == [self._settings["risk"]] else None
+        return plan_of(self, self._base(), self._task, classes, features, kept)
 
-        X = owner._intake(X, stream)
-        y, classes = self._targets(y, X.shape[0], stream.classes, classes)
-        batch = batch_of(X, y, check_random_state(self.random_state).permutation(len(y)) if shuffle else None)
-        if stream.rows.holds(batch):
-            message = f"Skipped {len(y)} rows that repeat an earlier batch: training rows are no fresh evidence."
-            warnings.warn(message, CvxmonoWarning, stacklevel=3)
-            return self
-
-        extended = stream.extend(batch, classes, self._plan(classes, X.shape[-1]), self.progress)
-        decisions = extended.history[len(stream.history) :]
-        if failures := [decision for decision in decisions if decision.verdict == "failed"]:
-            message = f"{len(failures)} fit(s) failed, and the served model stayed. The last: {failures[-1].note}"
-            warnings.warn(message, CvxmonoWarning, stacklevel=3)
-        self.__dict__ = {**vars(owner), "_stream": extended, "_settings": settings}
+    def _adopt(self, owner: Any, stream: Stream) -> Self:
+        """Warn, which may raise, and only then take the new state."""
+        known = vars(owner).get("_stream")
+        if known is None or stream.history is not known.history:
+            rows = -1 if known is None else known.rows.count
+            old = set() if known is None else {id(each) for each in known.history if each.rows >= rows}
+            warn_of_failures([each for each in stream.history if each.rows >= rows and id(each) not in old])
+        for notice in stream.notices:
+            warnings.warn(notice, CvxmonoWarning, stacklevel=4)
+        settings = {name: getattr(self, name) for name in (*_FIXED_SETTINGS, "risk")}
+        self.__dict__ = {**vars(owner), "_stream": stream, "_settings": settings}
         return self
 
     def _is_opaque(self) -> bool:
-        return not (self.estimator is None or type(self.estimator) in _ROBUST)
-
-    def _features(self, X: Any) -> Any:
-        stream = self._fitted
-        if intake.is_plain(self, X) and type(stream.served.model.estimator) in _ROBUST:
-            return X  # The served model checks the values, and one pass over them is half the cost of predicting.
-        return self._intake(X, stream)
-
-    def _intake(self, X: Any, stream: Stream) -> Any:
-        like = stream.rows.blocks[0].X if stream.rows.count else None
-        return intake.cells(self, X, like is None, like) if stream.opaque else intake.numbers(self, X, like is None)
-
-    def _plan(self, classes: NDArray[Any] | None, features: int) -> Plan:
-        if not (isinstance(self.start, Integral) and self.start >= 1):
-            raise InputError(f"start must be a whole number of rows, at least 1, but is {self.start!r}.")
-        rule, start = self.rule, int(self.start)
-        if rule == "betting":
-            rule = Betting(self.delta, self.refund)
-        if self.bounds is not None or not isinstance(rule, Rule) or rule.needs_class:
-            settings = {name: getattr(self, name) for name in ("delta", "estimator", "risk", "bounds", "growth")}
-            return declared_plan(rule=rule, start=start, classes=classes, features=features, **settings)
-
-        base = self._base()
-        if isinstance(base, type) or not hasattr(base, "fit"):
-            raise InputError(f"estimator must be an instance of a scikit-learn {self._task}, not {base!r}.")
-        if self.estimator is not None and get_tags(base).estimator_type not in (None, self._task):
-            raise InputError(f"{type(self).__name__} needs a {self._task}, which {base} is not.")
-        risk = risk_for(base, self._task, self.risk)
-        if self.estimator is not None and classes is not None and len(classes) > 2:
-            intake.check_multiclass(base)
-        check = None if self._is_opaque() else intake.check_size
-        schedule = Unhurried(step=2 * start) if self.growth is None else Geometric(self.growth)
-        return Plan(rule, schedule, risk, start, partial(_train, base), check=check)
-
-    def _base(self) -> Any:
-        raise NotImplementedError
-
-    def _targets(self, y: Any, rows: int, known: Any, declared: Any) -> tuple[NDArray[Any], NDArray[Any] | None]:
-        raise NotImplementedError
-
-
-def _train(base: Any, X: Any, y: NDArray[Any], ball: Any) -> Any:
-    model = clone(base)
-    model.fit(X, y)
-    return model
+        return self.incumbent is not None or not (self.estimator is None or is_robust(self.estimator))

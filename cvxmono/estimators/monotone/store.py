@@ -1,118 +1,160 @@
-"""The rows seen so far: an immutable store with cheap appends, which recognises a batch that comes again."""
+"""The rows seen so far: an immutable store with cheap appends. A row keeps its position in the stream for ever."""
 
-import hashlib
-import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from sklearn.utils import _safe_indexing
 
-from ...data import frames
+from ...data import containers
+from ...data.arrays import Floats, Indices
+from ...gate.units import OPENS, Roles, joined
 from ...storage import Stored
-
-# Smaller batches can repeat by chance, when rows are drawn from few points.
-DISTINCT_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Block(Stored, record="block"):
-    """Consecutive rows, and the fingerprints of the batches that they came in."""
+class Block(Stored, record="block", version=2):
+    """Rows in the order of the stream.
+
+    Attributes:
+        roles: Whether each row opens a unit of evidence, joins one or is none. None if each opens one.
+        start: The position of the first row.
+        at: The position of every row, if some between them have been forgotten.
+    """
 
     X: Any
     y: NDArray[Any]
-    fingerprints: frozenset[bytes] = frozenset()
+    weights: Floats | None = None
+    groups: NDArray[Any] | None = None
+    roles: Roles | None = None
+    start: int = 0
+    at: Indices | None = None
+
+    @property
+    def positions(self) -> Indices:
+        """The position of each row."""
+        return np.arange(self.start, self.start + len(self.y)) if self.at is None else self.at
+
+    @property
+    def stop(self) -> int:
+        """The position after the last row."""
+        return self.start + len(self.y) if self.at is None else int(self.at[-1]) + 1
+
+    def offset(self, position: int) -> int:
+        """How many of its rows lie before a position."""
+        if self.at is None:
+            return min(max(position - self.start, 0), len(self.y))
+        return int(np.searchsorted(self.at, position))
+
+    def take(self, rows: Any, start: int | None = None) -> "Block":
+        """Some rows, which keep their positions, or else get new ones from `start`. A slice may share memory."""
+        at = None
+        if start is None and self.at is None and isinstance(rows, slice):
+            start = self.start + (rows.start or 0)
+        elif start is None:
+            at = self.positions[rows]
+            start = int(at[0]) if len(at) else self.start
+        extras = (None if each is None else each[rows] for each in (self.weights, self.groups, self.roles))
+        return Block(containers.take(self.X, rows), self.y[rows], *extras, start, at)  # type: ignore[call-arg, arg-type]
+
+    def copy(self) -> "Block":
+        """Rows that share no memory with these."""
+        weights, groups = (None if each is None else each.copy() for each in (self.weights, self.groups))
+        return replace(self, X=containers.copy(self.X), y=self.y.copy(), weights=weights, groups=groups)
+
+
+def join(blocks: Sequence[Block]) -> Block:
+    """The rows of several blocks as one."""
+    if len(blocks) == 1:
+        return blocks[0]
+    lengths, first = [len(block.y) for block in blocks], blocks[0]
+    whole = blocks[-1].stop - first.start == sum(lengths) and all(block.at is None for block in blocks)
+    groups = [block.groups for block in blocks if block.groups is not None]
+    if len({names.dtype.kind for names in groups}) > 1:  # one file's reader may give numbers, and another's text
+        groups = [names.astype(str).astype(object) for names in groups]
+    return Block(
+        containers.stack([block.X for block in blocks]),
+        np.concatenate([block.y for block in blocks]),
+        joined([block.weights for block in blocks], lengths, 1.0),
+        np.concatenate(groups) if groups else None,
+        joined([block.roles for block in blocks], lengths, np.int8(OPENS)),
+        first.start,
+        None if whole else np.concatenate([block.positions for block in blocks]),
+    )
 
 
 @dataclass(frozen=True, eq=False)
-class RowStore(Stored, record="store"):
-    """Blocks that at least halve in length, so there are few of them and a row is seldom copied."""
+class RowStore(Stored, record="store", version=2):
+    """Blocks that at least halve in length, so there are few of them and a row is seldom copied.
+
+    Attributes:
+        count: How many rows have ever been added.
+        first: The position before which rows have left the window.
+    """
 
     blocks: tuple[Block, ...] = ()
     count: int = 0
+    first: int = 0
 
-    def holds(self, batch: Block) -> bool:
-        """Whether the same rows came as one batch before, in any order."""
-        return any(mark in block.fingerprints for mark in batch.fingerprints for block in self.blocks)
+    @property
+    def whole(self) -> bool:
+        """Whether no row within the window has been forgotten."""
+        return sum(len(block.y) for block in self.blocks) == self.count - self.first
 
     def plus(self, batch: Block) -> "RowStore":
         """These rows and then the batch, which nobody may change afterwards."""
+        batch = batch if batch.start == self.count else replace(batch, start=self.count)
         kept, length = len(self.blocks), len(batch.y)
         while kept and len(self.blocks[kept - 1].y) < 2 * length:
             kept -= 1
             length += len(self.blocks[kept].y)
-        return RowStore((*self.blocks[:kept], _join([*self.blocks[kept:], batch])), self.count + len(batch.y))
+        return RowStore((*self.blocks[:kept], join([*self.blocks[kept:], batch])), batch.stop, self.first)
+
+    def block(self, start: int, stop: int) -> Block | None:
+        """The rows from position `start` up to `stop`, if there are any. They may share memory with the store."""
+        spans = ((block, slice(block.offset(start), block.offset(stop))) for block in self.blocks if block.stop > start)
+        parts = [
+            each if span == slice(0, len(each.y)) else each.take(span) for each, span in spans if span.start < span.stop
+        ]
+        return join(parts) if parts else None
 
     def between(self, start: int, stop: int) -> tuple[Any, NDArray[Any]]:
-        """The rows from `start` up to `stop`, which may share memory with the store."""
-        parts, offset = [], 0
+        """X and y of those rows, of which there must be some."""
+        block = self.block(start, stop)
+        assert block is not None
+        return block.X, block.y
+
+    def since(self, first: int) -> "RowStore":
+        """Without the rows before a position."""
+        if first <= self.first:
+            return self
+        blocks = [block for block in self.blocks if block.stop > first]
+        if blocks and (cut := blocks[0].offset(first)):
+            # A view keeps the whole block alive, but the block is copied anyway once the later ones have grown.
+            rest = blocks[0].take(slice(cut, None))
+            blocks[0] = rest.copy() if cut > len(rest.y) else rest
+        return RowStore(tuple(blocks), self.count, first)
+
+    def without(self, positions: Indices) -> "RowStore":
+        """Without the rows at some positions, of which no trace stays in memory."""
+        keeps = (np.flatnonzero(~np.isin(block.positions, positions)) for block in self.blocks)
+        pairs = zip(self.blocks, keeps, strict=True)
+        blocks = (block if len(keep) == len(block.y) else block.take(keep) for block, keep in pairs if len(keep))
+        return replace(self, blocks=tuple(blocks))
+
+    def corrected(self, rows: Block) -> "RowStore":
+        """With stored rows replaced by those at the same positions. Each keeps its role."""
+        blocks = []
         for block in self.blocks:
-            if start < offset + len(block.y) and offset < stop:
-                span = slice(max(start - offset, 0), stop - offset)
-                parts.append(Block(block.X.iloc[span] if frames.is_frame(block.X) else block.X[span], block.y[span]))
-            offset += len(block.y)
-        joined = _join(parts)
-        return joined.X, joined.y
+            if len(inside := np.flatnonzero(np.isin(rows.positions, block.positions))):
+                order = np.arange(len(block.y))
+                order[np.searchsorted(block.positions, rows.positions[inside])] = len(order) + np.arange(len(inside))
+                merged = join([block, rows.take(inside)]).take(order, block.start)
+                block = replace(merged, roles=block.roles, at=block.at)
+            blocks.append(block)
+        return replace(self, blocks=tuple(blocks))
 
-
-def batch_of(X: Any, y: NDArray[Any], order: NDArray[np.intp] | None = None) -> Block:
-    """A private copy of the caller's rows, in the given order."""
-    fingerprints = _fingerprints(X, y)
-    X, y = (X.copy(), y.copy()) if order is None else (_safe_indexing(X, order), y[order])
-    return Block(X.reset_index(drop=True) if frames.is_frame(X) else X, y, fingerprints)
-
-
-def _join(blocks: Sequence[Block]) -> Block:
-    if len(blocks) == 1:
-        return blocks[0]
-    tables = [block.X for block in blocks]
-    if frames.is_frame(tables[0]):
-        X = frames.concat(tables)
-    elif any(map(sparse.issparse, tables)):
-        X = sparse.vstack([sparse.csr_array(table) for table in tables], format="csr")
-    else:
-        X = np.concatenate(tables)
-    marks = frozenset[bytes]().union(*(block.fingerprints for block in blocks))
-    return Block(X, np.concatenate([block.y for block in blocks]), marks)
-
-
-def _fingerprints(X: Any, y: NDArray[Any]) -> frozenset[bytes]:
-    if len(y) < DISTINCT_ROWS:
-        return frozenset()
-    hashes = np.sort(_hash_rows(X) + _mix(_hash_rows(y)))
-    distinct = 1 + np.count_nonzero(np.diff(hashes))
-    return frozenset(
-        [hashlib.sha256(hashes.astype("<u8").tobytes()).digest()[:16]] if distinct >= DISTINCT_ROWS else []
-    )
-
-
-def _hash_rows(X: Any) -> NDArray[np.uint64]:
-    """A number per row, in integer arithmetic so that neither its position nor the machine matters."""
-    if sparse.issparse(X):
-        cells = sparse.csr_array((_hash_cells(X.data), X.indices, X.indptr), shape=X.shape)
-    elif frames.is_frame(X):
-        cells = np.column_stack([_hash_cells(column.to_numpy()) for _, column in X.items()])
-    else:
-        cells = _hash_cells(X).reshape(len(X), -1)
-    return np.asarray(cells @ (_mix(np.arange(1, cells.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)))
-
-
-def _hash_cells(cells: NDArray[Any]) -> NDArray[np.uint64]:
-    if cells.dtype.kind in "biuf":
-        bits = np.asarray(cells, dtype=np.float64).view(np.uint64)
-        # Round numbers differ only in their high bits, which a product would push out.
-        folded = bits >> np.uint64(32)
-        folded ^= bits
-        return folded
-    hashes = [zlib.crc32(str(cell).encode(errors="replace")) for cell in cells.ravel().tolist()]
-    return np.array(hashes, dtype=np.uint64).reshape(cells.shape)
-
-
-def _mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    for _ in range(2):
-        values = values * np.uint64(0x9E3779B97F4A7C15)
-        values ^= values >> np.uint64(29)
-    return values
+    def converted(self, convert: Callable[[Any], Any]) -> "RowStore":
+        """With each block's X in another container."""
+        return replace(self, blocks=tuple(replace(block, X=convert(block.X)) for block in self.blocks))

@@ -1,222 +1,178 @@
-"""The whole state of a monotone estimator. `extend` returns a new stream, so a failure leaves the old one intact."""
+"""The whole state of a monotone estimator. Each step returns a new stream, so a failure leaves the old one intact."""
 
-from bisect import bisect_left
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.utils import _safe_indexing
 from tqdm import tqdm
 
-from ...data import frames
-from ...errors import SolverError
-from ...gate.betting import Betting
-from ...gate.driver import Driver, Learner, Proposal
-from ...gate.history import Decision, History
-from ...gate.losses import Losses
-from ...gate.planner import futility
+from ...data.arrays import Indices
+from ...errors import InputError
+from ...gate.driver import Proposal
+from ...gate.frozen import Model
+from ...gate.guard import Guard
+from ...gate.history import History
 from ...gate.risks import Risk
-from ...gate.rule import NOBODY
 from ...storage import Stored
 from ..plan import Plan
-from .frozen import Model
+from .export import scrubbed
+from .opening import Waiting, begin
+from .repeats import Memory
 from .store import Block, RowStore
+from .trainer import Trainer
+from .windows import Windows
+
+LONGEST_HISTORY = 1000  # decisions, in a stream with a window
 
 
 @dataclass(frozen=True, eq=False)
-class Stream(Stored, record="stream"):
+class Stream(Stored, record="stream", version=2):
     """The rows so far and what has been learnt from them.
 
     Attributes:
         classes: The sorted labels, or None for regression.
         opaque: Whether only the wrapped estimator knows which rows it can take. It then gets copies of them, and
             must score each batch before that is kept.
-        risk: The guarded risk, fixed when the guarantee starts.
-        driver: None until the guarantee starts.
-        stand_in: The model that predicts until then.
-        commonest: The commonest target, while the start waits for others.
-        refusal: Why the stand-in is a constant, if the estimator refused so few rows.
+        state: The guard, once the guarantee has started.
+        form: The form of the caller's tables, with none of their cells.
+        names: The names of their columns, if they have any.
+        windows: None until the first alarm.
+        refused: The positions of the rows that the estimator cannot be fitted with.
+        sound: The row count of the last fit that succeeded.
+        notices: What the caller is to be told of the last step.
     """
 
     classes: NDArray[Any] | None
     opaque: bool
-    rows: RowStore
-    risk: Risk | None = None
-    driver: Driver[Model] | None = None
-    stand_in: Proposal[Model] | None = None
-    commonest: Any = None
-    refusal: str = ""
+    rows: RowStore = field(default_factory=RowStore)
+    state: Guard | Waiting = field(default_factory=Waiting)
+    memory: Memory | None = field(default_factory=Memory)
+    form: Any = None
+    names: Any = None
+    windows: Windows | None = None
+    refused: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    sound: int = 0
+    notices: Sequence[str] = ()
+
+    @property
+    def guard(self) -> Guard | None:
+        """None until the guarantee starts."""
+        return self.state if isinstance(self.state, Guard) else None
 
     @property
     def served(self) -> Proposal[Model]:
         """The model that predicts."""
-        served = self.stand_in if self.driver is None else self.driver.served
+        served = self.state.driver.served if isinstance(self.state, Guard) else self.state.stand_in
         assert served is not None
         return served
 
     @property
     def history(self) -> History:
         """Every decision so far."""
-        return History() if self.driver is None else self.driver.history
+        return self.state.driver.history if isinstance(self.state, Guard) else History()
 
-    @property
-    def futility(self) -> str:
-        """Why a rule that judges on training rows could not have promoted anything so far, or ""."""
-        if self.driver is None or isinstance(self.driver.rule, Betting) or self.history.promotions:
-            return ""
-        return futility(self.driver.rule, self.history[-1].rows)
+    def extend(self, batch: Block, plan: Plan, whole: bool, progress: bool) -> "Stream":
+        """Add a batch and take every decision that falls due. `whole` is as for `begin`."""
+        stream, state = replace(self, rows=self.rows.plus(batch)), self.state
+        count, queued = stream.rows.count, state.queued if isinstance(state, Waiting) else ()
+        slow = progress and (not isinstance(state, Guard) or state.driver.due <= count)
+        with tqdm(total=count, initial=self.rows.count, unit="row") if slow else nullcontext() as bar:
+            trainer = Trainer(stream, plan, bar)
+            if isinstance(state, Waiting) and isinstance(state := begin(trainer, state, batch, whole), Guard):
+                trainer.sound = state.scored
+                if queued:
+                    state = state.admit(trainer, [replace(each, opened=state.scored) for each in queued])
+            if isinstance(state, Guard):
+                if self.opaque and isinstance(state.driver.served.model.estimator, DummyClassifier | DummyRegressor):
+                    trainer.rehearse(batch)  # a constant takes any row, and so shows nothing
+                # Rows that could fail a later look are scored now, while their batch can still be refused.
+                state = state.advance(trainer, count, lazy=not self.opaque and state.risk.total)
+            if bar is not None:
+                bar.update(count - bar.n)
+        return stream._after(trainer, state).within(plan.window, len(batch.y))
 
-    def extend(self, batch: Block, classes: NDArray[Any] | None, plan: Plan, progress: bool) -> "Stream":
-        """Add a batch and take every decision that falls due."""
-        if plan.check is not None:
-            plan.check(batch.X, batch.y)
-        stream = replace(self, classes=classes, rows=self.rows.plus(batch))
-        if stream.driver is None:
-            stream = _Trainer(stream, plan).begin(batch)
-        if stream.driver is not None and stream.driver.due <= stream.rows.count:
-            with tqdm(total=stream.rows.count, initial=self.rows.count, unit="row", disable=not progress) as bar:
-                driver = stream.driver.advance(_Trainer(stream, plan, bar), stream.rows.count)
-                bar.update(stream.rows.count - bar.n)
-            stream = replace(stream, driver=driver)
-        if stream.risk is not None and (stream.opaque or not stream.risk.total):
-            _Trainer(stream, plan).probe(batch)
-        return stream
+    def step(self, plan: Plan, act: Callable[[Guard, Trainer], Guard] = lambda guard, _: guard) -> "Stream":
+        """Score any rows that wait, and then do something with the guard."""
+        if not isinstance(self.state, Guard):
+            return self
+        trainer = Trainer(self, plan)
+        return self._after(trainer, act(self.state.advance(trainer, self.rows.count), trainer))
 
-    def between(self, start: int, stop: int) -> tuple[Any, NDArray[Any]]:
-        """The rows from `start` up to `stop`, safe to hand to the estimator."""
-        X, y = self.rows.between(start, stop)
-        return (X.copy(), y.copy()) if self.opaque else (X, y)
+    def retrained(self, plan: Plan) -> "Stream":
+        """With a checkpoint now, unless a challenger has been trained on just these rows."""
 
-    def losses(self, model: Model, start: int, stop: int) -> Losses:
-        """Score a model on the rows from `start` up to `stop`."""
-        assert self.risk is not None
-        try:
-            return Losses(self.risk.losses(model, *self.between(start, stop)))
-        except ValueError as error:
-            if "unknown categor" in str(error):
-                error.add_note("Later rows bring new categories: use cvxmono.TableEncoder, or set handle_unknown.")
-            raise
+        def act(guard: Guard, trainer: Trainer) -> Guard:
+            trainer.urgent = True
+            return replace(guard, driver=replace(guard.driver, checkpoint=guard.scored)).admit(trainer)
 
+        return self if self.sound == self.rows.count else self.step(plan, act)
 
-@dataclass(frozen=True)
-class _Trainer(Learner[Model]):
-    """The driver's learner, for the length of one call."""
+    def under(self, plan: Plan) -> "Stream":
+        """With the plan's risk in force from now on, as a recorded step."""
 
-    stream: Stream
-    plan: Plan
-    bar: Any = None
+        def act(guard: Guard, trainer: Trainer) -> Guard:
+            recent = trainer.stretch(max(self.rows.first, guard.scored - 2000), guard.scored)
+            risk: Risk | None = plan.risk.settled(recent.y, self.classes)
+            if risk is None:
+                raise InputError(f"The latest targets vary too little to set the scale of {plan.risk}. Give it a cap.")
+            return guard.admit(trainer, risks=(plan.risk, risk))
 
-    def propose(self, rows: int, ball: Any) -> list[Proposal[Model]]:
-        self.bar.update(max(rows - self.bar.n, 0))
-        X, y = self.stream.between(0, rows)
-        try:
-            return [self._fit_or_fail(self.plan.train, X, y, ball)]
-        except ValueError as error:
-            error.add_note(
-                f"This refit was on the first {rows:,} rows. If earlier batches are at fault, set another estimator "
-                "with set_params, or take the rows from rows_seen() and start again."
-            )
-            raise
+        return self.step(plan, act)
 
-    def losses(self, model: Model, start: int, stop: int) -> Losses:
-        return self.stream.losses(model, start, stop)
+    def corrected(self, rows: Block, plan: Plan) -> "Stream":
+        """With stored rows replaced. Their evidence stays as it was first given."""
+        stream, positions = self.step(plan), rows.positions
+        changed = replace(stream, rows=stream.rows.corrected(rows), refused=np.setdiff1d(self.refused, positions))
+        if rows.weights is not None and not rows.weights.all():
+            return changed.without(positions[rows.weights == 0], plan)._unproved(int(positions[0]), False)
+        return changed._unproved(int(positions[0]), False)
 
-    def begin(self, batch: Block) -> Stream:
-        """Start the guarantee if the rows now allow it, and otherwise keep a stand-in."""
-        stream, start, count = self.stream, self.plan.start, self.stream.rows.count
-        if stream.commonest is not None and np.all(batch.y == stream.commonest):
-            if stream.opaque:
-                self._rehearse(batch)
-            return stream
+    def without(self, positions: Indices, plan: Plan) -> "Stream":
+        """Without some rows, and without the fit certificates that would reveal their targets."""
+        stream = self.step(plan)
+        stream = replace(stream, rows=stream.rows.without(positions), refused=np.setdiff1d(self.refused, positions))
+        return stream._unproved(int(positions.min()), True)
 
-        y = stream.rows.between(0, count)[1]
-        # Doubling first keeps the search within twice the rows that it takes.
-        enough = start
-        while enough < count and self._risk(y[:enough]) is None:
-            enough *= 2
-        rows = bisect_left(range(min(enough, count) + 1), True, start, key=lambda k: self._risk(y[:k]) is not None)
-        if start <= rows <= count:
-            first, failures = self._first(rows)
-            driver = Driver.begin(self.plan.rule, first, self.plan.schedule(rows), self.plan.schedule, before=failures)
-            return replace(stream, risk=self._risk(y[:rows]), driver=driver, stand_in=None, commonest=None, refusal="")
+    def within(self, window: int | None, batch: int) -> "Stream":
+        """Without what has left the window. Rows that may still be needed for the start stay."""
+        if window is None or not isinstance(guard := self.state, Guard) or self.memory is None:
+            return self
+        count, history = self.rows.count, guard.driver.history
+        rows, memory = self.rows.since(min(count - window, guard.scored)), self.memory.within(count, window, batch)
+        if (bounded := history.since(rows.first, LONGEST_HISTORY)) is not history:
+            guard = replace(guard, driver=replace(guard.driver, history=bounded))
+        return replace(self, rows=rows, memory=memory, state=guard, refused=self.refused[self.refused >= rows.first])
 
-        if count < start:
-            return self._stand_in(count, batch)
-        values, counts = np.unique(y, return_counts=True)
-        commonest = values[counts.argmax()]
-        rows = int(np.max(np.flatnonzero(y != commonest) + 1, initial=start))
-        return replace(self._stand_in(rows, batch), commonest=commonest)
+    def _after(self, trainer: Trainer, state: Guard | Waiting) -> "Stream":
+        kept = self.classes, self.opaque, self.rows, state, self.memory, self.form, self.names
+        return Stream(*kept, trainer.windows, trainer.refused, trainer.sound, tuple(trainer.notices))
 
-    def probe(self, batch: Block) -> None:
-        """Raise now for rows that would otherwise fail every later look, long after their batch was accepted."""
-        model, count = self.stream.served.model, self.stream.rows.count
-        if isinstance(model.estimator, DummyClassifier | DummyRegressor):
-            self._rehearse(batch)
-        self.losses(model, count - len(batch.y), count)
+    def _unproved(self, position: int, scrub: bool) -> "Stream":
+        """Drop the history's proofs of the fits that the rows no longer match. `scrub` drops the models' own too."""
 
-    def _risk(self, y: NDArray[Any]) -> Risk | None:
-        """The guarded risk, if these first targets are varied enough to start on."""
-        return None if self._one_class(y) else self.plan.risk.settled(y, self.stream.classes)
+        @cache
+        def model(old: Model) -> Model:
+            return replace(old, estimator=scrubbed(old.estimator)) if scrub else old
 
-    def _one_class(self, y: NDArray[Any]) -> bool:
-        return self.stream.classes is not None and self.plan.first is None and bool(np.all(y == y[0]))
+        def proposal(old: Proposal[Model]) -> Proposal[Model]:
+            if old.guest or (old.opened or old.trained_on) <= position:
+                return old
+            return replace(old, model=model(old.model), certificate=None)
 
-    def _first(self, rows: int) -> tuple[Proposal[Model], list[Decision]]:
-        X, y = self.stream.between(0, rows)
-        try:
-            return self._fit_or_fail(self._train_first, X, y), []
-        except SolverError as error:
-            return self._constant(X, y), [
-                Decision(NOBODY, "failed", note=str(error), rows=rows, trained_on=rows, opened=rows)
-            ]
-        except ValueError as error:
-            error.add_note(f"The first model is fitted on {rows} rows. If the estimator needs more, raise `start`.")
-            raise
-
-    def _stand_in(self, rows: int, batch: Block) -> Stream:
-        X, y = self.stream.between(0, rows)
-        if self._one_class(y):
-            if self.stream.opaque:
-                self._rehearse(batch)
-            return replace(self.stream, stand_in=self._constant(X, y))
-        try:
-            stand_in = self._fit(self._train_first, X, y)
-            stand_in.model.predict(batch.X.copy())
-        except (ValueError, SolverError) as error:
-            # Many estimators refuse very few rows. The rehearsal raises if the rows or the settings are at fault.
-            self._rehearse(batch)
-            return replace(self.stream, stand_in=self._constant(X, y), refusal=str(error))
-        return replace(self.stream, stand_in=stand_in, refusal="")
-
-    def _rehearse(self, batch: Block) -> None:
-        """Raise if the estimator cannot take these rows, even when they are repeated and given every label."""
-        classes, order = self.stream.classes, np.arange(max(len(batch.y), self.plan.start))
-        labels = np.array([0, 1]) if classes is None or len(classes) < 2 else classes
-        y = batch.y[order % len(batch.y)] if classes is None else labels[order % len(labels)]
-        with suppress(SolverError):
-            self._train_first(_safe_indexing(batch.X, order % len(batch.y)), y)
-
-    def _train_first(self, X: Any, y: NDArray[Any]) -> Any:
-        return self.plan.train(X, y, None) if self.plan.first is None else self.plan.first(X, y)
-
-    def _fit(self, train: Any, X: Any, y: NDArray[Any], *arguments: Any) -> Proposal[Model]:
-        specimen = frames.specimen(X) if frames.is_frame(X) else None
-        model = Model(train(X, y, *arguments), self.stream.classes, specimen)
-        return Proposal(model, len(y), getattr(model.final_step, "certificate_", None))
-
-    def _fit_or_fail(self, train: Any, X: Any, y: NDArray[Any], *arguments: Any) -> Proposal[Model]:
-        """A class too rare to cross-validate on is a failed fit, which more rows will cure, and no bad batch."""
-        try:
-            return self._fit(train, X, y, *arguments)
-        except ValueError as error:
-            if not self.stream.opaque or self.stream.classes is None:
-                raise
-            self._rehearse(Block(X, y))
-            raise SolverError(f"The estimator refused the labels so far: {error}") from error
-
-    def _constant(self, X: Any, y: NDArray[Any]) -> Proposal[Model]:
-        constant = DummyRegressor() if self.stream.classes is None else DummyClassifier()
-        return Proposal(Model(constant.fit(np.empty((len(y), 0)), y), self.stream.classes), len(y))
+        if isinstance(state := self.state, Waiting):
+            return replace(self, state=replace(state, stand_in=state.stand_in and proposal(state.stand_in)))
+        driver, watch, windows = state.driver, state.watch, self.windows
+        past = (replace(each, fit_certificate=None) if each.opened > position else each for each in driver.history)
+        driver = replace(driver, history=History(past), models={k: proposal(v) for k, v in driver.models.items()})
+        if watch is not None and all(watch.model is not each.model for each in driver.models.values()):
+            watch = replace(watch, model=model(watch.model))
+        if windows is not None:
+            rungs = tuple(replace(rung, model=rung.model and model(rung.model)) for rung in windows.rungs)
+            windows = replace(windows, rungs=rungs)
+        state = replace(state, driver=driver, watch=watch)
+        return replace(self, state=state, windows=windows, sound=min(self.sound, position))

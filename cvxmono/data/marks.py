@@ -1,0 +1,132 @@
+"""A 64-bit mark for each row of a stream, by which rows, IDs and groups are recognised when they come again."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..storage import Stored
+from .arrays import Floats, Indices, check_complete, unpadded
+
+Keys: TypeAlias = NDArray[np.uint64]
+
+
+def scrambled(values: NDArray[Any]) -> Keys:
+    """Whole numbers as keys that look random. No two share a key, and none but -1 gets the key 0."""
+    keys = values.astype(np.uint64) + np.uint64(1)
+    for factor in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
+        keys *= np.uint64(factor)
+        keys ^= keys >> np.uint64(29)
+    return keys
+
+
+def uniform(positions: Indices) -> Floats:
+    """A seeded number in [0, 1) for each position, whatever the chunks in which the positions come."""
+    return (scrambled(positions) >> np.uint64(11)) * 2.0**-53
+
+
+def as_names(values: Any, name: str, rows: int | None = None) -> NDArray[Any]:
+    """Check that IDs or groups are one number or text for each row, with none missing."""
+    check_complete(values, name)
+    names = unpadded(values.ravel() if isinstance(values, np.ndarray) and values.shape[1:] == (1,) else values)
+    if names.ndim != 1 or rows not in (None, len(names)):
+        raise InputError(f"{name} must hold one value for each row, but has shape {names.shape}.")
+    if names.dtype.kind == "f" and not np.all(np.abs(names) <= 2**53):
+        raise InputError(f"{name} holds NaN, or floats too large to be told apart. Read that column as text.")
+    return names
+
+
+def keys_of(names: NDArray[Any]) -> Keys:
+    """A key for each name. 17, 17.0 and "17" are one name, since a file's reader may give any of them."""
+    if names.dtype.kind in "biu":
+        return scrambled(names)
+    return scrambled(np.array([_number(name) % 2**64 for name in names.tolist()], np.uint64))
+
+
+def _number(name: Any) -> int:
+    text = str(int(name)) if isinstance(name, float) and name.is_integer() else str(name).strip()
+    if len(text) < 20 and text.removeprefix("-").isdecimal() and str(int(text)) == text:
+        return int(text)
+    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
+
+
+@dataclass(frozen=True, eq=False)
+class Run(Stored, record="marks_run"):
+    """The keys of consecutive positions."""
+
+    start: int
+    keys: Keys
+
+    @cached_property
+    def order(self) -> Indices:
+        """The offsets, by key and then by position."""
+        return np.argsort(self.keys, kind="stable")
+
+    @cached_property
+    def sorted(self) -> Keys:
+        """The keys in order."""
+        return np.sort(self.keys)
+
+
+@dataclass(frozen=True, eq=False)
+class Marks(Stored, record="marks"):
+    """An immutable list of keys with cheap appends and look-ups. Its runs at least halve in length."""
+
+    runs: tuple[Run, ...] = ()
+
+    def __len__(self) -> int:
+        return sum(len(run.keys) for run in self.runs)
+
+    def plus(self, start: int, keys: Keys) -> "Marks":
+        """These marks, and keys for the positions from `start` on."""
+        runs = list(self.runs)
+        while runs and len(runs[-1].keys) < 2 * len(keys) and runs[-1].start + len(runs[-1].keys) == start:
+            start, keys = runs[-1].start, np.concatenate([runs.pop().keys, keys])
+        return Marks((*runs, Run(start, keys)))
+
+    def since(self, start: int) -> "Marks":
+        """Without most of the keys before `start`. A run is cut only once that halves it, which spares its sorting."""
+        runs = [run for run in self.runs if run.start + len(run.keys) > start]
+        if runs and (cut := start - runs[0].start) > len(runs[0].keys) / 2:
+            runs[0] = Run(start, runs[0].keys[cut:].copy())
+        return Marks(tuple(runs))
+
+    def counts(self, keys: Keys) -> Indices:
+        """How often each key is held."""
+        counts = np.zeros(len(keys), np.intp)
+        for run in self.runs:
+            first = np.searchsorted(run.sorted, keys)
+            found = np.flatnonzero(run.sorted.take(first, mode="clip") == keys)
+            counts[found] += np.searchsorted(run.sorted, keys[found], "right") - first[found]
+        return counts
+
+    def find(self, keys: Keys) -> Indices:
+        """The last position of each key, or -1."""
+        positions = np.full(len(keys), -1)
+        for run in self.runs:
+            last = np.searchsorted(run.sorted, keys, "right") - 1
+            if (found := run.sorted[last] == keys).any():
+                positions[found] = run.start + run.order[last[found]]
+        return positions
+
+    def at(self, positions: Indices) -> Keys:
+        """The keys of some positions, or 0 where there is none."""
+        keys = np.zeros(len(positions), np.uint64)
+        for run in self.runs:
+            inside = (positions >= run.start) & (positions < run.start + len(run.keys))
+            keys[inside] = run.keys[positions[inside] - run.start]
+        return keys
+
+    def put(self, positions: Indices, keys: Keys) -> "Marks":
+        """These marks with other keys at some positions."""
+        runs = []
+        for run in self.runs:
+            if (inside := (positions >= run.start) & (positions < run.start + len(run.keys))).any():
+                run = Run(run.start, run.keys.copy())
+                run.keys[positions[inside] - run.start] = keys[inside]
+            runs.append(run)
+        return Marks(tuple(runs))

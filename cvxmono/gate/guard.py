@@ -1,0 +1,265 @@
+"""The state that a `Gate` and a monotone estimator share: the driver, the risk in force, and the drift alarm.
+
+Rows are scored once, as they come. Their losses wait on a tape for the next look, and the rows themselves are not kept.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.arrays import Floats
+from ..storage import Stored
+from .decision import Decision
+from .driver import Driver, Learner, Proposal
+from .frozen import Model
+from .losses import Losses
+from .risks import Risk
+from .stretch import Stretch
+from .units import OPENS, Roles, joined, unit_losses
+from .watch import BLOCK, Alarm, Watch
+
+LONGEST_TAPE = 8192  # rows between looks
+RECENT = 10_000  # gauges for each model
+WEIGHT_DRIFT = 1.5  # the factor by which a weight may exceed its bound, and be cut down to it, before the bound moves
+
+
+class Feed(Learner[Model]):
+    """The rows of one call, and any trainer behind them.
+
+    Attributes:
+        memory: How many gains a duel may keep one by one, if that is limited.
+        urgent: Whether its challengers follow drift or a request, so that none is too soon.
+        risk: The risk in force, which the guard keeps current. So it does `bound`, on the weights.
+    """
+
+    memory: int | None = None
+    urgent: bool = False
+    risk: Risk
+    bound: float = 1.0
+
+    def stretch(self, start: int, stop: int) -> Stretch:
+        """The rows from `start` up to `stop`."""
+        raise NotImplementedError
+
+    def boundary(self, rows: int) -> int:
+        """The first row count from this one on that does not cut a unit."""
+        raise NotImplementedError
+
+    def hastened(self, alarm: Alarm | None) -> bool:
+        """Hear of an alarm, or else of a promotion, and say whether to train at once."""
+        return False
+
+    def propose(self, rows: int, ball: Any) -> Sequence[Proposal[Model]]:
+        return ()
+
+    def losses(self, model: Model, start: int, stop: int) -> Losses:
+        values = self.stretch(start, stop).losses(model, self.risk, self.bound)
+        return Losses(values, divergence=getattr(model.estimator, "divergence_", None))
+
+
+@dataclass(frozen=True, eq=False)
+class Scored(Stored, record="scored"):
+    """One stretch on the tape: each live model's outputs by its serial number, or None if it could not give them."""
+
+    rows: int
+    outputs: Mapping[int, Floats | None]
+    weights: Floats | None
+    roles: Roles | None
+
+
+@dataclass(frozen=True, eq=False)
+class Guard(Stored, record="guard"):
+    """One run. Each step returns a new guard, so an error or Ctrl-C leaves this one as it was.
+
+    Attributes:
+        wanted: The risk as it was asked for, whose open settings may move.
+        risk: The risk in force.
+        judged: The row count of the last look, at which the tape starts.
+        scored: The row count at which it ends.
+        bound: The weight that scales a loss by 1.
+        heaviest: The largest weight since the start or the last alarm.
+        gauges: Each live model's latest gauges, on rows that it was not trained on.
+    """
+
+    driver: Driver[Model]
+    wanted: Risk
+    risk: Risk
+    judged: int
+    scored: int
+    watch: Watch | None = None
+    tape: tuple[Scored, ...] = ()
+    bound: float = 1.0
+    heaviest: float = 0.0
+    gauges: Mapping[int, Floats] = field(default_factory=dict)
+
+    def watching(self) -> "Guard":
+        """The guard with an alarm on the served model, if the rule pays for one."""
+        state, level = self.driver.rule.watched(self.driver.state, False)
+        watch = Watch(self.driver.served.model, self.driver.incumbent, level) if level else None
+        return replace(self, driver=replace(self.driver, state=state), watch=watch)
+
+    def weighing(self, weights: Floats | None) -> "Guard":
+        """The guard with its bound on the weights taken from the rows before the start."""
+        bound = 1.0 if weights is None else float(weights.max()) or 1.0
+        return replace(self, bound=bound, heaviest=bound)
+
+    def advance(self, feed: Feed, rows: int, *, lazy: bool = False) -> "Guard":
+        """Score the rows up to this count, and take the decisions that fall due. `lazy` lets a few rows wait."""
+        guard, decisions = self, list[Decision]()
+        if not self.driver.rule.open_ended:
+            feed.risk = self.risk
+            guard = replace(self, driver=self.driver.advance(feed, rows))
+            return guard if lazy else replace(guard._score(feed.stretch(self.scored, rows))[0], tape=())
+        while True:
+            due = min(guard.driver.due, guard.judged + LONGEST_TAPE)
+            stop = rows if due > rows else feed.boundary(max(due, guard.scored))
+            if due > rows and stop - guard.scored < (BLOCK if lazy else 1):
+                return guard._noting(decisions)
+            alarm, broken = None, dict[int, str]()
+            if stop > guard.scored:
+                guard, alarm, broken = guard._score(feed.stretch(guard.scored, stop))
+            if alarm or broken or due <= rows:
+                guard = guard._look(feed, decisions, _Events(alarm, broken))
+
+    def admit(
+        self, feed: Feed, entering: Sequence[Proposal[Model]] = (), risks: tuple[Risk, Risk] | None = None
+    ) -> "Guard":
+        """Look now, with challengers from outside, or with another wanted risk and its first settings."""
+        decisions = list[Decision]()
+        return self._look(feed, decisions, _Events(None, {}, entering, risks))._noting(decisions)
+
+    def _noting(self, decisions: list[Decision]) -> "Guard":
+        return replace(self, driver=self.driver.noting(decisions)) if decisions else self
+
+    def _score(self, stretch: Stretch) -> tuple["Guard", Alarm | None, dict[int, str]]:
+        """Put a stretch on the tape, up to the first alarm in it. Also return why any challenger could not score it."""
+        driver, risk, watch, alarm = self.driver, self.risk, self.watch, None
+        served = stretch.outputs(driver.served.model, risk)  # rows that the served model refuses are the batch's fault
+        if watch is not None:
+            watch, alarm = _watched(watch, stretch, risk, driver)
+            stretch = stretch.part(stretch.start, stretch.boundary(alarm.rows)) if alarm else stretch
+
+        outputs: dict[int, Floats | None] = {driver.incumbent: served[: stretch.stop - stretch.start]}
+        broken, gauges = {}, dict(self.gauges)
+        for serial in driver.rule.waiting(driver.state) if driver.rule.open_ended else ():
+            try:
+                outputs[serial] = stretch.outputs(driver.models[serial].model, risk)
+            except (ValueError, TypeError, KeyError, AttributeError) as error:
+                outputs[serial], broken[serial] = None, f"could not score the rows: {error}"
+        for serial, values in outputs.items():
+            if values is not None and (fresh := risk.gauges(values, stretch.targets)) is not None:
+                gauges[serial] = np.append(gauges.get(serial, np.empty(0))[-RECENT:], fresh[-RECENT:])[-RECENT:]
+
+        tape = (*self.tape, Scored(stretch.stop - stretch.start, outputs, stretch.weights, stretch.roles))
+        heaviest = max(self.heaviest, 1.0 if stretch.weights is None else float(stretch.weights.max()))
+        state = stretch.stop, watch, tape, self.bound, heaviest, gauges
+        return Guard(driver, self.wanted, risk, self.judged, *state), alarm, broken
+
+    def _look(self, feed: Feed, decisions: list[Decision], events: "_Events") -> "Guard":
+        """Judge the tape. Then move the risk if it has ceased to suit, and only then let new challengers in."""
+        guard, rows, before = self, self.scored, self.driver
+        feed.risk, feed.bound = self.risk, self.bound
+        learner, driver = _Replay(self, feed), before
+        for serial, note in events.broken.items():
+            driver = driver.interrupt(learner, rows, decisions, note, [serial])
+        alive = dict(driver.models)
+        # A challenger may be worse on just the rows whose weights were cut down, so it cannot win on such a tape.
+        reweigh = self.heaviest > 0 and not self.bound / 3 <= self.heaviest <= WEIGHT_DRIFT * self.bound
+        if not reweigh:
+            driver = driver.decide(learner, rows, decisions, train=False, memory=feed.memory)
+        promoted = driver.incumbent != before.incumbent
+        # A guest that another has beaten may yet be better than the winner.
+        entering = [each for serial, each in alive.items() if promoted and each.guest and serial not in driver.models]
+        entering = [each for each in entering if each is not before.served]
+
+        if events.alarm:
+            guard, driver = guard._ring(driver, events.alarm, decisions)
+        elif guard.watch and guard.watch.serial != driver.incumbent and guard.watch.quiet:
+            watch = Watch(driver.served.model, driver.incumbent, guard.watch.level, guard.watch.number + 1)
+            guard = replace(guard, watch=watch)
+        if (events.alarm or promoted) and feed.hastened(events.alarm):
+            driver = replace(driver, checkpoint=rows)
+
+        renewing = rows >= driver.checkpoint or events.alarm or entering or events.entering
+        wanted, risk = events.risks or (self.wanted, self.risk)
+        gauges = {} if events.risks else guard.gauges
+        if renewing and driver.incumbent in gauges:
+            risk = wanted.followed(risk, gauges[driver.incumbent])
+        bound = self.heaviest if reweigh else self.bound
+        if risk is not self.risk or reweigh:
+            trains = rows >= driver.checkpoint
+            entering += [
+                each
+                for serial, each in driver.models.items()
+                if serial != driver.incumbent and (each.guest or not trains)
+            ]
+            driver = driver.interrupt(learner, rows, decisions, "the guarded risk changed")
+            note = risk.terms + f", weights up to {bound:.6g}" * (bound != 1)
+            decisions.append(Decision(driver.proposed, "rescaled", note=note, rows=rows, trained_on=0, risk=risk))
+            feed.risk, feed.bound = risk, bound
+
+        entering = [*(replace(each, opened=rows, transformed=True) for each in entering), *events.entering]
+        if entering or rows >= driver.checkpoint:
+            driver = driver.decide(learner, rows, decisions, entering, memory=feed.memory, urgent=feed.urgent)
+        elif reweigh:
+            driver = driver.decide(learner, rows, decisions, train=False)
+        gauges = {serial: values for serial, values in gauges.items() if serial in driver.models}
+        return Guard(driver, wanted, risk, rows, rows, guard.watch, (), bound, guard.heaviest, gauges)
+
+    def _ring(self, driver: Driver[Model], alarm: Alarm, decisions: list[Decision]) -> tuple["Guard", Driver[Model]]:
+        assert self.watch is not None
+        rows, note = self.scored, f"the rows changed at about row {alarm.change:,}"
+        found = driver.proposed, "alarm", alarm.evidence, self.watch.threshold
+        decisions.append(Decision(*found, note=note, rows=rows, trained_on=0, change=alarm.change))  # type: ignore[arg-type]
+        state, level = driver.rule.watched(driver.state, True)
+        gauges = {serial: values[-max(rows - alarm.change, 200) :] for serial, values in self.gauges.items()}
+        watch = Watch(driver.served.model, driver.incumbent, level)
+        return replace(self, watch=watch, gauges=gauges, heaviest=0.0), replace(driver, state=state)
+
+
+class _Events(NamedTuple):
+    alarm: Alarm | None
+    broken: Mapping[int, str]
+    entering: Sequence[Proposal[Model]] = ()
+    risks: tuple[Risk, Risk] | None = None
+
+
+class _Replay(Learner[Model]):
+    """The driver's learner: the tape where it holds what is asked for, and otherwise the feed."""
+
+    def __init__(self, guard: Guard, feed: Feed) -> None:
+        self.guard, self.feed, lengths = guard, feed, [each.rows for each in guard.tape]
+        self.serials = {each.model: serial for serial, each in guard.driver.models.items()}
+        self.weights = joined([each.weights for each in guard.tape], lengths, 1.0)
+        self.roles = joined([each.roles for each in guard.tape], lengths, np.int8(OPENS))
+
+    def propose(self, rows: int, ball: Any) -> Sequence[Proposal[Model]]:
+        return self.feed.propose(rows, ball)
+
+    def next_checkpoint(self, rows: int) -> int | None:
+        return self.feed.next_checkpoint(rows)
+
+    def losses(self, model: Model, start: int, stop: int) -> Losses:
+        guard = self.guard
+        if start != guard.judged or model not in self.serials or self.feed.risk is not guard.risk:
+            return self.feed.losses(model, start, stop)
+        parts: list[Any] = [each.outputs[self.serials[model]] for each in guard.tape]
+        if any(part is None for part in parts):  # it then loses all that it can, which only lowers its evidence
+            return Losses(np.ones_like(self.losses(guard.driver.served.model, start, stop).values))
+        outputs = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return Losses(unit_losses(guard.risk, outputs, self.weights, self.roles, guard.bound))
+
+
+def _watched(watch: Watch, stretch: Stretch, risk: Risk, driver: Driver[Model]) -> tuple[Watch, Alarm | None]:
+    """Show the watch the first row of each unit."""
+    try:
+        errors = stretch.errors(watch.model, risk)
+    except (ValueError, TypeError, KeyError, AttributeError):  # an older model may refuse what the served one takes
+        watch = Watch(driver.served.model, driver.incumbent, watch.level, watch.number + 1)
+        errors = stretch.errors(watch.model, risk)
+    positions = np.arange(stretch.start, stretch.stop)
+    if stretch.roles is not None:
+        errors, positions = errors[:, stretch.roles == OPENS], positions[stretch.roles == OPENS]
+    return watch.after(errors, positions)

@@ -1,0 +1,23 @@
+"""Guarded risks: each is one fixed function of a model and a row, with values in [0, 1]."""
+
+from .base import CustomRisk, Risk
+from .choice import as_risk, risk_for
+from .classes import AUC, BrierScore, CostMatrix, ErrorRate, LogLoss, ProperScore
+from .targets import AbsoluteError, PinballError, SquaredError, TweedieDeviance
+
+__all__ = [
+    "AUC",
+    "AbsoluteError",
+    "BrierScore",
+    "CostMatrix",
+    "CustomRisk",
+    "ErrorRate",
+    "LogLoss",
+    "PinballError",
+    "ProperScore",
+    "Risk",
+    "SquaredError",
+    "TweedieDeviance",
+    "as_risk",
+    "risk_for",
+]

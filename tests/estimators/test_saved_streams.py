@@ -1,0 +1,76 @@
+"""Monotone estimators that release 0.1.0 stored, and what a new pickle may name."""
+
+import gzip
+import io
+import pickle
+
+import numpy as np
+import pytest
+
+import cvxmono as cm
+from tests.saved.streams import FILE, cases, rows
+
+SAVED = pickle.loads(gzip.decompress(FILE.read_bytes()))
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+
+def names_in(data):
+    """The names from this package that a pickle needs."""
+    found = set()
+
+    class Reader(pickle.Unpickler):
+        def find_class(self, module, name):
+            found.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    Reader(io.BytesIO(data)).load()
+    return {name for name in found if name.startswith("cvxmono")}
+
+
+PUBLIC = {"cvxmono.storage.blank", *(f"cvxmono.{name}" for name in cm.__all__)}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_stored_model_opens_whole_and_goes_on_learning(name):
+    (data, facts), (_, kind, task, count) = SAVED[name], cases()[name]
+    model, (X, y) = pickle.loads(data), rows(kind, task)
+    risk = model.risk_ if count else None
+    if count:
+        predictions, table, duels = facts
+        assert model.predict(X[:30]).tolist() == pytest.approx(predictions.tolist())
+        assert model.history_.table() == table and len(model.status().duels) == duels
+        assert np.array_equal(model.rows_seen()[1], y[:count]) and model.rows_seen()[0].shape == X[:count].shape
+        audit = model.verify()
+        assert ("without a seal" in repr(audit)) == bool(model.history_)
+        with pytest.warns(cm.CvxmonoWarning, match=f"Skipped {count} rows"):
+            model.partial_fit(X[: count + 5], y[: count + 5])
+    promotions, seen = (len(model.history_.promotions), count + 5) if count else (0, 0)
+
+    model = pickle.loads(data := pickle.dumps(model.partial_fit(X[seen:], y[seen:])))
+    assert names_in(data) <= PUBLIC
+    assert model.n_samples_seen_ == 2500 and model.score(X[-500:], y[-500:]) > 0.8
+    assert len(model.history_.promotions) > promotions and risk in (None, model.risk_)
+    assert model.verify().promotions == cm.History.from_json(model.history_.to_json()).verify().promotions
+
+
+def test_a_duel_that_was_live_in_the_file_ends_with_a_whole_proof():
+    model, (X, y) = pickle.loads(SAVED["live duel"][0]), rows("dense", "targets")
+    (duel,), first = model.status().duels, model.estimator_
+    promotion = model.partial_fit(X[170:249], y[170:249]).history_.promotions[0]
+    assert duel.rows and promotion.trained_on == duel.trained_on and not promotion.certificate.legacy
+    fresh = model.rows_seen(promotion.trained_on, promotion.rows)
+    promotion.certificate.verify(model.risk_.losses(first, *fresh) - model.risk_.losses(model.estimator_, *fresh))
+
+
+def test_a_stored_default_model_checks_the_names_of_its_columns():
+    model, (X, _) = pickle.loads(SAVED["frame"][0]), rows("frame", "classes")
+    with pytest.raises(ValueError, match="order"):
+        model.estimator_.predict(X[X.columns[::-1]])
+
+
+def test_a_gate_and_an_exported_model_name_nothing_internal():
+    X, y = rows("table", "classes")
+    model = cases()["table"][0].fit(X, y, np.ones(2500), groups=np.arange(2500) // 2, ids=np.arange(2500))
+    gate = cm.Gate(model.export()).challenge(model.estimator_, "next").observe(X, y)
+    for each in model, model.export(), gate, model.status(), model.history_:
+        assert names_in(pickle.dumps(each)) <= PUBLIC
