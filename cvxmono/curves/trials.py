@@ -14,6 +14,7 @@ from sklearn.utils import _safe_indexing
 from ..data.arrays import Floats, Indices
 from ..errors import CvxmonoWarning, InputError
 from ..estimators import MonotoneClassifier, MonotoneRegressor
+from ..estimators.monotone.settings import FIRST_ROWS
 from ..gate.risks import Risk, risk_for
 from .baselines import HoldOutWrapper
 from .distributions import Distribution, LossTable, Scorer
@@ -141,8 +142,8 @@ def _settle(risk: Any, learner: Any, distribution: Distribution, targets: Any, c
 def _outside_guarantee(learner: Any, sizes: Indices, stream: bool) -> str:
     if not stream and any(isinstance(part, MONOTONE) for part in [learner, *learner.get_params().values()]):
         return "the monotone estimator is fitted afresh at each size. Put any pipeline inside it, and let it stream."
-    if isinstance(learner, MONOTONE) and sizes[0] < learner.start:
-        return f"it starts at {learner.start} rows, but the first size is {sizes[0]}."
+    if isinstance(learner, MONOTONE) and sizes[0] < (start := FIRST_ROWS if learner.start == "auto" else learner.start):
+        return f"it starts at {start} rows, but the first size is {sizes[0]}."
     return ""
 
 

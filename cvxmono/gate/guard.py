@@ -111,7 +111,7 @@ class Guard(Stored, record="guard"):
         if not self.driver.rule.open_ended:
             feed.risk = self.risk
             guard = replace(self, driver=self.driver.advance(feed, rows))
-            return guard if lazy else replace(guard._score(feed.stretch(self.scored, rows))[0], tape=())
+            return guard if lazy or rows == self.scored else replace(guard._score(feed.stretch(self.scored, rows))[0], tape=())
         while True:
             due = min(guard.driver.due, guard.judged + LONGEST_TAPE)
             stop = rows if due > rows else feed.boundary(max(due, guard.scored))
