@@ -36,7 +36,8 @@ def risk_curve(
         distribution: A `Population`, a `Sampler`, a `LossTable` or one of the hard cases.
         sizes: The row counts at which to measure, in rising order.
         risk: A name, a `Risk` or a function of `(y, prediction)`. "auto" is the distribution's own risk, or else
-            the one that a monotone estimator would guard. An open cap is set from the distribution's targets.
+            the one that a monotone estimator would guard. An open cap or floor is set from the distribution's
+            targets, and that estimator then guards it too.
         runs: How many streams to draw.
         stream: Whether to feed new rows to `partial_fit` or to refit on all rows. By default only the monotone
             estimators and the hold-out baselines are fed.

@@ -122,7 +122,10 @@ def prepare(
         raise InputError(f"stream=True needs partial_fit, which {type(learner).__name__} lacks.")
     targets = distribution.targets()
     classes = np.unique(targets) if is_classifier(learner) else None
+    own = risk == "auto" and distribution.risk is None and isinstance(learner, MONOTONE) and learner.bounds is None
     risk = _settle(risk, learner, distribution, targets, classes)
+    if own:  # Left open, each run would take a floor or a cap from its own rows, and guard another risk than this one.
+        learner.set_params(risk=risk)
     stream = isinstance(learner, STREAMED) if stream is None else stream
     if doubt := _outside_guarantee(learner, sizes, stream):
         warnings.warn(f"Rises in this curve need not break the guarantee: {doubt}", CvxmonoWarning, stacklevel=3)

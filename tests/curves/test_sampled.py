@@ -194,3 +194,15 @@ def test_a_learners_own_error_says_where_it_fell():
 def test_a_curve_that_the_guarantee_does_not_cover_says_so(learner, cause):
     with pytest.warns(cm.CvxmonoWarning, match=cause):
         curves.risk_curve(learner, TABLE, [30, 60], runs=2)
+
+
+def test_a_monotone_estimator_guards_the_one_risk_that_the_curve_measures():
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    y = X.sum(axis=1) + 0.01 * X[:, 0] ** 3
+    population, sizes = curves.Population(X, y), [50, 400, 1500]
+    named = cm.MonotoneRegressor(risk=cm.SquaredError().settled(population.targets()))
+    automatic, explicit = (
+        curves.risk_curve(each, population, sizes, runs=3) for each in (cm.MonotoneRegressor(), named)
+    )
+    moving = curves.risk_curve(cm.MonotoneRegressor(), population, sizes, risk="squared", runs=3)
+    assert np.array_equal(automatic.runs, explicit.runs) and not np.array_equal(moving.runs, explicit.runs)
