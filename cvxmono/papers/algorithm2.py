@@ -3,9 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from ..data.arrays import Floats
 from ..errors import CertificateError, InputError
@@ -86,7 +85,7 @@ class TableIPMRule(IPMRule):
         object.__setattr__(self, "table", as_table(self.table))
 
     def training_ball(self, rows: int) -> LossIPM:
-        return LossIPM(self.table, self.radius(rows), self.solver)
+        return self._ball.at(self.radius(rows))
 
     def check_class(self, hypotheses: HypothesisClass, rows: int) -> None:
         hypotheses.check_table("TableIPMRule", self.table, "Elsewhere use IPMRule.")
@@ -140,6 +139,10 @@ class TableIPMRule(IPMRule):
     def replaying(self, decisions: Sequence[Any]) -> Rule[Any]:
         return MarginRule.replaying(self, decisions)
 
+    @cached_property
+    def _ball(self) -> LossIPM:
+        return LossIPM(self.table, 0.0, self.solver)
+
     def _refuse(
         self, brackets: Brackets, rows: int, incumbent: Losses, challenger: int, only: int | None
     ) -> tuple[Brackets, Ruling | None]:
@@ -153,7 +156,8 @@ class TableIPMRule(IPMRule):
         return brackets, self.ruling(rows, challenger, radius, lower, refusal)
 
     def _index(self, losses: Losses) -> int | None:
-        return next(iter(np.flatnonzero((self.table == losses.values).all(axis=1)).tolist()), None)
+        alike = (self.table[:, 0] == losses.values[0]).nonzero()[0]
+        return next(iter(alike[(self.table[alike] == losses.values).all(axis=1)].tolist()), None)
 
     def _could_accept(self, rows: int, prospect: Prospect) -> bool:
         # Moving mass r to the challenger's worst point changes no risk by more than r, so it stays in the ball.

@@ -63,13 +63,13 @@ class Brackets(Stored, record="brackets"):
         risks = self.table @ shares
         means = risks - self.base @ shares
         # Moving all mass to one point changes no risk by more than this.
-        reach = max((self.highest - risks).max(), (risks - self.lowest).max())
+        reach = np.maximum(self.highest - risks, risks - self.lowest).max()
         floors = means + (1.0 if reach <= radius else radius / reach) * (self.peaks - means)
         if only is not None:
             floors[np.arange(len(floors)) != only] = np.inf
-        for h, earlier in self.solved.items():
-            if floors[h] <= target:
-                weights = pull_in(self.table, radius, earlier.weights, shares)
+        for h in (floors <= target).nonzero()[0].tolist():
+            if h in self.solved:
+                weights = pull_in(self.table, radius, self.solved[h].weights, shares)
                 floors[h] = max(floors[h], weights @ (self.table[h] - self.base))
         return floors
 
@@ -109,15 +109,17 @@ class Brackets(Stored, record="brackets"):
     ) -> "tuple[Brackets, float | None]":
         """A lower bound above `target` on every worst case, or on that of `only`, if there is one."""
         brackets, floors = self, self.floors(radius, shares, target + ROUNDING, only)
-        unsettled = np.flatnonzero(floors <= target + ROUNDING).tolist()
-        if any(self.ceiling(h, radius, shares) <= target for h in unsettled):
-            return self, None
-        for h in sorted(unsettled, key=floors.__getitem__):
-            brackets = brackets.refined(h, LossIPM(self.table, radius, solver), shares)
-            floors[h] = brackets.solved[h].lower
-            if floors[h] <= target + ROUNDING:
-                return brackets, None
-        return brackets, round(float(floors.min()), 14) + 0.0
+        if (least := floors.item(floors.argmin())) <= target + ROUNDING:
+            unsettled = np.flatnonzero(floors <= target + ROUNDING).tolist()
+            if any(self.ceiling(h, radius, shares) <= target for h in unsettled):
+                return self, None
+            for h in sorted(unsettled, key=floors.__getitem__):
+                brackets = brackets.refined(h, LossIPM(self.table, radius, solver), shares)
+                floors[h] = brackets.solved[h].lower
+                if floors[h] <= target + ROUNDING:
+                    return brackets, None
+            least = float(floors.min())
+        return brackets, round(least, 14) + 0.0
 
 
 @dataclass(frozen=True, eq=False)

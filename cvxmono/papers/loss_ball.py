@@ -6,6 +6,7 @@ With `mu = lambda * pi >= 0`, the greatest `E_q g` is the least t such that, at 
     g(z) + sum_h mu+_h (r - loss(h, z) + m_h) + mu-_h (r + loss(h, z) - m_h) <= t.
 """
 
+from copy import copy
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -130,6 +131,12 @@ class LossIPM:
     def __post_init__(self) -> None:
         object.__setattr__(self, "table", as_table(self.table))
         object.__setattr__(self, "radius", as_number(self.radius, "The radius of LossIPM"))
+
+    def at(self, radius: float) -> "LossIPM":
+        """The ball of another radius. It shares the table, which is not checked again."""
+        ball = copy(self)
+        object.__setattr__(ball, "radius", radius)
+        return ball
 
     def worst_case(self, values: ArrayLike, weights: ArrayLike | None = None) -> IPMWorstCase:
         """Maximise the mean of `values` over the ball around `weights`. Points of weight 0 can gain mass.

@@ -1,6 +1,5 @@
 """A rejection by Algorithm 2 that cheap bounds settled. Its programs are solved only if their duals are asked for."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,7 +25,7 @@ class Unsolved(Stored, record="unsolved_row"):
     Attributes:
         incumbent: The incumbent's losses.
         earlier: The counts of the points at an earlier row.
-        arrivals: The points that have arrived since, and then how often, as 32-bit integers.
+        arrivals: The points that have arrived since, and then their counts, as 32-bit integers.
     """
 
     table: Floats
@@ -38,18 +37,17 @@ class Unsolved(Stored, record="unsolved_row"):
     @classmethod
     def at(cls, brackets: Brackets, counts: Floats, solver: str) -> "tuple[Brackets, Unsolved]":
         """A copy of the counts at every row would outweigh the rest of a long run's record, so rows share one."""
-        fresh = counts if brackets.counts is None else counts - brackets.counts
-        points = fresh.nonzero()[0]
-        if brackets.counts is None or len(points) > math.isqrt(2 * len(counts)):
+        if brackets.counts is None or len(points := (counts != brackets.counts).nonzero()[0]) ** 2 > 2 * len(counts):
             return cls.at(replace(brackets, counts=counts.copy()), counts, solver)
-        arrivals = np.concatenate([points, fresh[points]]).astype("<u4").tobytes()
+        arrivals = points.astype("<u4").tobytes() + counts[points].astype("<u4").tobytes()
         return brackets, cls(brackets.table, brackets.base, brackets.counts, arrivals, solver)
 
     @property
     def counts(self) -> Floats:
         """How often each point had arrived."""
-        points, more = np.frombuffer(self.arrivals, "<u4").reshape(2, -1)
-        return self.earlier + np.bincount(points, more, len(self.earlier))
+        counts, (points, now) = self.earlier.copy(), np.frombuffer(self.arrivals, "<u4").reshape(2, -1)
+        counts[points] = now
+        return counts
 
     def solve(self, radius: float, only: int | None) -> tuple[int, IPMCertificate]:
         """The challenger of line 4, unless it is known, and its program of line 6."""

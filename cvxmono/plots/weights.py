@@ -78,7 +78,7 @@ class WeightsDisplay(Display):
             reference, names = duals.shares, CORNERS if names is None else names
         elif rows is not None:
             seen = as_floats(rows, "rows")[: getattr(decision, "rows", None)]
-            reference = np.bincount(seen.astype(np.intp), minlength=len(duals.weights)) * 1.0
+            reference = np.bincount(seen.astype(np.intp), minlength=len(duals.weights)).astype(np.float64)
         return cls(duals.weights, reference, names=names, observed=reference is not None).plot(ax)
 
     def _draw(self, ax: Any) -> list[Entry]:

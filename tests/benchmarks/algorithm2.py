@@ -39,7 +39,7 @@ def afresh(run, table, rows, k):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--sample", type=int, default=3, help="random rows to solve afresh, beside the promotions")
+    parser.add_argument("--sample", type=int, default=2, help="random rows to solve afresh, beside the promotions")
     options = parser.parse_args()
     warnings.simplefilter("ignore", cm.CvxmonoWarning)
     cm.LossIPM([[0, 1]], 0.1).worst_case([0, 1])  # loads cvxpy

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
 import cvxmono as cm
+from cvxmono.program.losses.links import IDENTITY
 
 SOLVERS = ["native", *(name for name in ("CLARABEL", "ECOS") if name in cp.installed_solvers())]
 POOR = cm.Bounds(feature_norm=1, coef_norm=1, initial=[-1, 0])
@@ -101,7 +102,12 @@ def test_the_scaled_loss_fills_the_unit_interval_and_is_no_steeper_than_claimed(
     kind, base = (cm.MonotoneClassifier, cm.RobustClassifier)
     if loss.task == "regression":
         kind, base = cm.MonotoneRegressor, cm.RobustRegressor
-    model = kind(base(loss), rule="ipm", bounds=cm.Bounds(2, 3, 4, [0, 0]), start=1).fit([[1], [-1]], [1, -1])
+    model = kind(base(loss), rule="ipm", bounds=cm.Bounds(2, 3, 4, [0, 0]), start=1)
+    if loss.link is not IDENTITY:
+        with pytest.raises(cm.InputError, match="has a link"):
+            model.fit([[1], [-1]], [1, 2])
+        return
+    model.fit([[1], [-1]], [1, -1])
     scores = np.linspace(-1, 1, 2001) * 3 * math.sqrt(5)
     targets = np.linspace(-4, 4, 9) if loss.task == "regression" else [-1, 1]
     values = np.array([loss.value(scores, np.full(2001, y)) for y in targets]) / model.risk_.scale
@@ -147,7 +153,7 @@ def test_a_row_outside_the_bounds_is_refused_and_changes_nothing(x, y, cause):
         (cm.MonotoneClassifier(rule="ipm", bounds=cm.Bounds(feature_norm=1)), "Missing: coef_norm"),
         (cm.MonotoneRegressor(rule="ipm", bounds=cm.Bounds(1, 1)), "Missing: target"),
         (cm.MonotoneClassifier(rule="ipm", bounds=(1, 1)), "must be a cvxmono.Bounds"),
-        (cm.MonotoneClassifier(rule="pac-bayes", bounds=POOR), "learn_finite"),
+        (cm.MonotoneClassifier(rule="pac-bayes", bounds=cm.Bounds(1, 1)), "Leave out the bounds"),
         (cm.MonotoneClassifier(LogisticRegression(), rule="ipm", bounds=POOR), "RobustClassifier"),
         (cm.MonotoneClassifier(cm.RobustClassifier(l2=1), rule="ipm", bounds=POOR), "leave out l2"),
         (cm.MonotoneClassifier(risk="error", rule="ipm", bounds=POOR), "own loss"),

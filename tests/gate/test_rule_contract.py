@@ -2,15 +2,18 @@
 
 import inspect
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
 import cvxmono as cm
 from cvxmono.gate.driver import Driver, Geometric, Proposal
 from cvxmono.papers.finite.learner import FiniteLearner
 from cvxmono.papers.finite.sample import Sample
+from cvxmono.papers.margin import MarginRule
+from tests.forgery import forged
 
 TABLE = np.array([[1.0, 1, 0], [0, 0, 1]])
 ROWS = np.random.default_rng(0).choice(3, 20_000, p=[0.5, 0.48, 0.02])
@@ -47,7 +50,9 @@ RULES = [
 @pytest.fixture(params=RULES, ids=lambda kind: kind.__name__)
 def rule(request):
     parameters = inspect.signature(request.param).parameters.values()
-    return request.param(**{p.name: ARGUMENTS[p.name] for p in parameters if p.default is p.empty})
+    return request.param(
+        **{p.name: ARGUMENTS[p.name] for p in parameters if p.name in ARGUMENTS and p.default in (p.empty, None)}
+    )
 
 
 def record(history):
@@ -93,3 +98,24 @@ def test_a_decision_never_depends_on_later_rows(rule):
     flipped = np.r_[ROWS[:50], np.full(500, 2)]
     first, second = (cm.learn_finite(TABLE, rows, rule, schedule=1.2).history for rows in (ROWS[:550], flipped))
     assert record(d for d in first if d.rows <= 50) == record(d for d in second if d.rows <= 50)
+
+
+def test_its_record_verifies_and_a_changed_verdict_does_not(rule):
+    run = cm.learn_finite(TABLE, ROWS, rule, schedule=3)
+    assert run.history.verify().promotions == 1
+    for index, decision in enumerate(run.history[1:], 1):
+        other = replace(decision, verdict="rejected" if decision.verdict == "promoted" else "promoted")
+        with pytest.raises(cm.CertificateError):
+            forged(run.history, index, other).verify()
+
+
+def test_a_rule_of_the_package_takes_a_tree_only_if_it_judges_on_fresh_rows(rule):
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    try:
+        history = cm.MonotoneClassifier(DecisionTreeClassifier(), rule=rule).fit(X, X[:, 0] * X[:, 1] > 0).history_
+    except cm.InputError:
+        assert rule.needs_class
+    else:
+        assert len(history) > 1 and not rule.needs_class
+        assert isinstance(rule, Hoeffding) or all(d.rows > d.trained_on for d in history.promotions)
+        assert isinstance(rule, Hoeffding) or not isinstance(rule, MarginRule)

@@ -31,7 +31,7 @@ def functions(table):
 @pytest.mark.parametrize("propose", ["best", "mixture"])
 def test_a_point_that_never_arrived_counts(table, propose):
     run = cm.learn_finite(table, [1, 1, 1], cm.TemplateRule(cm.TV, 1.0, lambda k: 1 / k), propose=propose)
-    assert run.verify() == [] and not run.history.promotions
+    assert run.verify().unchecked == () and not run.history.promotions
     assert all(d.value == 1 if propose == "best" else d.value >= 0.49 for d in run.history[1:])
 
 
@@ -52,12 +52,32 @@ def test_the_tv_value_is_that_of_the_primal_program_on_the_whole_space(seed, rad
 def test_a_ball_that_only_reweights_waits_for_every_point_or_is_refused(ball):
     rule = cm.TemplateRule(ball, 0.05, 0.01)
     run = cm.learn_finite(CONSTANTS, [1] * 30 + [0] + [1] * 5, rule)
-    assert run.verify() == [] and [d.rows for d in run.history.promotions] == [31]
+    assert run.verify().unchecked == () and [d.rows for d in run.history.promotions] == [31]
     assert run.history[30].value == 1 and "has not arrived" in run.history[30].note
     with pytest.raises(cm.InputError, match="only reweights"):
         cm.learn_finite(functions(CONSTANTS), [1, 1], rule)
     with pytest.raises(cm.InputError, match="only reweights"):
         cm.MonotoneClassifier(rule=rule, bounds=BOUNDS).fit(X, X[:, 0] > 0)
+
+
+@dataclass(frozen=True)
+class Contamination:
+    """A ball from outside the package, which like the package's own leaves out a point of weight 0."""
+
+    radius: float
+
+    def worst_case(self, values, weights):
+        values, shares = np.asarray(values), np.divide(weights, np.sum(weights))
+        moved = (1 - self.radius) * shares + self.radius * (
+            np.arange(len(values)) == np.where(shares > 0, values, -9).argmax()
+        )
+        return cm.WorstCase(moved @ values, moved, 0.0)
+
+
+@pytest.mark.parametrize("table", [CONSTANTS, functions(CONSTANTS)])
+def test_a_ball_of_your_own_covers_unseen_points_too(table):
+    run = cm.learn_finite(table, [1] * 5, cm.TemplateRule(Contamination, 0.25, 0.01), start=5)
+    assert run.history[1].value == pytest.approx(-0.75 + 0.25) and not run.verify().unchecked
 
 
 def test_for_linear_models_the_ball_covers_the_declared_bounds():
@@ -115,11 +135,11 @@ class Proved(cm.Rademacher):
     ],
 )
 def test_a_bound_that_covers_the_class_or_brings_its_own_proof_is_taken(bound):
-    assert cm.learn_finite(TABLE, ROWS[:200], rademacher=bound, schedule=2).verify() == []
+    assert cm.learn_finite(TABLE, ROWS[:200], rademacher=bound, schedule=2).verify().unchecked == ()
 
 
 def test_copies_of_a_hypothesis_count_once():
-    assert cm.learn_finite(CONSTANTS * 3, [1] * 400, cm.BernsteinRule(2), schedule=2).verify() == []
+    assert cm.learn_finite(CONSTANTS * 3, [1] * 400, cm.BernsteinRule(2), schedule=2).verify().unchecked == ()
 
 
 @pytest.mark.parametrize("bounds", [None, BOUNDS])
@@ -127,7 +147,7 @@ def test_copies_of_a_hypothesis_count_once():
 @pytest.mark.parametrize(
     "rule",
     [
-        *("ipm", "tv"),
+        *("ipm", "tv", "pac-bayes", "bernstein"),
         *(cm.PacBayesRule(10), cm.PacBayesRule(), cm.BernsteinRule(10)),
         *(cm.IPMRule(cm.Massart(10)), cm.TVRule(cm.PseudoDimension(9)), cm.TemplateRule(cm.TV, 0.1, 0)),
     ],
@@ -142,6 +162,7 @@ def test_an_estimator_outside_the_class_is_refused(rule, estimator, bounds):
     [
         (cm.PacBayesRule(10), "infinitely many"),
         (cm.BernsteinRule(10), "infinitely many"),
+        (cm.BernsteinRule(lambda k: k**2), "covering number is too small"),
         (cm.IPMRule(cm.Massart(10)), "infinitely many"),
         (cm.IPMRule(cm.LinearNorm(0.1, 1, 1)), "too small"),
         (cm.IPMRule(lambda k: 0.0), "too small"),
@@ -166,6 +187,11 @@ def test_a_bound_that_covers_the_declared_class_is_taken(rule):
     other = replace(history[1].fit_certificate.objective, ball=cm.TV(0.123))
     with pytest.raises(cm.CertificateError, match="not the rule's ball"):
         rule.audit([replace(history[1], fit_certificate=replace(history[1].fit_certificate, objective=other))])
+
+
+def test_a_true_covering_number_serves_the_declared_class():
+    model = cm.MonotoneClassifier(rule=cm.BernsteinRule(lambda k: (1 + 2 * k) ** 3), bounds=BOUNDS, growth=2)
+    assert len(model.fit(X, X[:, 0] > 0).history_) == 3
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,13 @@ class BoundedLoss(Stored, Risk, record="bounded_loss"):
             return PseudoDimension(width)
         return PseudoDimension(_most_shattered(width))
 
+    def log_cover(self, features: int, rows: int) -> float:
+        """ln of how many models it takes to come within 1/k of every model's losses, by the volume of the ball."""
+        bound = self.norm_bound()
+        return (features + self.fit_intercept) * math.log1p(
+            2 * bound.lipschitz * bound.coef_norm * bound.feature_norm * rows
+        )
+
     def settled(self, y: Any, classes: Any = None) -> Self | None:
         # Which label is +1 is open until both are known.
         return None if classes is not None and len(classes) < 2 else self

@@ -15,18 +15,21 @@ from ...gate.driver import Geometric
 from ...gate.rule import Rule
 from ...papers.algorithm2 import IPMRule
 from ...papers.algorithm3 import PublishedTVRule, TVRule
+from ...papers.bernstein import BernsteinRule
 from ...papers.classes import HypothesisClass
+from ...papers.pac_bayes import PacBayesRule
 from ...papers.space import on_rows
 from ...problem import Problem
 from ...program.balls import TV, Ball, Spread
-from ...program.losses.base import as_loss
+from ...program.losses.base import IDENTITY, as_loss
 from ...solvers.search import CONSTANT_EXPECTED
 from ..plan import Plan
 from ..robust.models import RobustClassifier, RobustRegressor
 from .bounds import BoundedLoss, Bounds, signs
+from .coded import coded_plan
 from .model import BoundedModel, with_constant
 
-_NAMES = ("ipm", "tv", "tv-published")
+_NAMES = ("ipm", "tv", "tv-published", "pac-bayes", "bernstein")
 # The rule sets the ball and the bounds set the class, so these are all that an estimator has left to choose.
 _CHOICES = ("loss", "fit_intercept", "solver", "tol", "max_iter")
 # A rule's bound is checked here at once, where no bound is trivial, and again at each checkpoint.
@@ -45,13 +48,26 @@ def declared_plan(
     classes: NDArray[Any] | None,
     features: int,
 ) -> Plan:
-    """Turn a monotone estimator's settings into the plan of a run within declared bounds."""
+    """Turn a monotone estimator's settings into a run on linear models, within bounds or rounded to a code."""
     if not isinstance(rule, Rule) and rule not in _NAMES:
+        raise InputError(f"rule must be 'betting', {', '.join(map(repr, _NAMES))} or a Rule, not {rule!r}.")
+    kind = RobustRegressor if classes is None else RobustClassifier
+    # A subclass could predict by more than its coefficients.
+    if estimator is not None and type(estimator) is not kind:
         raise InputError(
-            f"rule must be 'betting', {', '.join(map(repr, _NAMES))} or a Rule, not {rule!r}. "
-            'The "pac-bayes" and "bernstein" rules need a class of known size: see learn_finite.'
+            f"Bounds and the papers' rules cover linear models only, so estimator must be None or a {kind.__name__}, "
+            f'not {estimator}. The default rule, "betting", takes any estimator and no bounds.'
         )
-    choices = _choices(estimator, RobustRegressor if classes is None else RobustClassifier)
+    base, schedule = kind() if estimator is None else estimator, Geometric() if growth is None else Geometric(growth)
+    if rule == "pac-bayes":
+        rule = PacBayesRule(exponent=1) if delta is None else PacBayesRule(delta=delta)
+    elif rule == "bernstein":
+        rule = BernsteinRule(delta=delta)
+    if hasattr(rule, "price") and bounds is None:
+        rule.check_class(HypothesisClass(prior=True), MANY_ROWS)
+        return coded_plan(rule, base, risk, start, schedule, classes)
+
+    choices = _choices(base)
     feature_norm, coef_norm, target = _declared(bounds, rule, regression=classes is None)
     if risk != "auto":
         raise InputError('With bounds the guarded risk is the estimator\'s own loss, so risk must stay "auto".')
@@ -60,16 +76,18 @@ def declared_plan(
         raise InputError(f"Only binary classification is supported with bounds, but y has {len(classes)} classes.")
     if loss.task != ("regression" if classes is None else "binary"):
         raise InputError(f"The {loss.name} loss does not suit {'regression' if classes is None else 'two classes'}.")
+    if loss.link is not IDENTITY:
+        raise InputError(
+            f'With bounds the score must be the prediction, but the {loss.name} loss has a link. Try rule="pac-bayes".'
+        )
 
     guarded = BoundedLoss(loss, feature_norm, coef_norm, target, bool(choices["fit_intercept"]))
     initial = _initial(bounds, guarded, features)
     rule = _rule(rule, delta, guarded, features)
-    covers = partial(
-        rule.check_class, HypothesisClass(bounds=[guarded.norm_bound(), guarded.dimension_bound(features)])
-    )
+    proved = guarded.norm_bound(), guarded.dimension_bound(features)
+    covers = partial(rule.check_class, HypothesisClass(bounds=proved, cover=partial(guarded.log_cover, features)))
     covers(MANY_ROWS)
     fitter = _Fitter(covers, guarded, classes, initial, choices["solver"], choices["tol"], choices["max_iter"])
-    schedule = Geometric() if growth is None else Geometric(growth)
     first = None if initial is None or (classes is not None and len(classes) < 2) else fitter.first
     return Plan(rule, schedule, guarded, start, fitter.train, first, guarded.check)
 
@@ -90,7 +108,7 @@ class _Fitter:
     def train(self, X: Any, y: NDArray[Any], ball: Ball | None) -> BoundedModel:
         """Line 2 of Algorithm 1, line 4 of Algorithm 2 or line 7 of Algorithm 3."""
         risk = self.risk
-        if ball is not None:
+        if len(y) > 1:
             self.covers(len(y))
         # Problem can tell which label is +1 only if it sees both.
         targets = signs(y, self.classes) if self.classes is not None and np.all(y == y[0]) else y
@@ -118,15 +136,8 @@ def _declared(bounds: Any, rule: Any, regression: bool) -> list[float]:
     return [getattr(bounds, name) for name in meanings] + [1.0] * (not regression)
 
 
-def _choices(estimator: Any, kind: type[Any]) -> dict[str, Any]:
-    defaults = kind().get_params()
-    if estimator is None:
-        return defaults
-    if not isinstance(estimator, kind):
-        raise InputError(
-            f"The bounds hold for linear models only, so estimator must be None or a {kind.__name__}, not {estimator}."
-        )
-    given = estimator.get_params()
+def _choices(estimator: Any) -> dict[str, Any]:
+    defaults, given = type(estimator)().get_params(), estimator.get_params()
     if fixed := [name for name in defaults if name not in _CHOICES and repr(given[name]) != repr(defaults[name])]:
         raise InputError(
             f"With bounds the rule sets the ball and there is no penalty, so leave out {', '.join(fixed)}. "

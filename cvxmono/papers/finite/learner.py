@@ -14,6 +14,7 @@ from ...gate.driver import Learner, Proposal
 from ...gate.losses import Comparison, Losses
 from ...program.balls import TV, Ball, Spread
 from ..brackets import TIE, Brackets, preferred
+from ..classes import HypothesisClass
 from ..loss_ball import LossIPM
 from ..space import WholeSpace, on_rows
 from .mixtures import Mixture, best_mixture
@@ -66,8 +67,8 @@ class FiniteLearner(Learner[Model]):
             mixture = Mixture(found.mixture)
             return [Proposal(mixture, rows, found, mixture)]
         if self._propose == "best" and isinstance(ball, LossIPM):
-            if not (self._sample.known and np.array_equal(ball.table, self._sample.table)):
-                raise InputError("LossIPM must be built on the same table as the run.")
+            if self._brackets is None or ball.table is not self._brackets.table:
+                HypothesisClass(self._sample).check_table("LossIPM", ball.table, "Elsewhere use IPMRule.")
             brackets = self._brackets or Brackets.over(ball.table, np.zeros(ball.table.shape[1]))
             self._brackets, choice = brackets.least(ball, self.losses(0, 0, rows).weights)
             return [Proposal(choice.hypothesis, rows, choice, choice.hypothesis)]
@@ -139,9 +140,13 @@ class FiniteLearner(Learner[Model]):
             return None
         if start or stop < self._counted:
             return np.bincount(self._sample.rows[start:stop], minlength=len(self._counts)).astype(float)
-        if stop > self._counted:
+        if stop == self._counted + 1:  # A decision at every row spends much of its time here.
+            self._counts = self._counts.copy()
+            self._counts[self._sample.rows[self._counted]] += 1
+        elif stop > self._counted:
             fresh = np.bincount(self._sample.rows[self._counted : stop], minlength=len(self._counts))
-            self._counted, self._counts = stop, self._counts + fresh
+            self._counts = self._counts + fresh
+        self._counted = stop
         return self._counts
 
     def _divergence(self, model: Model) -> float:
