@@ -33,8 +33,9 @@ def customers(rows=500, seed=0):
     return X, y
 
 
-def guarded(*steps):
-    return cm.MonotoneClassifier(make_pipeline(cm.TableEncoder(), *(steps or [cm.RobustClassifier()])))
+def guarded():
+    """With a fixed start, the size of the batches does not matter."""
+    return cm.MonotoneClassifier(make_pipeline(cm.TableEncoder(), cm.RobustClassifier()), start=50)
 
 
 def _file(X, **options):

@@ -1,8 +1,12 @@
-"""A number for each row, which is the same for the same cells in any container, dtype or spelling."""
+"""A number for each row, which is the same for the same cells in any container, dtype or spelling.
+
+Streams store these numbers, so a change to them is a change of format.
+"""
 
 import hashlib
 import math
 import re
+from functools import lru_cache
 from typing import Any
 
 import narwhals as nw
@@ -15,19 +19,23 @@ from .columns import Column
 
 # Text files and float32 blur the last digits. So smaller numbers count to seven digits, and larger to three decimals.
 _LARGE = 2.0**16
+_HUGE = 2.0**42  # from here on, a float has no more than three decimals
+_HALF, _GOLDEN = np.array(32, np.uint64), np.array(0x9E3779B97F4A7C15, np.uint64)
 _CACHED_CELLS = 2**15
 # Words and documents are spared the readers.
 _MAY_BE_QUANTITY = re.compile(
-    r"(?=.{1,50}$)([^a-df-z]+|[+-]?inf.*|true|false|yes|no|[tfyn]"
+    r"(?=.{1,50}$)([^a-df-z]+|[+-]?inf.*|true|false|yes|no"
     r"|(?=.*\d).*(\d:\d|day|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*)"
 )
 
 
 def hash_rows(X: Any) -> NDArray[np.uint64]:
     """The sum of each cell's hash times its column's, in which a zero counts nothing, as in a sparse row."""
-    factors = _mix(np.arange(1, math.prod(X.shape[1:]) + 1, dtype=np.uint64)) | np.uint64(1)
+    factors = _factors(math.prod(X.shape[1:]))
     if sparse.issparse(X):
         return np.asarray(sparse.csr_array((_hash_numbers(X.data), X.indices, X.indptr), shape=X.shape) @ factors)
+    if type(X) is np.ndarray and X.dtype.kind in "biuf" and X.size <= _CACHED_CELLS:
+        return _hash_numbers(X).reshape(len(X), len(factors)).dot(factors)
     hashes = np.zeros(X.shape[0], np.uint64)
     if not isinstance(X, np.ndarray):
         columns = nw.from_native(X).iter_columns()
@@ -67,20 +75,27 @@ def _value(cell: Any) -> float:
 
 
 def _hash_numbers(values: NDArray[Any]) -> NDArray[np.uint64]:
-    with np.errstate(over="ignore"):
-        rounded = values.astype(np.float32).astype(np.float64, order="C")
-        if (others := ~(np.abs(rounded) < _LARGE)).any():
-            large = values[others].astype(np.float64)
-            large = np.where(np.abs(large) < 2.0**42, np.rint(large * 1024) / 1024, large)
-            rounded[others] = np.where(np.isnan(large), np.nan, large)
+    rounded = values.astype(np.float64, order="C")
+    small = np.abs(rounded) < _LARGE
+    if np.count_nonzero(small) == small.size:
+        rounded[...] = rounded.astype(np.float32)
+    else:
+        rounded[small] = rounded[small].astype(np.float32)
+        medium = ~small & (np.abs(rounded) < _HUGE)
+        rounded[medium] = np.rint(rounded[medium] * 1024) / 1024
+        rounded[np.isnan(rounded)] = np.nan  # of which there are many patterns
     rounded += 0.0  # -0.0 is 0
-    bits = rounded.view(np.uint64)
-    # Round numbers differ only in their high bits, which a product would push out.
-    return _mix(bits ^ (bits >> np.uint64(32)))
+    return _mix(rounded.view(np.uint64))
 
 
-def _mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    for _ in range(2):
-        values *= np.uint64(0x9E3779B97F4A7C15)
-        values ^= values >> np.uint64(29)
-    return values
+@lru_cache(maxsize=16)
+def _factors(columns: int) -> NDArray[np.uint64]:
+    return _mix(_mix(np.arange(1, columns + 1, dtype=np.uint64))) | np.uint64(1)
+
+
+def _mix(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Scramble in place. Round numbers differ only in their high bits, which a product alone would push out."""
+    bits ^= bits >> _HALF
+    bits *= _GOLDEN
+    bits ^= bits >> _HALF
+    return bits

@@ -17,7 +17,7 @@ from ..data.arrays import Matrix, as_floats, check_columns, check_complete, chec
 from ..data.arrays import is_plain as is_plain
 from ..errors import InputError
 from ..program.objective import LARGEST_SCORES
-from .encoder.pipelines import choose_output, hints_for
+from .encoder.pipelines import choose_output, hand_down, hints_for
 
 # Among this many rows, labels that mostly differ are no classes.
 _ID_ROWS = 100
@@ -79,9 +79,13 @@ def cells(owner: Any, X: Any, reset: bool, like: Any) -> Any:
     return X.astype(np.float64, copy=False) if X.dtype.kind == "f" else X
 
 
-def unfitted(estimator: Any) -> Any:
-    """A fresh copy of an estimator, in which any `TableEncoder` gives what the later steps can take."""
+def unfitted(estimator: Any, earlier: Any = None) -> Any:
+    """A fresh copy of an estimator, in which any `TableEncoder` gives what the later steps can take.
+
+    `earlier` is a model of the same stream, whose reading of the columns the copy keeps.
+    """
     choose_output(estimator := clone(estimator))
+    hand_down(earlier, estimator)
     return estimator
 
 

@@ -38,6 +38,11 @@ def test_arrays_hash_as_tables_do_and_close_rows_differ():
     assert not np.isin(containers.hash_rows(X[:, ::-1]), expected).any()
 
 
+def test_hashes_are_those_that_streams_have_stored():
+    X = pd.DataFrame({"a": [0.1, 1e6 + 0.25, None], "b": ["Oslo", "F", "N"], "c": ["2024-01-31", "1,5", "yes"]})
+    assert containers.hash_rows(X).tolist() == [9278407025306280661, 17166674595931225040, 2904301332436537909]
+
+
 @pytest.mark.parametrize("first", WRITINGS)
 def test_any_later_batch_joins_the_first_with_its_cells_intact(first):
     X, _ = customers(12 * len(WRITINGS) + 12)

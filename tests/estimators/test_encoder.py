@@ -257,6 +257,14 @@ def test_a_wrong_setting_is_named(setting):
         encode([1, 2], **setting)
 
 
+def test_a_copy_for_recent_rows_keeps_what_earlier_rows_settled():
+    earlier = cm.TableEncoder().fit(pd.DataFrame({"day": ["13/01/1970"] * 4, "door": ["12b", "7"] * 2}))
+    recent = pd.DataFrame({"day": ["01/02/1970"] * 4, "door": ["12", "7"] * 2})
+    encoder = intake.unfitted(cm.TableEncoder(), earlier).fit(recent)
+    assert encoder.medians_ == {0: 31} and encoder.categories_ == {1: ["12", "7"]}
+    assert b"12b" not in pickle.dumps(encoder)
+
+
 def test_a_failed_fit_leaves_the_encoder_as_it_was():
     X = pd.DataFrame({"x": [1.0, 2.0]})
     encoder = cm.TableEncoder().fit(X)

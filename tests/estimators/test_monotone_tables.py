@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import cvxmono as cm
+from tests.writings import guarded
 
 ROWS = 900
 
@@ -52,10 +53,6 @@ def stream(model, csv, size, **options):
     for chunk in pd.read_csv(io.StringIO(csv), chunksize=size, **options):
         model.partial_fit(chunk.drop(columns="bought"), chunk["bought"])
     return model
-
-
-def guarded():
-    return cm.MonotoneClassifier(make_pipeline(cm.TableEncoder(), cm.RobustClassifier()))
 
 
 @pytest.mark.parametrize(("size", "options"), [(70, {}), (35, {}), (70, {"dtype_backend": "numpy_nullable"})])
@@ -105,9 +102,9 @@ def test_awkward_tables_get_a_message_with_the_remedy(csv):
     for columns in ["shop"], ["score"]:
         with pytest.raises(cm.InputError, match="TableEncoder"):
             cm.MonotoneClassifier().fit(X[columns], y)
-    strict = make_pipeline(OneHotEncoder(), LogisticRegression())
+    strict = cm.MonotoneClassifier(make_pipeline(OneHotEncoder(), LogisticRegression())).fit(X[["shop"]], y)
     with pytest.raises(ValueError, match="handle_unknown"):
-        cm.MonotoneClassifier(strict).fit(X[["shop"]], y)
+        strict.partial_fit(pd.DataFrame({"shop": ["new"]}), ["yes"])
 
     model = guarded().partial_fit(X[:60], y[:60])
     with pytest.raises(cm.InputError, match=r"'visits' held numbers.*na_values"):

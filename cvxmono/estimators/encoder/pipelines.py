@@ -15,8 +15,17 @@ from .table import TableEncoder, hints_of
 
 def hints_for(estimator: Any, name: Any) -> Hints:
     """What the encoder that opens a pipeline, if one does, has been told about a column."""
-    first = next(iter(_steps(estimator)), None)
-    return hints_of(first, name) if isinstance(first, TableEncoder) else NO_HINTS
+    return NO_HINTS if (encoder := _opening(estimator)) is None else hints_of(encoder, name)
+
+
+def hand_down(earlier: Any, estimator: Any) -> None:
+    """Tell the next fit of a pipeline's opening encoder what that of a fitted one has settled.
+
+    A window of recent rows may lack the cell that showed which of day and month comes first, or that digits are codes.
+    """
+    old, new = _opening(earlier), _opening(estimator)
+    if old is not None and new is not None and hasattr(old, "_encodings"):
+        vars(new)["_earlier"] = {each.name: each for each in old._encodings}
 
 
 def choose_output(estimator: Any) -> None:
@@ -30,6 +39,11 @@ def choose_output(estimator: Any) -> None:
             for part in step.get_params().values():
                 if isinstance(part, TableEncoder) and part.sparse_output == "auto":
                     part.sparse_output = False
+
+
+def _opening(estimator: Any) -> TableEncoder | None:
+    first = next(iter(_steps(estimator)), None)
+    return first if isinstance(first, TableEncoder) else None
 
 
 def _steps(estimator: Any) -> list[Any]:

@@ -110,11 +110,13 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
         return tags
 
     def _fit(self, X: Any) -> list[Column]:
+        earlier = vars(self).pop("_earlier", {})  # see `pipelines.hand_down`
         columns = frames.columns(X := _table(X))
         if 0 in X.shape:
             raise InputError(f"X needs at least one row and one column, but has shape {X.shape}.")
         self._check_settings([column.name for column in columns])
-        encodings = [self._encoding(column, f"{'' if frames.is_frame(X) else 'x'}{column.name}") for column in columns]
+        names = [f"{'' if frames.is_frame(X) else 'x'}{column.name}" for column in columns]
+        encodings = [self._encoding(*pair, earlier.get(pair[1])) for pair in zip(columns, names, strict=True)]
         if not (width := _width(encodings)):
             # No estimator takes a table of no columns, so the first column keeps its gap.
             encodings[0] = Categories(encodings[0].name, ("",), ("",), usual_unknown=1.0)
@@ -141,11 +143,14 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
             if name not in names or kind not in KINDS:
                 raise InputError(f"kinds must give one of {KINDS} to a column of X, not {kind!r} to {name!r}.")
 
-    def _encoding(self, column: Column, name: str) -> Quantity | Categories:
+    def _encoding(self, column: Column, name: str, earlier: Quantity | Categories | None) -> Quantity | Categories:
         hints = hints_of(self, column.name)
-        if (kind := hints.kind or kind_of(column)) == "category":
+        # Encoders that match letter for letter took any text for categories, so their word is no evidence.
+        named = isinstance(earlier, Categories) and earlier.keys is not None and column.holds == "text"
+        if (kind := hints.kind or ("category" if named else kind_of(column))) == "category":
             return Categories.fitted(name, column, self.max_categories)
-        return Quantity.fitted(name, column, kind, hints.convention(kind), bool(hints.kind))
+        known = earlier.convention if isinstance(earlier, Quantity) and earlier.kind == kind else None
+        return Quantity.fitted(name, column, kind, hints.convention(kind) or known, bool(hints.kind))
 
     def _encode(self, columns: list[Column]) -> Matrix:
         """The encoding. It empties `columns` as it goes, so that what was read of each can be freed."""
