@@ -97,7 +97,9 @@ def is_plain(owner: Any, X: Any) -> bool:
 
 def check_columns(owner: Any, X: Any, reset: bool) -> None:
     """Record the number and the names of the columns, or compare them with those recorded."""
-    if reset or not is_plain(owner, X):
+    names = vars(owner).get("feature_names_in_")
+    same = is_plain(owner, X) if names is None else frames.column_names(X) == tuple(names)
+    if reset or not same:
         try:
             validate_data(owner, frames.unwrapped(X), reset=reset, skip_check_array=True)
         except ValueError as error:

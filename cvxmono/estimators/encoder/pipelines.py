@@ -25,7 +25,7 @@ def hand_down(earlier: Any, estimator: Any) -> None:
     """
     old, new = _opening(earlier), _opening(estimator)
     if old is not None and new is not None and hasattr(old, "_encodings"):
-        vars(new)["_earlier"] = {each.name: each for each in old._encodings}
+        new.__dict__["_earlier"] = {each.name: each for each in old._encodings}
 
 
 def choose_output(estimator: Any) -> None:

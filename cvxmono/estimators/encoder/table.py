@@ -110,7 +110,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
         return tags
 
     def _fit(self, X: Any) -> list[Column]:
-        earlier = vars(self).pop("_earlier", {})  # see `pipelines.hand_down`
+        earlier = self.__dict__.pop("_earlier", {})  # see `pipelines.hand_down`
         columns = frames.columns(X := _table(X))
         if 0 in X.shape:
             raise InputError(f"X needs at least one row and one column, but has shape {X.shape}.")
