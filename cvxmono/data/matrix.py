@@ -11,11 +11,18 @@ from .arrays import Floats, Indices, Matrix
 from .table import Table, as_dense, centred, in_cache, with_entries
 
 GRAM_ROWS = 512  # at least, in each slice of a Gram matrix, so that adding up the slices costs little
+DENSE_ENOUGH = 0.17  # the share of stored entries from which a dense copy in single precision is at most twice X
 
 
 def lengths(rows: Floats) -> Floats:
     """The size of each row's one score, or of its vector of scores."""
     return np.abs(rows) if rows.ndim == 1 else np.sqrt(np.einsum("ik,ik->i", rows, rows))
+
+
+def union(*rows: Indices) -> Indices:
+    """`np.union1d`, whose hashing is several times slower on thousands of rows."""
+    both = np.sort(np.concatenate(rows))
+    return both[np.diff(both, prepend=-1) > 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +40,13 @@ class Design:
         """A itself, in memory."""
         return self.of_block(self.table.whole())
 
-    def of_block(self, X: Matrix) -> Matrix:
+    def of_block(self, X: Matrix, dtype: Any = float) -> Matrix:
         """The rows of A that a block of the table stands for."""
-        return X
+        return X.astype(dtype, copy=False)
 
     def scores(self, theta: Floats) -> Floats:
         """`A theta`."""
-        return self.table.stack(lambda X: X.dot(theta))
+        return self.table.stack(lambda X: X.dot(theta) if theta.ndim == 1 else (theta.T @ X.T).T)
 
     def gradient(self, duals: Floats) -> Floats:
         """`A' duals`."""
@@ -66,6 +73,19 @@ class Design:
         return Design(Table(self.of_block(self.table.take(rows))))
 
     @cached_property
+    def single(self) -> "Design":
+        """A in single precision, whose products take half as long. They must be given such numbers too."""
+        hold = as_dense if self.table.entries >= DENSE_ENOUGH * self.shape[0] * self.shape[1] else lambda X: X
+        return Design(self.table.converted(lambda X: hold(self.of_block(X, np.float32))))
+
+    @cached_property
+    def row_sizes(self) -> Floats:
+        """The sum of squares of each row of the table."""
+        if self.table.is_sparse:
+            return self.table.stack(lambda X: with_entries(X, X.data**2) @ np.ones(X.shape[1], X.dtype))
+        return self.table.stack(lambda X: np.einsum("ij,ij->i", X, X))
+
+    @cached_property
     def leverage(self) -> Floats:
         """The length of each row once the columns are whitened, over the mean length, from a few random directions."""
         sample = self.take(slice(None, None, max(self.shape[0] // (20 * self.shape[1]), 1)))
@@ -77,7 +97,7 @@ class Design:
     @cached_property
     def squares(self) -> "Design":
         """A with each entry squared, which gives the diagonals of both its Gram matrices."""
-        return Design(Table(self.explicit**2))
+        return Design(self.table.converted(lambda X: self.of_block(X) ** 2))
 
     def _block_gram(self, X: Floats, roots: Floats) -> Floats:
         block = X * roots
@@ -102,14 +122,14 @@ class Standardised(Design):
     def shape(self) -> tuple[int, int]:
         return self.table.shape[0], self.table.shape[1] + self.ones
 
-    def of_block(self, X: Matrix) -> Matrix:
+    def of_block(self, X: Matrix, dtype: Any = float) -> Matrix:
         X = centred(X, self.centre)
         if self.table.is_sparse:
-            X = with_entries(X, X.data / self.scale[X.indices])
-            return sparse.hstack([X, sparse.csr_array(np.ones((X.shape[0], int(self.ones))))], format="csr")
-        # Column-major, because scaling the rows for each Gram matrix is then one long loop per column.
-        rows = np.empty((len(X), self.shape[1]), order="F")
-        np.divide(X, self.scale, out=rows[:, : len(self.scale)])
+            X = with_entries(X, (X.data / self.scale[X.indices]).astype(dtype, copy=False))
+            return sparse.hstack([X, sparse.csr_array(np.ones((X.shape[0], int(self.ones)), dtype))], format="csr")
+        # Scaling the rows for each Gram matrix is quicker column by column, and picking rows is quicker row by row.
+        rows = np.empty((len(X), self.shape[1]), dtype, order="F" if dtype is float else "C")
+        np.multiply(X, 1 / self.scale, out=rows[:, : len(self.scale)])
         rows[:, len(self.scale) :] = 1
         return rows
 

@@ -14,7 +14,7 @@ FAR = 0.9  # a column is centred if its mean makes up this much of its mean squa
 
 
 class Table:
-    """X in memory, dense or CSR. Rows that lie elsewhere need a subclass with the first four methods, and no more.
+    """X in memory, dense or CSR. Rows that lie elsewhere need a subclass with the first five methods, and no more.
 
     A `function` gets a block of rows, and the matching rows of each `per_row` array.
     """
@@ -30,6 +30,10 @@ class Table:
     def stack(self, function: Callable[..., Any], *per_row: Any) -> Any:
         """The function's results, one for each row."""
         return function(self._X, *per_row)
+
+    def converted(self, function: Callable[..., Matrix], *per_row: Any) -> "Table":
+        """The table whose blocks are the function's results."""
+        return Table(function(self._X, *per_row))
 
     def take(self, rows: Any) -> Matrix:
         """A few of the rows, in memory."""

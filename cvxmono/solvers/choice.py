@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
 from ..errors import SolverError
+from . import costs
 from .adversaries import Adversary, bind
 from .interior.loop import BOLD, CAREFUL, STEADY, Pace, iterate
 from .interior.point import Point
@@ -15,10 +16,14 @@ from .linear.direct import Direct, Whitened
 from .linear.iterative import LARGEST_KERNEL, OverColumns, OverRows
 from .linear.system import Linear, System
 from .log import Log
+from .multipliers.loop import descend
+from .multipliers.smoothing import has_kinks
 from .reduce import columns, screening
 from .reduce.starts import Start
 from .scaling import Candidate, Scaled
 
+PATIENCE = 1.0  # times the next method's cost may lie ahead of the multipliers before they give way to it
+PROBED_ROWS = 50  # enough to meet each piece of a loss
 STEPS = 150  # in one attempt; most take under 30
 WARM_STEPS = 25  # from a similar program's optimum, after which a fresh start is quicker
 OFFERS = 8  # from one attempt; if the judge refuses so many, rounding is in the way
@@ -31,34 +36,66 @@ WARM_SCREENING = 0.6  # of those rows are enough when the start is near
 
 
 def candidates(program: Scaled, tol: float, start: Start | None, log: Log) -> Iterator[Candidate]:
-    """Yield each answer that is likely to be within `tol`, from the quickest method first and the surest last."""
+    """Yield each answer that is likely to be within `tol`, from the cheapest method first and the surest last."""
     adversary, penalty = bind(program.ball, program.shares, tol / 10), program.penalty
-    lasso = (
-        penalty.l1 and not penalty.l2 and penalty.scale.all() and not (penalty.constraints or program.ball.moves_rows)
-    )
-    if lasso and penalty.scale.size > FEW and not penalty.clip(0 * penalty.scale).any():
-        solve = partial(_all_columns, adversary, tol, log)
-        return log.trying("chosen columns", columns.rounds(program, start, solve, log))
-    return _all_columns(adversary, tol, log, program, start)
+    plain = penalty.scale.all() and not (penalty.constraints or program.ball.moves_rows)
+    lasso = plain and penalty.l1 and not penalty.l2 and penalty.scale.size > FEW
+    if lasso and not penalty.clip(0 * penalty.scale).any():
+        solve = partial(_cheapest_first, adversary, tol, log, products=False)
+        chosen = log.trying("chosen columns", columns.rounds(program, start, solve, log))
+        if not _takes_products(program, adversary):
+            return chosen
+        # With kinks it is a linear program, on which the multipliers crawl.
+        products = _by_products(program, adversary, tol, start, log, np.inf)
+        return chain(chosen, products) if _kinked(program) else chain(products, chosen)
+    return _cheapest_first(adversary, tol, log, program, start)
 
 
-def _all_columns(
-    adversary: Adversary, tol: float, log: Log, program: Scaled, start: Start | None
+def _cheapest_first(
+    adversary: Adversary, tol: float, log: Log, program: Scaled, start: Start | None, products: bool = True
 ) -> Iterator[Candidate]:
     first, surest = _linear_solvers(program, adversary)
     pace, other = (BOLD, STEADY) if adversary.bold else (STEADY, BOLD)
     attempt, zero = partial(_attempt, program, adversary, tol, log), lambda *_: FirstPoint(np.zeros(program.shape))
+
+    def interior() -> Iterator[Candidate]:
+        if start:
+            warm = attempt(first, pace, partial(near, start), WARM_STEPS, sparing=True)
+            yield from log.trying("interior point from the start", warm)
+        cheap = first is Direct and len(program.shape) == 1
+        yield from log.trying("interior point", attempt(first, pace, least_squares if cheap else zero, STEPS))
+
+    kinked = _kinked(program)
+    methods = [(costs.interior(program, direct=first is Direct), interior())]
     needed = (SCREENED_ROWS[0] * program.size + SCREENED_ROWS[1]) * (WARM_SCREENING if start else 1)
     if first is Direct and not program.penalty.constraints and len(program.y) >= needed * adversary.screening_cost:
-        yield from log.trying("screening", screening.rounds(program, adversary, tol, start, log))
-    if start:
-        warm = attempt(first, pace, partial(near, start), WARM_STEPS, sparing=True)
-        yield from log.trying("interior point from the start", warm)
-    cheap = first is Direct and len(program.shape) == 1
-    yield from log.trying("interior point", attempt(first, pace, least_squares if cheap else zero, STEPS))
+        rounds = log.trying("screening", screening.rounds(program, adversary, tol, start, log))
+        methods.append((min(costs.screening(program, kinked), methods[0][0] / 2), rounds))
+    if products and _takes_products(program, adversary):
+        budget = PATIENCE * min(cost for cost, _ in methods) if first is Direct else np.inf
+        methods.append((costs.multipliers(program, kinked), _by_products(program, adversary, tol, start, log, budget)))
+    for _, method in sorted(methods, key=lambda each: each[0]):
+        yield from method
     if surest is Whitened:  # the program is small, so one more attempt is cheap; it saves one awkward program in 800
         yield from log.trying("interior point at another pace", attempt(first, other, zero, STEPS, sparing=True))
     yield from log.trying("careful interior point", attempt(surest, CAREFUL, zero, 2 * STEPS, sparing=True))
+
+
+def _takes_products(program: Scaled, adversary: Adversary) -> bool:
+    return adversary.responds and program.penalty.separable and not program.ball.moves_rows
+
+
+def _kinked(program: Scaled) -> bool:
+    """Whether the loss has kinks, judged on a few rows."""
+    y = program.y[:PROBED_ROWS]
+    return len(program.shape) == 1 and has_kinks(program.loss.pieces(np.linspace(-3, 3, len(y)), y))
+
+
+def _by_products(
+    program: Scaled, adversary: Adversary, tol: float, start: Start | None, log: Log, budget: float
+) -> Iterator[Candidate]:
+    solve = partial(descend, adversary, tol, log, budget)
+    return log.trying("multipliers", columns.filled(program, start, solve))
 
 
 def _linear_solvers(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import islice
 
 import numpy as np
 
@@ -115,7 +116,7 @@ class Search:
 
     def _judge(self, candidate: Candidate) -> Certificate | None:
         scaling, last = self.scaling, np.inf
-        for repaired in repair(scaling.program, candidate, self.tol):
+        for repaired in islice(repair(scaling.program, candidate, self.tol), self.log.repairs):
             answer = scaling.restore(*repaired)
             if scaling.objective.penalty.constraints and scaling.objective.penalty.value(answer.coef) == np.inf:
                 break  # too far outside to be pulled in

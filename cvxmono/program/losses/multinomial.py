@@ -19,31 +19,37 @@ class Multinomial(Loss):
     temperature = 1.0
 
     def pieces(self, scores: Floats, y: Floats) -> Pieces:
-        label = _label(scores, y)
-        shifted = scores - scores.max(axis=1, keepdims=True)
-        chances = np.exp(shifted)
+        # With a row for each class, sums over the classes are long loops and not short ones.
+        chances, label = np.array(scores.T, float, order="C"), _places(y)
+        chances -= chances.max(axis=0)
+        own = chances.take(label)
+        np.exp(chances, out=chances)
+        right = chances.take(label)
         # Summing the other classes alone keeps the digits of a loss near zero.
-        others = (chances * ~label).sum(axis=1)
-        values = np.log1p(others + np.expm1(shifted[label])) - shifted[label]
-        total = others + chances[label]
-        chances /= total[:, None]
+        chances.put(label, 0)
+        others = chances.sum(axis=0)
+        share = 1 / (others + right)
+        chances *= share
         slopes = chances.copy()
-        slopes[label] = -others / total
-        return Pieces(values[None], slopes, chances)
+        chances.put(label, right * share)
+        slopes.put(label, -others * share)
+        return Pieces((np.log1p(others + np.expm1(own)) - own)[None], slopes.T, chances.T)
 
     def domain(self, y: Floats) -> tuple[float, float]:
         return -1.0, 1.0
 
     def clip(self, slopes: Floats, y: Floats) -> Floats:
-        label = _label(slopes, y)
-        clipped = np.maximum(slopes, 0) * ~label
-        others = clipped.sum(axis=1)
-        clipped /= np.maximum(others, 1)[:, None]
-        clipped[label] = -np.minimum(others, 1)
-        return clipped
+        clipped, label = np.maximum(slopes.T, 0.0, order="C"), _places(y)
+        clipped.put(label, 0)
+        others = clipped.sum(axis=0)
+        clipped /= np.maximum(others, 1)
+        clipped.put(label, -np.minimum(others, 1))
+        return clipped.T
 
     def conjugate(self, slopes: Floats, y: Floats) -> Floats:
-        return x_log_x(slopes + _label(slopes, y)).sum(axis=1)
+        chances = np.array(slopes.T, float, order="C")
+        chances.reshape(-1)[_places(y)] += 1
+        return x_log_x(chances).sum(axis=0)
 
     def to_cvxpy(self, scores: Any, y: Floats) -> Any:
         import cvxpy as cp
@@ -53,3 +59,8 @@ class Multinomial(Loss):
 
 def _label(scores: Any, y: Floats) -> Any:
     return y[:, None] == np.arange(scores.shape[1])
+
+
+def _places(y: Floats) -> Any:
+    """Where each row's label lies in a flattened array with a row for each class."""
+    return y.astype(np.intp) * len(y) + np.arange(len(y))

@@ -7,6 +7,7 @@ from ...program.balls.grouped import Pooling
 from ...program.balls.wasserstein import Transport
 from .band import BandAdversary
 from .base import Adversary
+from .base import Response as Response
 from .divergence import DivergenceAdversary
 from .pooled import PooledAdversary
 from .transport import TransportAdversary

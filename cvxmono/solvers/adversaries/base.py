@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ...data.arrays import Floats
+from ...data.arrays import Floats, Indices
 from ...errors import SolverError
 from ...program.balls import Ball, Band
 from ..interior.balls import BallBlock
@@ -29,6 +29,23 @@ class Weighing(NamedTuple):
     sensitivity: Floats | None = None
 
 
+class Response(NamedTuple):
+    """A smooth stand-in for the worst case, whose gradient in the losses is `weights`.
+
+    Its Hessian is `diag(sensitivity) - couplings' couplings` in the given `rows`, and zero in the others.
+
+    Attributes:
+        memory: The multipliers from which the next response sets out. None if this one is the worst case itself.
+    """
+
+    value: float
+    weights: Floats
+    rows: Indices | slice
+    sensitivity: Floats
+    couplings: Floats
+    memory: Any = None
+
+
 @dataclass(frozen=True, eq=False)
 class Adversary:
     """An adversary that can only reply, which leaves the program to cvxpy. Subclasses add what a method needs.
@@ -36,12 +53,14 @@ class Adversary:
     Attributes:
         bold: Whether interior-point steps may pass a boundary. The weight that this adds must not upset the ball.
         by_rows: Whether its Newton block leaves each row's curvature to that row, so the system can be solved by rows.
+        responds: Whether `respond` works.
         warm_room: The slack to start with near an optimum, per unit of the losses' likely change: for a smooth loss,
             and for one with kinks.
     """
 
     bold: ClassVar[bool] = False
     by_rows: ClassVar[bool] = True
+    responds: ClassVar[bool] = False
     warm_room: ClassVar[tuple[float, float]] = (0.04, 0.6)
     ball: Ball
     shares: Floats
@@ -64,6 +83,21 @@ class Adversary:
     def weigh(self, losses: Floats, keys: Floats) -> Weighing:
         """The best reply, in which `keys` decides among equal losses."""
         raise NotImplementedError
+
+    def respond(self, losses: Floats, memory: Any, steps: Floats) -> Response:
+        """The best reply that pays `sum (q - last q)^2 / (2 step p)` for moving, if it needs that to be smooth.
+
+        There is one step for taking weight from rows, and one for giving it.
+        """
+        raise NotImplementedError
+
+    def shortfalls(self, losses: Floats, response: Response) -> tuple[float, float]:
+        """How far a response falls short of the worst case: in where it takes weight, and in where it gives it."""
+        return 0.0, 0.0
+
+    def recall(self, weights: Floats | None) -> Any:
+        """The first `memory`, from the weights of a similar program if there are any."""
+        return None
 
     def pull_in(self, weights: Floats) -> Floats:
         """Bring a distribution that lies just outside the ball into it, by as short a way as is known."""

@@ -62,9 +62,9 @@ class Coupled:
 def _outer_gram(design: Design, X: Matrix, vectors: Floats) -> Floats:
     """The Gram matrix of the rows `x_i (x) vectors_i`."""
     size = design.shape[1] * vectors.shape[1]
-    gram, step = np.zeros((size, size)), max(4 * BLOCK // size, 512)
+    gram, step = np.zeros((size, size), vectors.dtype), max(4 * BLOCK // size, 512)
     for start in range(0, len(vectors), step):
-        rows, part = design.of_block(X[start : start + step]), vectors[start : start + step]
+        rows, part = design.of_block(X[start : start + step], X.dtype), vectors[start : start + step]
         block = as_dense(rows)[:, :, None] * part[:, None, :]
         block = block.reshape(len(part), size)
         gram += block.T @ block

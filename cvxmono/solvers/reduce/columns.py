@@ -7,27 +7,29 @@ import numpy as np
 
 from ...data.arrays import Floats, Indices
 from ...data.matrix import Design
-from ...data.table import Table
 from ..log import Log
 from ..scaling import Candidate, Scaled
 from .starts import Start
 
+Solve = Callable[[Scaled, Start | None], Iterator[Candidate]]
+FIRST_COLUMNS = 100  # whose program costs little more than the interpreter's overhead
+FILLED = 0.7  # the largest share of the columns that is worth copying out
 
-def rounds(
-    program: Scaled, start: Start | None, solve: Callable[[Scaled, Start | None], Iterator[Candidate]], log: Log
-) -> Iterator[Candidate]:
+
+def rounds(program: Scaled, start: Start | None, solve: Solve, log: Log) -> Iterator[Candidate]:
     """Solve on some columns, add those that the duals say are missing, and repeat until none is."""
     pieces = program.loss.pieces(program.design.scores(np.zeros(program.shape)), program.y)
     slopes = pieces.slopes if len(program.shape) == 2 else pieces.slopes.mean(axis=0)
-    columns = np.argsort(-_pressure(program, program.force(program.shares, slopes - program.shares @ slopes)))[:100]
+    columns = np.argsort(-_pressure(program, program.force(program.shares, slopes - program.shares @ slopes)))[
+        :FIRST_COLUMNS
+    ]
     if start:
         held = np.flatnonzero(start.theta[: program.width].reshape(program.width, -1).any(axis=1))
         if len(held) < program.width / 2:  # a dense start, such as a ridge's, picks out nothing
             columns = np.union1d(columns, held)
     while True:
         entries = np.append(columns, np.arange(program.width, program.shape[0]))
-        near = start and Start(start.theta[entries], start.distance, weights=start.weights)
-        for candidate in solve(_narrow(program, columns, entries), near):
+        for candidate in solve(_narrow(program, columns, entries), start and _near(start, entries)):
             pressure = _pressure(program, -program.design.gradient(candidate.duals))
             pressure[columns] = 0
             if (missing := np.count_nonzero(pressure > 1)) and not log.spent:
@@ -42,6 +44,23 @@ def rounds(
         columns = np.append(columns, np.argsort(-pressure)[:wanted])
 
 
+def filled(program: Scaled, start: Start | None, solve: Solve) -> Iterator[Candidate]:
+    """Solve without the empty columns, if they are many. Their coefficients lie as near to zero as they may."""
+    columns = np.flatnonzero(program.design.table.norms[: program.width])
+    if not 0 < len(columns) < FILLED * program.width:
+        yield from solve(program, start)
+        return
+    entries = np.append(columns, np.arange(program.width, program.shape[0]))
+    for candidate in solve(_narrow(program, columns, entries), start and _near(start, entries)):
+        theta = np.zeros(program.shape)
+        theta[entries] = candidate.theta  # the repair clips the others to their bounds
+        yield candidate._replace(theta=theta)
+
+
+def _near(start: Start, entries: Indices) -> Start:
+    return Start(start.theta[entries], start.distance, weights=start.weights)
+
+
 def _pressure(program: Scaled, force: Floats) -> Floats:
     """Each column's pull, over its price, in a direction that its bounds allow."""
     penalty, force = program.penalty, force[: program.width]
@@ -52,5 +71,5 @@ def _pressure(program: Scaled, force: Floats) -> Floats:
 def _narrow(program: Scaled, columns: Indices, entries: Indices) -> Scaled:
     penalty = program.penalty
     penalty = replace(penalty, scale=penalty.scale[columns], lower=penalty.lower[columns], upper=penalty.upper[columns])
-    design = Design(Table(program.design.explicit[:, entries]))
+    design = Design(program.design.table.converted(lambda X: program.design.of_block(X)[:, entries]))
     return replace(program, design=design, penalty=penalty, blur=program.blur[columns])

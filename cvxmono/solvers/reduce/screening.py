@@ -14,7 +14,7 @@ from itertools import islice
 import numpy as np
 
 from ...data.arrays import Floats, Indices, scale_rows, smallest
-from ...data.matrix import Design, lengths
+from ...data.matrix import Design, lengths, union
 from ...errors import SolverError
 from ..adversaries import Adversary
 from ..interior.balls import BandBlock
@@ -43,7 +43,7 @@ def rounds(program: Scaled, adversary: Adversary, tol: float, start: Start | Non
             weights = program.ball.reply(survey.losses, program.shares).weights
             yield Candidate(survey.theta, weights, scale_rows(survey.slopes, weights))
             return
-        size, active = len(active), _union(active, screen.unsettled(caution, tol))
+        size, active = len(active), union(active, screen.unsettled(caution, tol))
         if len(active) > count / 3 or (caution >= 9 and len(active) == size):
             raise SolverError(f"{len(active):,} rows stayed unsettled")
         before = screen.survey
@@ -54,7 +54,7 @@ def rounds(program: Scaled, adversary: Adversary, tol: float, start: Start | Non
             yield candidate
         crossed = np.flatnonzero(lengths(scores - before.scores) > before.distances)
         if screen.move(candidate.theta, scores) and len(crossed) <= 2 * len(active):
-            active = _union(active, crossed)
+            active = union(active, crossed)
             caution *= 2 if attempt > 1 else 1
         else:
             caution *= 3
@@ -76,12 +76,6 @@ def _first_guess(program: Scaled, adversary: Adversary, log: Log) -> Start:
     screen = Screen(sample, adversary, _first_guess(sample, adversary, log), log)
     screen.approach()
     return Start(screen.survey.theta)
-
-
-def _union(some: Indices, others: Indices) -> Indices:
-    """`np.union1d`, whose hashing is several times slower on thousands of rows."""
-    both = np.sort(np.concatenate([some, others]))
-    return both[np.diff(both, prepend=-1) > 0]
 
 
 class Screen:
@@ -162,7 +156,7 @@ class Screen:
         here, survey = self.survey, Survey(self.program, self.adversary, theta, scores)
         step, change = theta - here.theta, scores - here.scores
         self.stride = float(np.mean(lengths(change[self.sample]) / self.leverage[self.sample]))
-        self.contenders = _union(survey.contenders(self.stride), self.raised)
+        self.contenders = union(survey.contenders(self.stride), self.raised)
         for part in 0.4, 0.1, 0.01:
             if survey.value <= here.value:
                 break

@@ -1,0 +1,92 @@
+"""Rough seconds for the heavy operations, on one core. Only their ratios matter, and only to within a factor of two."""
+
+from ..data.table import Table
+from .scaling import Scaled
+
+CALL = 5e-5  # the interpreter's share of a few dozen NumPy calls
+DENSE_ENTRY = 1.3e-10  # a product with a vector, which waits for memory
+SPARSE_ENTRY = 8e-10
+SCORE = 1e-9  # a few passes over an array of scores or coefficients
+MULTIPLY = 1.2e-11  # one term of a product of dense matrices in single precision, counting both halves if symmetric
+SPARSE_MULTIPLY = 4e-9
+
+
+def product(table: Table, classes: int) -> float:
+    """`A theta`, or `A' duals`."""
+    if table.is_sparse:
+        return table.entries * SPARSE_ENTRY * (1 + (classes > 1) * (0.5 + classes / 4))
+    return table.entries * (DENSE_ENTRY * (1 + (classes > 1)) + 2 * MULTIPLY * classes)
+
+
+def iteration(table: Table, classes: int) -> float:
+    """One of conjugate gradients."""
+    count, width = table.shape
+    return CALL * (1 + 2 * table.is_sparse) + 2 * product(table, classes) + SCORE * classes * (count + 6 * width)
+
+
+def gram(table: Table, rows: int, size: int) -> float:
+    """A Gram matrix of some rows, with `size` unknowns."""
+    if table.is_sparse and size <= table.shape[1] + 1:
+        return 8 * CALL + rows * (table.entries / table.shape[0]) ** 2 * SPARSE_MULTIPLY + size**2 * 4 * SCORE
+    return 4 * CALL + rows * size * (size * MULTIPLY + SCORE)
+
+
+def gram_rows(table: Table, size: int, seconds: float) -> int:
+    """How many rows a Gram matrix can take in that time."""
+    return int(seconds / (gram(table, 1, size) - gram(table, 0, size) + 1e-12))
+
+
+def cholesky(size: int) -> float:
+    return CALL + size**2 * (size * MULTIPLY / 2 + 4 * SCORE)
+
+
+def kernel(table: Table, rows: int) -> float:
+    """The products of some rows with each other, and their Cholesky factor."""
+    each = table.entries / table.shape[0]
+    pair = min(each, 4) * 2 * SPARSE_MULTIPLY if table.is_sparse else 2 * MULTIPLY * each
+    return rows**2 * pair + rows * each * 3 * SCORE + cholesky(rows)
+
+
+def stiff_rows(table: Table, seconds: float) -> int:
+    """How many rows a kernel can take in that time."""
+    return next((rows for rows in (1000, 700, 500, 350, 250, 180, 120) if kernel(table, rows) < seconds), 80)
+
+
+def step(table: Table, classes: int) -> float:
+    """The work of a Newton step of the method of multipliers, conjugate gradients aside."""
+    count, width = table.shape
+    return 15 * CALL + 4 * product(table, classes) + SCORE * (count * (25 + 12 * classes) + 20 * width * classes)
+
+
+def multipliers(program: Scaled, kinked: bool) -> float:
+    """A whole solve by the method of multipliers."""
+    table, classes, penalty = program.design.table, program.size // program.shape[0], program.penalty
+    steps, iterations = (50.0, 8.0) if kinked else (10.0, 4.0)
+    if penalty.l1 or penalty.boxed:
+        steps, iterations = steps * (3 if kinked else 1.5), iterations * 1.5
+    linear = iterations * iteration(table, classes)
+    if kinked:  # the few rows at a kink are factorised at each step, unless that costs more than iterating on them
+        size = min(program.size, len(program.y))
+        factor = gram(table, 2 * size, size) + 2 * cholesky(size) if size == program.size else kernel(table, size)
+        linear = min(factor, linear * (1 if table.is_sparse else 10))
+    return steps * (step(table, classes) + linear)
+
+
+def interior(program: Scaled, direct: bool) -> float:
+    """A whole solve by the interior-point method, in double precision."""
+    table, classes, count = program.design.table, program.size // program.shape[0], len(program.y)
+    if direct:
+        linear = 2 * min(classes, 2) * gram(table, count, program.size) + cholesky(program.size) - 8 * CALL
+    elif classes == 1 and count <= program.size / 2:
+        linear = min(2 * kernel(table, count), 100 * iteration(table, classes))
+    else:
+        linear = 100 * iteration(table, classes)
+    return 16 * (3 * CALL + linear + 10 * product(table, classes) + SCORE * count * (60 + 20 * classes))
+
+
+def screening(program: Scaled, kinked: bool) -> float:
+    """A whole solve by screening: a few passes and Gram matrices, and some twenty steps on the unsettled rows."""
+    table, classes, count, size = program.design.table, program.size // program.shape[0], len(program.y), program.size
+    rows = 4 * min(50 * size, count) + (20 * 8 * size if kinked else 20 * 2 * size + 2 * count)
+    passes = 4 * (4 * product(table, classes) + SCORE * count * (20 + 15 * classes))
+    return 1.4 * (passes + 2 * min(classes, 2) * gram(table, int(rows), size) + 20 * (3 * CALL + cholesky(size)))

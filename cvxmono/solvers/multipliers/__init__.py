@@ -1,0 +1,1 @@
+"""The proximal method of multipliers, which needs only products with X."""

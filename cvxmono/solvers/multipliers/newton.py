@@ -1,0 +1,181 @@
+"""Newton's equations by conjugate gradients, with a better preconditioner whenever the last has cost as much."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...data.arrays import Floats, Mask
+from ...data.matrix import Design
+from ...data.table import with_entries
+from .. import costs
+from ..scaling import Scaled
+from .hessian import Hessian
+from .preconditioner import Preconditioner, gram_factor
+from .smoothing import Smoothed
+
+QUICK = 6  # iterations, within which no preconditioner could save much
+SAVED = 0.7  # of the iterations, by a better preconditioner
+EAGER = 30  # iterations; a factor that costs fewer is built at every step, once a restless Hessian has needed one
+STIFF_WORTH = 3  # iterations that the stiff rows' kernel may cost
+SAMPLE = 8  # rows for each column of a Gram matrix, which bring the condition number to about 4
+DAMPING = 0.01  # at first, where the Hessian may be singular
+LONGEST = 200  # iterations for one system; the line search makes use of any descent
+FACTOR_BYTES = 20  # for each entry of a factor, while it is made
+SPARE_BYTES = 40e6  # that a factor may take, however small X is
+NARROW = 0.7  # the largest share of the columns that is worth copying out
+SPARE = 1.5  # times as many columns as are needed may stay in such a copy
+
+
+class Newton:
+    """Solves one system after another.
+
+    Args:
+        restless: Whether the Hessian changes so much from step to step that an old factor is of little use.
+
+    Attributes:
+        work: The modelled seconds of all steps so far.
+        rent: Those of the iterations since a preconditioner was last built.
+        factor: The last Gram matrix's inverse factor, which serves until it has cost too much.
+        largest: The most unknowns whose factor takes no more memory than X.
+        damping: The share of the Hessian's diagonal that is added to it.
+    """
+
+    def __init__(self, program: Scaled, ridge: Floats, restless: bool) -> None:
+        self.whole = self.design = program.design.single
+        self.ridge, self.restless, self.classes = ridge.astype(np.float32), restless, ridge.size // len(ridge)
+        self.work = self.rent = self.eager = self.gain = self.goal = 0.0
+        self.damping = DAMPING * bool(restless or program.penalty.l1 or not program.penalty.l2)
+        self.largest = ((8 * program.design.table.entries + SPARE_BYTES) / FACTOR_BYTES) ** 0.5
+        self.columns: Any = slice(None)
+        self.factor: Floats | None = None
+
+    @property
+    def stuck(self) -> bool:
+        """Whether step after step has failed, however short."""
+        return self.damping > 1e4
+
+    def prepare(self, rows: Smoothed, right: Floats, free: Mask, accuracy: float, ahead: float) -> None:
+        """Take the next system, in which `accuracy` of the residual's square may be left.
+
+        Args:
+            ahead: The work still to do, over that done.
+        """
+        self._choose_columns(free)
+        self.unit = max(right.max(), -right.min(), 1e-300)  # single precision has a short range
+        self.right, self.accuracy, self.ahead = self._packed(right), accuracy, ahead
+        self.hessian = hessian = Hessian(self.design, rows, self.ridge[self.columns])
+        table, self.fresh = hessian.design.table, False
+        self.iteration = costs.iteration(table, self.classes)
+        hessian.set_aside(costs.stiff_rows(table, STIFF_WORTH * self.iteration))
+        if table.is_sparse:
+            spread = table.total(lambda X, loads: loads @ with_entries(X, X.data**2), hessian.loads)
+        else:  # columns differ in size far more than in the rows that they meet
+            spread = self.design.table.norms**2 * (hessian.loads.sum() / self.design.shape[0])
+        self.spread = spread / max(self.classes - 1, 1)
+        # Without a ridge or any curved row, a step would be endless.
+        least = self.damping * (self.spread + 1e-3) + 1e-8 * (self.spread + 1e-4)
+        hessian.ridge = (hessian.ridge.T + least.astype(np.float32)).T
+        self.rent *= 0.5 if self.restless else 1
+        self.work += costs.step(self.whole.table, self.classes)
+
+    def solve(self, free: Mask, start: Floats | None) -> Floats:
+        """Go on from `start` in the free entries. The first call for a system sets out from zero."""
+        hessian, free, right = self.hessian, free[self.columns], self.right
+        mask = None if free.all() else free.astype(np.float32)
+        step = np.zeros_like(right) if start is None else self._packed(start)
+        residual = right.copy() if start is None else right - hessian.times(step)
+        cost, build = self._better(free, mask)
+        at_once = not self.fresh and cost < max(2 * self.iteration * (self.restless or self.factor is None), self.eager)
+        precondition = self._built(cost, build) if at_once else self._kept(mask)
+        direction, last, goal = None, 1.0, None if start is None else self.goal
+        for count in range(LONGEST):
+            # Renting has cost as much as buying, and there is enough left to do.
+            if count >= QUICK and not self.fresh and SAVED * self.rent * self.ahead > cost:
+                precondition, direction = self._built(cost, build), None
+                self.eager = EAGER * self.iteration * self.restless
+            rough = precondition(residual)
+            size = float(np.vdot(residual, rough))
+            goal = self.goal = self.accuracy * size if goal is None else goal
+            if not size > goal:
+                break
+            direction, last = rough if direction is None else rough + size / last * direction, size
+            product = hessian.times(direction)
+            if not (bend := float(np.vdot(direction, product))) > 0:
+                break
+            step += size / bend * direction
+            residual -= size / bend * product
+            self.rent, self.work = self.rent + self.iteration, self.work + self.iteration
+        if start is None:
+            self.gain = float(np.vdot(right, step)) * self.unit**2 / 2
+        whole = np.zeros(self.ridge.shape)
+        whole[self.columns] = step
+        whole *= self.unit
+        return whole if start is None else np.where(self._unpacked(free), whole, start)
+
+    def scores(self, step: Floats) -> Floats:
+        """`A step`."""
+        return np.multiply(self.design.scores(self._packed(step)), self.unit, dtype=float, order="F")
+
+    def adapt(self, gained: float) -> None:
+        """Damp the next step less if the last gained about what it was expected to, and more if it gained little."""
+        if gained > 0.5 * abs(self.gain):
+            self.damping /= 4
+        elif gained <= 0 or (self.damping and gained < 0.2 * self.gain):
+            self.damping = max(self.damping * (3 if gained > 0.01 * abs(self.gain) else 20), 1e-4)
+
+    def _packed(self, values: Floats) -> Floats:
+        return (values[self.columns] / self.unit).astype(np.float32)
+
+    def _unpacked(self, free: Mask) -> Mask:
+        whole = np.zeros(self.ridge.shape, bool)
+        whole[self.columns] = free
+        return whole
+
+    def _choose_columns(self, free: Mask) -> None:
+        """Work on a copy of the columns that may move, if those are few. A copy that holds them all is kept."""
+        used, is_sparse = (
+            free if free.ndim == 1 else free @ np.ones(free.shape[1], np.float32) > 0,
+            self.whole.table.is_sparse,
+        )
+        count, held = np.count_nonzero(used), used[self.columns]
+        narrow = 0 < count < NARROW * len(used)
+        if np.count_nonzero(held) == count and (len(held) <= SPARE * count or not narrow):
+            return
+        self.columns, self.design, self.factor = slice(None), self.whole, None
+        if narrow:
+            self.columns = which = np.flatnonzero(used)
+            self.design = Design(self.whole.table.converted(lambda X: X[:, which] if is_sparse else X.take(which, 1)))
+
+    def _kept(self, mask: Floats | None) -> Preconditioner:
+        if self.factor is not None:
+            return Preconditioner(self.hessian, self.factor, mask)
+        ridge = self.hessian.ridge
+        alike = ridge.ndim == 2 and mask is None
+        diagonal = self.spread + ridge[:, 0] if alike else (self.spread + ridge.T).T.ravel()
+        return Preconditioner(self.hessian, diagonal.astype(np.float32) ** -0.5, mask)
+
+    def _built(self, cost: float, build: Callable[[], Preconditioner]) -> Preconditioner:
+        self.rent, self.work, self.fresh = 0.0, self.work + cost, True
+        return build()
+
+    def _better(self, free: Mask, mask: Floats | None) -> tuple[float, Callable[[], Preconditioner]]:
+        """The cheapest preconditioner that is better than the one in use, and its cost."""
+        table = self.hessian.design.table
+        count, width = table.shape
+        shared = free.ndim == 2 and mask is None and self.factor is None
+        size = width if shared else free.size
+        sample = min(max(SAMPLE * size // (1 + (size > width)), costs.gram_rows(table, size, self.iteration)), count)
+        by_columns = costs.gram(table, sample, size) + 2 * costs.cholesky(size) if size <= self.largest else np.inf
+        if free.ndim == 1 and count < min(width, self.largest) and costs.kernel(table, count) < by_columns:
+            return costs.kernel(table, count), partial(self._by_rows, mask)
+        return by_columns, partial(self._by_columns, mask, shared, sample)
+
+    def _by_columns(self, mask: Floats | None, shared: bool, sample: int) -> Preconditioner:
+        self.factor = gram_factor(self.hessian, self.design.row_sizes[self.hessian.kept], sample, shared, mask)
+        return Preconditioner(self.hessian, self.factor, mask)
+
+    def _by_rows(self, mask: Floats | None) -> Preconditioner:
+        self.factor, diagonal = None, np.maximum(self.hessian.ridge, 1e-4 * self.spread).astype(np.float32)
+        return Preconditioner(self.hessian, diagonal**-0.5, mask, every_row=True)

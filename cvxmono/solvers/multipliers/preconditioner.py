@@ -1,0 +1,122 @@
+"""A rough inverse of the Hessian: `T' (I + Z'Z)^-1 T`.
+
+T whitens the ordinary rows, by the diagonal or the Cholesky factor of their Gram matrix. Z holds a few stiff rows,
+whitened, which Woodbury's formula takes exactly. A T with one row for each column of X serves all classes alike.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ...data.arrays import Floats, Matrix, scale_rows
+from ...data.table import as_dense, with_entries
+from ..linear.curvature import Coupled
+from ..linear.direct import factorise
+from .hessian import Hessian
+
+JITTER = 1e-6, 1e-4, 1e-2  # of the diagonal, to cover the rounding of a Gram matrix in single precision
+
+
+def gram_factor(hessian: Hessian, sizes: Floats, count: int, shared: bool, mask: Floats | None) -> Floats:
+    """T from about `count` rows, drawn by their part of the trace. A `shared` one serves all classes alike."""
+    loads = hessian.loads
+    worth = (loads * sizes).astype(float)
+    chances = np.minimum(worth * (count / (worth.sum() + 1e-300)), 1)
+    chances = np.minimum(chances * (count / (chances.sum() + 1e-300)), 1) if count < len(loads) else np.sign(worth)
+    rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0))
+    design = hessian.design if len(rows) == len(loads) else hessian.design.take(rows)
+    weights, ridge = (loads[rows] / chances[rows]).astype(np.float32), hessian.ridge
+    if hessian.chances is None:
+        gram = design.gram(weights)
+    elif shared:
+        gram, ridge = design.gram(weights / (ridge.shape[1] - 1)), ridge.mean(axis=1)
+    else:
+        weights *= hessian.curvature[rows] / (hessian.loads[rows] + 1e-3 * hessian.curvature[rows])
+        gram = Coupled(weights, hessian.chances[rows], 0 * weights, hessian.chances[rows]).gram(design)
+        # The classes' sum has next to no curvature, and no gradient either, so a step must not wander along it.
+        width, classes = ridge.shape
+        blocks = gram.reshape(width, classes, width, classes)
+        whole = np.arange(width) if mask is None else np.flatnonzero(mask.all(axis=1))
+        blocks[whole, :, whole, :] += np.einsum("jkjk->j", blocks)[whole, None, None] * (1e-3 / classes**2)
+    gram = gram.astype(float)
+    diagonal = gram.diagonal() + ridge.ravel() + 1e-30
+    if mask is not None:
+        gram *= np.outer(mask, mask)
+    for jitter in JITTER:
+        gram.flat[:: len(gram) + 1] = diagonal * (1 + jitter)
+        try:
+            return _inverse(np.linalg.cholesky(gram).astype(np.float32))
+        except np.linalg.LinAlgError:
+            continue
+    raise np.linalg.LinAlgError("rounding made the preconditioner indefinite")
+
+
+def _inverse(lower: Floats) -> Floats:
+    """Of a lower triangle, by halves. SciPy's routine would start a second pool of threads, which fights NumPy's."""
+    half = len(lower) // 2
+    if half < 16:
+        return np.asarray(np.linalg.inv(lower), lower.dtype)
+    inverse = np.zeros_like(lower)
+    first = inverse[:half, :half] = _inverse(lower[:half, :half])
+    second = inverse[half:, half:] = _inverse(lower[half:, half:])
+    inverse[half:, :half] = -second @ (lower[half:, :half] @ first)
+    return inverse
+
+
+class Preconditioner:
+    """Applies the inverse to the entries that `mask` leaves free.
+
+    Args:
+        factor: T, or its diagonal.
+        every_row: Whether Z is to hold each row's whole term, for one score. Then T must whiten only the ridge.
+    """
+
+    def __init__(self, hessian: Hessian, factor: Floats, mask: Floats | None, every_row: bool = False) -> None:
+        self.factor, self.mask, self.rows = factor, mask, None
+        stiff, count = hessian.stiff, hessian.design.shape[0]
+        which, roots = np.arange(count)[hessian.moving][stiff], np.sqrt(hessian.sensitivity[stiff])
+        if not (every_row or len(stiff)):
+            return
+        slopes, self.couplings = scale_rows(hessian.slopes[stiff], roots), hessian.couplings[:, stiff] / roots
+        if every_row:
+            loads = hessian.loads.copy()
+            loads[which] += slopes**2
+            which, slopes, self.couplings = np.arange(count), np.sqrt(loads), np.empty((0, count))
+        rows, slopes = hessian.design.table.take(which), slopes.reshape(len(which), -1)
+        if len(factor) > rows.shape[1]:
+            rows, slopes = _by_class(rows, slopes), np.ones((len(slopes), 1), np.float32)
+        if mask is not None:
+            rows = _scaled(rows, mask.reshape(rows.shape[1], -1).max(axis=1))
+        self.rows, self.slopes = _scaled(rows, factor) if factor.ndim == 1 else rows @ factor.T, slopes
+        exact, slopes = self.rows.astype(float), slopes.astype(float)
+        kernel = self._balanced(self._balanced(as_dense(exact @ exact.T) * (slopes @ slopes.T)).T)
+        self.inverse = factorise(np.add(kernel, np.eye(len(kernel)), order="C"))
+
+    def __call__(self, residual: Floats) -> Floats:
+        factor = self.factor
+        white = (residual if self.mask is None else residual * self.mask).reshape(len(factor), -1)
+        white = factor[:, None] * white if factor.ndim == 1 else factor @ white
+        if self.rows is not None:
+            rises = self._balanced(np.einsum("ik,ik->i", self.rows @ white, self.slopes).astype(float))
+            white -= self.rows.T @ scale_rows(self.slopes, self._balanced(self.inverse(rises)).astype(np.float32))
+        step = (factor[:, None] * white if factor.ndim == 1 else factor.T @ white).reshape(residual.shape)
+        return step if self.mask is None else step * self.mask
+
+    def _balanced(self, values: Floats) -> Floats:
+        """Rows that share a floor or a ceiling are stiff only against each other."""
+        return values - self.couplings.T @ (self.couplings @ values) if len(self.couplings) else values
+
+
+def _scaled(rows: Matrix, factors: Any) -> Matrix:
+    return with_entries(rows, rows.data * factors[rows.indices]) if sparse.issparse(rows) else rows * factors
+
+
+def _by_class(rows: Matrix, slopes: Floats) -> Matrix:
+    """The rows `x_i (x) slopes_i`."""
+    count, classes = slopes.shape
+    if not sparse.issparse(rows):
+        return (rows[:, :, None] * slopes[:, None, :]).reshape(count, -1)
+    entries = scale_rows(slopes.repeat(np.diff(rows.indptr), axis=0), rows.data).ravel()
+    places = (rows.indices[:, None] * classes + np.arange(classes)).ravel()
+    return sparse.csr_array((entries, places, rows.indptr * classes), (count, rows.shape[1] * classes))
