@@ -22,7 +22,8 @@ from .reduce import columns, screening
 from .reduce.starts import Start
 from .scaling import Candidate, Scaled
 
-PATIENCE = 1.0  # times the next method's cost may lie ahead of the multipliers before they give way to it
+PATIENCE = 1.0  # times the interior point's cost may lie ahead of the multipliers before they give way to it
+HEAD_START = 0.01  # seconds for the interior point, whose answers lie far inside the tolerance and repeat to 1e-9
 PROBED_ROWS = 50  # enough to meet each piece of a loss
 STEPS = 150  # in one attempt; most take under 30
 WARM_STEPS = 25  # from a similar program's optimum, after which a fresh start is quicker
@@ -72,8 +73,9 @@ def _cheapest_first(
         rounds = log.trying("screening", screening.rounds(program, adversary, tol, start, log))
         methods.append((min(costs.screening(program, kinked), methods[0][0] / 2), rounds))
     if products and _takes_products(program, adversary):
-        budget = PATIENCE * min(cost for cost, _ in methods) if first is Direct else np.inf
-        methods.append((costs.multipliers(program, kinked), _by_products(program, adversary, tol, start, log, budget)))
+        budget = PATIENCE * methods[0][0] if first is Direct else np.inf
+        products_cost = costs.multipliers(program, kinked) + HEAD_START
+        methods.append((products_cost, _by_products(program, adversary, tol, start, log, budget)))
     for _, method in sorted(methods, key=lambda each: each[0]):
         yield from method
     if surest is Whitened:  # the program is small, so one more attempt is cheap; it saves one awkward program in 800

@@ -26,6 +26,12 @@ KINDS = [kind for kind in cm.Ball.registry.values() if kind.__module__ == "cvxmo
 SCREENED = [kind for kind in KINDS if bind(kind(0.05), np.full(50, 0.02)).screening_cost < np.inf]
 
 
+@pytest.fixture(autouse=True)
+def no_multipliers(monkeypatch):
+    """These tests are about the other methods."""
+    monkeypatch.setattr(choice, "_takes_products", lambda *_: False)
+
+
 def unscreened(problem, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(choice, "SCREENED_ROWS", (np.inf, 0))
