@@ -51,12 +51,9 @@ def gaussian(loss, rows, columns, seed=0):
 
 def deviances(power, scores, y):
     scores, y = np.asarray(scores, np.longdouble), np.asarray(y, np.longdouble)
-    if power == 1:
-        return 2 * (y * (np.log(y + (y == 0)) - scores) - y + np.exp(scores))
-    if power == 2:
-        return 2 * (scores - np.log(y) + y * np.exp(-scores) - 1)
-    a, b = 2 - np.longdouble(power), 1 - np.longdouble(power)
-    return 2 * (y**a / (a * b) - y * np.exp(b * scores * (y > 0)) / b + np.exp(a * scores) / a)
+    u, a, b = scores - np.log(y + (y == 0)), 2 - np.longdouble(power), 1 - np.longdouble(power)
+    rise, fall = (np.expm1(rate * u) / rate if rate else u for rate in (a, b))
+    return 2 * np.where(y > 0, y**a * (rise - fall), np.exp(a * scores) / (a or 1))
 
 
 def row_losses(loss, scores, y):
@@ -140,8 +137,8 @@ def by_hand(X, y, loss, ball, l2=0.0, l1=0.0, groups=None, constraints=None, pen
 
     losses, p = losses_for(y), np.full(n, 1 / n)
     if groups is not None:
-        members = 1.0 * (groups == np.unique(groups)[:, None])
-        losses, p = members / members.sum(axis=1, keepdims=True) @ losses, members.mean(axis=1)
+        _, codes, counts = np.unique(groups, return_inverse=True, return_counts=True)
+        losses, p = sparse.csr_array((1 / counts[codes], (codes, np.arange(n)))) @ losses, counts / n
     u = cp.Variable(len(p))
     limits = [losses <= eta + u, u >= 0]
     if isinstance(ball, cm.TV):
@@ -161,10 +158,11 @@ def by_hand(X, y, loss, ball, l2=0.0, l1=0.0, groups=None, constraints=None, pen
             limits.append(steepness(part) / ball.label_cost <= t)
         risk = cp.square(cp.norm(z - y) / np.sqrt(n) + r * cp.pos(t)) if loss == "squared" else p @ losses + r * t
     if constraints is not None:
-        for row, low, high in zip(
-            sparse.csr_array(constraints.A).toarray(), constraints.lb, constraints.ub, strict=True
-        ):
-            limits += [row @ w >= low] * bool(low > -np.inf) + [row @ w <= high] * bool(high < np.inf)
+        A, low, high = constraints.A, constraints.lb, constraints.ub
+        for sign, ends, rows in (0, low, low == high), (-1, low, low < high), (1, high, low < high):
+            if (rows := rows & np.isfinite(ends)).any():
+                excess = A[rows] @ w - (ends[rows, None] if classes else ends[rows])
+                limits.append(sign * excess <= 0 if sign else excess == 0)
     scaled = np.diag(penalty_scale * np.ones(d)) @ w
     penalty = (l2 and l2 / 2 * cp.sum_squares(scaled)) + (l1 and l1 * cp.sum(cp.abs(scaled)))
     return cp.Problem(cp.Minimize(risk + penalty), limits), w, b

@@ -88,7 +88,7 @@ def harmonic_sizes(table: Table, origin: Floats) -> Floats:
         return np.stack([_column_sums(X, stored), _column_sums(X, stored / (sizes + 1e-290))])
 
     counts, totals = table.total(in_cache(sums))
-    return np.divide(counts, totals, out=np.full(len(counts), np.inf), where=counts > 0)
+    return np.divide(counts, totals, out=np.zeros(len(counts)), where=counts > 0)
 
 
 def _entries(X: Matrix) -> Floats:

@@ -70,13 +70,16 @@ class Bracket:
         return self.upper - self.lower
 
 
-def judge(objective: Objective, rows: Rows, answer: Answer) -> Bracket:
-    """Bound the optimum on both sides. A dual that misses an equality by more than rounding proves only -inf."""
+def judge(objective: Objective, rows: Rows, answer: Answer, tol: float = 1e-7) -> Bracket:
+    """Bound the optimum on both sides. A dual that misses an equality by more than rounding proves only -inf.
+
+    A hundredth of the relative `tol` may be given away to save time.
+    """
     ball = objective.ball_on(rows)
     gain = ball.gain(answer.moves, rows.shares, answer.slopes) if answer.moves else 0.0
     _check_feasible(objective, ball, rows, answer)
     upper, slope, noise = _upper(objective, ball, rows, answer)
-    lower, residual = _lower(objective, rows, answer, abs(upper))
+    lower, residual = _lower(objective, ball, rows, answer, abs(upper), tol)
     lower += gain
     if lower > upper + 1e-9 * abs(upper) + 100 * noise:
         raise CertificateError(f"The lower bound {lower} exceeds the upper {upper}: a loss or ball is defined wrongly.")
@@ -121,7 +124,9 @@ def _upper(objective: Objective, ball: Ball, rows: Rows, answer: Answer) -> tupl
     return upper, worst.multiplier, noise + 16 * EPSILON * size
 
 
-def _lower(objective: Objective, rows: Rows, answer: Answer, size: float) -> tuple[float, float]:
+def _lower(
+    objective: Objective, ball: Ball, rows: Rows, answer: Answer, size: float, tol: float
+) -> tuple[float, float]:
     """The dual objective, with the intercept as one more, free, coefficient, and the residual."""
     loss, duals, count = objective.loss, answer.duals, len(rows.y)
     # An intercept absorbs an offset of the targets, whose digits would otherwise cancel in the sum.
@@ -130,7 +135,7 @@ def _lower(objective: Objective, rows: Rows, answer: Answer, size: float) -> tup
     for weights, slopes, sign in answer.parts:
         terms = loss.conjugate(slopes, sign * rows.y - offset)
         lower -= float(weights @ terms) + 2 * EPSILON * float(weights @ np.abs(terms))
-    term, residual, origin = _penalty_term(objective, rows, answer, size)
+    term, residual, origin = _penalty_term(objective, ball, rows, answer, size, tol)
     if objective.fit_intercept:
         total = np.abs(duals.sum(axis=0))
         miss = float((total / (np.sqrt((duals * duals).sum(axis=0)) + 1e-300)).max()) / math.sqrt(count)
@@ -139,7 +144,9 @@ def _lower(objective: Objective, rows: Rows, answer: Answer, size: float) -> tup
     return -np.inf if math.isnan(lower - term) else lower - term, residual
 
 
-def _penalty_term(objective: Objective, rows: Rows, answer: Answer, size: float) -> tuple[float, float, Floats]:
+def _penalty_term(
+    objective: Objective, ball: Ball, rows: Rows, answer: Answer, size: float, tol: float
+) -> tuple[float, float, Floats]:
     """The conjugate of the penalty at -X'a, at its largest within the rounding of that sum.
 
     Floats cannot meet an equality exactly, as a column with no penalty asks. A miss that is only rounding is let
@@ -153,12 +160,14 @@ def _penalty_term(objective: Objective, rows: Rows, answer: Answer, size: float)
 
     dual = relaxed(force := rounding.quick_force(rows, duals, objective.fit_intercept))
     term = penalty.conjugate(dual)
-    if term - penalty.conjugate(dual._replace(error=0.0)) <= HARMLESS / 100 * size:
+    if term - penalty.conjugate(dual._replace(error=0.0)) <= tol / 100 * size:
         return term, 0.0, force.origin
 
     dual = relaxed(force := rounding.careful_force(rows, duals, objective.fit_intercept))
     term = penalty.conjugate(dual)
     allowed = rounding.excusable(objective, rows, duals, force, size) + 4 * (dual.error - force.error)
+    if answer.moves:
+        allowed += ball.leeway(answer.moves)
     # The excuse goes first to the sum's own error, and what is left of it to the miss.
     spare = np.maximum(allowed - dual.error, 0)
     missed = np.clip(dual.force, -spare, spare)

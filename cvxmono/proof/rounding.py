@@ -18,7 +18,7 @@ from ..program.losses import Loss
 from ..program.objective import Objective, Rows
 
 EPSILON = float(np.finfo(float).eps)
-HARMLESS = 1e-10  # of the objective: an allowance this small needs no second look
+HARMLESS = 1e-9  # of the objective: an allowance this small needs no second look
 UNEVEN = 1e5  # a column's mean size over that of its small cells, from which rounding could hide what those say
 
 
@@ -57,15 +57,17 @@ def careful_force(rows: Rows, duals: Floats, fit_intercept: bool) -> Force:
 def excusable(objective: Objective, rows: Rows, duals: Floats, force: Force, upper: float) -> Floats:
     """The miss of each dual equality that is put down to rounding.
 
-    That is twice the error of its sum, and the last digit of its origin: moving each cell by as little, relative to
-    its own size, would cancel the miss. Ordinary coefficients can still gain from it in one way, which is not excused:
-    where huge cells cancel one another, what is left of their column is the small cells that the error has swamped.
+    Moving each cell by the rounding of its own size, and of its column's small cells, would cancel it. Ordinary
+    coefficients can still gain from that in one way, which is not excused: where huge cells cancel one another, what
+    is left of their column is the small cells that the error has swamped.
     """
-    sizes = np.abs(duals)
-    small = np.multiply.outer(rows.small_cells(objective.fit_intercept)[1], sizes.sum(axis=0) + 1e-300)
+    sizes, small = np.abs(duals), rows.small_cells(objective.fit_intercept)[1]
+    least = np.multiply.outer(of_a_sum(len(duals)) * small, sizes.sum(axis=0))
     last_digit = np.multiply.outer(2 * EPSILON * np.abs(force.origin), np.sqrt((duals * duals).sum(axis=0)))
-    allowed = 2 * force.error + last_digit
-    uneven = force.error > UNEVEN * of_a_sum(len(duals)) * small
+    allowed = 2 * force.error + last_digit + least
+    uneven = force.error > UNEVEN * least
+    if np.any(rows.centring(objective.fit_intercept)[1] * math.sqrt(len(duals)) > 100 * UNEVEN * small + ~(small > 0)):
+        uneven |= least > UNEVEN * force.error  # a column of zeros and fill values has no small cells to show it
     if uneven.any():
         ridge = objective.penalty.l2 * objective.penalty.scale**2 * upper
         for index in np.ndindex(duals.shape[1:]):

@@ -97,7 +97,7 @@ class Search:
                 self.log.methods[-1] = self.log.methods[-1][0], "some cells dwarf their columns"
             solve, objective, rows = partial(self._candidates, name, None), self.scaling.objective, self.scaling.rows
             for answer in giants.answers(objective, rows, self._giants, self.tol, solve):
-                yield self._accept(answer, judge(objective, rows, answer))
+                yield self._accept(answer, judge(objective, rows, answer, self.tol))
             yield from map(self._judge, solve(self.scaling))
 
     def _candidates(self, name: str, start: Start | None, scaling: Scaling) -> Iterator[Candidate]:
@@ -120,7 +120,7 @@ class Search:
             answer = scaling.restore(*repaired)
             if scaling.objective.penalty.constraints and scaling.objective.penalty.value(answer.coef) == np.inf:
                 break  # too far outside to be pulled in
-            bracket = judge(scaling.objective, scaling.rows, answer)
+            bracket = judge(scaling.objective, scaling.rows, answer, self.tol)
             if certificate := self._accept(answer, bracket):
                 if not (answer.coef.any() or CONSTANT_EXPECTED.get()):
                     self._warn_if_collapsed(repaired.weights, repaired.slopes)

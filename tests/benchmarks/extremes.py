@@ -35,6 +35,7 @@ def extreme(seed):
     n, d, loss, kind = pick([12, 30, 60]), pick([1, 2, 2, 3]), cm.Loss.named(pick(LOSSES))(), pick(KINDS)
     X = rng.normal(size=(n, d))
     y = targets(loss, X @ rng.normal(size=(d, 3)) + pick([0.1, 1]) * rng.normal(size=(n, 3)), rng)
+    X[:, -1] *= d == 1 or rng.random() < 0.85
     X = (np.round(X) if rng.random() < 0.2 else X) * pick([1, 1, 1e-4, 1e3]) + pick([0, 0, 0, 100])
     ball = pick([cm.TV(0), cm.TV(0.02), cm.TV(0.2), cm.CVaR(0.3), cm.ChiSquare(0.1), cm.KL(0.05)])
     penalties = [{"l2": 0.01}, {"l2": 1e-6}, {"l1": 0.01}, {"l2": 0.01, "bounds": (-1, None)}, {"norm_bound": 3}]

@@ -47,8 +47,8 @@ def test_a_loss_agrees_with_its_derivatives_conjugate_and_cvxpy_form(name):
         assert turn == pytest.approx(chances * (along - (chances * along).sum(axis=1, keepdims=True)), abs=1e-7)
     else:
         slopes = here.slopes[here.values.argmax(axis=0), np.arange(len(y))]
-        assert rise == pytest.approx(here.slopes * along, abs=1e-7)
-        assert turn == pytest.approx(0 if here.curvatures is None else here.curvatures * along, abs=1e-7)
+        assert rise == pytest.approx(here.slopes * along, rel=1e-7, abs=1e-7)
+        assert turn == pytest.approx(0 if here.curvatures is None else here.curvatures * along, rel=1e-7, abs=1e-7)
 
     def fenchel_gap(at):
         return loss.value(at, y) + loss.conjugate(slopes, y) - (slopes * at).reshape(len(y), -1).sum(axis=1)

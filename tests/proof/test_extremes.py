@@ -130,3 +130,24 @@ def test_a_negative_loss_works_or_is_named(base, shift):
         assert "can be negative" in str(error)
     else:
         assert found == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("loss", ["squared", "absolute", "hinge"])
+def test_levels_that_appear_once_need_no_penalty(loss, layout):
+    """Their rows' duals should be zero, and are only near it."""
+    rng = np.random.default_rng(0)
+    X = np.hstack([*np.eye(40)[rng.zipf(1.6, (3, 200)) % 40], rng.normal(size=(200, 2))])
+    y = np.sign(X @ rng.normal(size=122) + 3 * rng.normal(size=200))
+    assert cm.Problem(layout(X), y, loss, cm.TV(0.01)).solve("native").certificate.verify(X, y) is None
+
+
+def test_a_column_of_zeros_and_a_fill_value_can_cancel_one_too():
+    X, y = table()
+    row, X[:, 1] = np.flatnonzero(y < 0)[0], 0
+    X[row, 0] = 1e20
+    pinned = cm.Problem(X, y, "hinge", l2=0.01).solve().certificate
+    X[row, 1] = 1e20
+    problem, X[row] = cm.Problem(X, y, "hinge", l2=0.01), 0
+    value = objective(X, y, np.array([1.0, -1.0]), 0.0, "hinge", cm.TV(0), l2=0.01)
+    assert judge(problem.objective, problem.rows, pinned).lower < value < pinned.lower

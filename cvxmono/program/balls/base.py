@@ -92,6 +92,10 @@ class Ball(Part, ABC):
         """What moving the rows adds to the lower bound, beyond its force on the coefficients."""
         raise CertificateError(f"The adversary moves rows, which {self} does not allow.")
 
+    def leeway(self, moves: Any) -> Any:
+        """A change in that force which the moves could take on at no cost beyond rounding."""
+        return 0.0
+
     @property
     def relaxation(self) -> "Ball":
         """A ball whose program is convex, and whose worst case is never larger. Its optimum is found first."""

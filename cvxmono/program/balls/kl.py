@@ -40,7 +40,11 @@ class KL(Ball):
         @cache
         def excess(log_tilt: float) -> float:
             """Nearly a line of slope 2, whose root takes few steps to find."""
-            return math.log(max(self.distance(tilted(log_tilt), shares) / self.radius, 1e-6))
+            if self.radius < 1e-5:  # the quick form below is a difference, which would lose its digits
+                return math.log(max(self.distance(tilted(log_tilt), shares) / self.radius, 1e-6))
+            weights = shares * np.exp((tilt := math.exp(log_tilt)) * below)
+            total = weights.sum()
+            return math.log(max((tilt * (weights @ below) / total - np.log(total)) / self.radius, 1e-6))
 
         # Values that span 1 give a distance of at most tilt^2 / 8, so the search starts inside the ball.
         low = math.log(self.radius) / 2
@@ -48,7 +52,7 @@ class KL(Ball):
         high = low + math.log(2 / max(variance, 1e-8)) / 2  # the root, if the radius is small
         while excess(high) < 0 and high < 700:
             low, high = high, high + 2
-        log_tilt = brentq(excess, low, high, xtol=1e-14) if high < 700 else high
+        log_tilt = brentq(excess, low, high, xtol=1e-12) if high < 700 else high
         weights = self.pull_in(tilted(log_tilt), shares)
         return WorstCase(float(weights @ values), weights, span / math.exp(log_tilt))
 

@@ -166,6 +166,9 @@ class Transport(Ball):
             raise CertificateError(f"The adversary's moves cost {used}, which is more than the radius {self.radius}.")
         return self.floor and self.steepness * (self.radius - used) * self.floor
 
+    def leeway(self, moves: Any) -> Any:
+        return 1e-10 / len(self.scale) * self.spent(moves.shift) * self.scale
+
     def rescaled(self, loss: Any, y: Floats, stretch: Floats, unit: float) -> Ball:
         steepness = max(float(np.abs(end).max()) for end in loss.domain(y))
         return Transport(self.radius, self.norm, self.label_cost * unit, self.scale / stretch / unit, loss, steepness)

@@ -28,6 +28,10 @@ class Huber(Loss):
         curvatures[0] = slopes[0] == errors
         return Pieces(slopes * (errors - slopes / 2), slopes, curvatures)
 
+    def value(self, scores: Floats, y: Floats) -> Floats:
+        slopes = self.clip(errors := scores - y, y)
+        return slopes * (errors - slopes / 2)
+
     def domain(self, y: Floats) -> tuple[float, float]:
         return -self.threshold, self.threshold
 
