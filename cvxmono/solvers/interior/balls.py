@@ -29,7 +29,6 @@ class BallBlock:
         idle: How many of the conditions are equalities, whose `ratio` and `pull` it fills in itself.
         leading: The shapes of pairs that come before the rows', because the idle ones are among them.
         limits: Its own blocks on the coefficients.
-        relief: What it takes off each piece of the loss at the first point.
     """
 
     sides: int
@@ -40,7 +39,6 @@ class BallBlock:
     rows: Epigraph
     leading: tuple[tuple[int, ...], ...] = ()
     limits: Sequence[Any] = ()
-    relief: Any = 0.0
 
     def sees(self, program: Scaled, theta: Floats) -> Scaled:
         """The program whose rows have levels, given the first point."""
@@ -51,6 +49,10 @@ class BallBlock:
     ) -> tuple[Floats, Floats]:
         """Start with `room` to spare, and return the first levels and q. `known` is q at an optimum nearby."""
         raise NotImplementedError
+
+    def share(self, slack: Floats, weights: Floats) -> None:
+        """Start the pairs of the rows' own pieces."""
+        self.rows.begin(slack, weights)
 
     def measure(self, levels: Floats, weights: Floats) -> float:
         """Fill in the room, and return the ball's part of the objective."""

@@ -70,9 +70,11 @@ class GroupBlock(BallBlock):
     ) -> tuple[Floats, Floats]:
         self.rows, self.outer = rows, Epigraph(blocks.pop(0), self.inner.prices, self.inner.sides)
         self.own, self.slopes = self.outer.own, np.ones((1, len(self.groups.labels)))
+        # Found by trial: the rows need more room than usual, and the groups' pairs must not take most of the gap.
+        room *= 3
         means = self.groups.totals(self.within * losses) + room
         known = None if known is None else self.groups.totals(known)
-        self.levels, weights = self.inner.begin(self.outer, blocks, means, room / 2, known)
+        self.levels, weights = self.inner.begin(self.outer, blocks, means, room / 4, known)
         self.outer.begin((self.levels - means)[None], weights)
         return losses + room, self.within * weights[self.groups.codes]
 

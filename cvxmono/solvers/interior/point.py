@@ -78,7 +78,7 @@ class Point:
         losses = pieces.values.max(axis=0)
         room = room or float(program.shares @ losses) or 1.0
         self.levels, weights = ball.begin(self.rows, blocks, losses, room, known)
-        self.rows.begin(self.levels - pieces.values + ball.relief, weights)
+        ball.share(self.levels - pieces.values, weights)
         for limit, pairs in zip(self.limits, blocks, strict=True):
             limit.begin(pairs, self.coef, room)
         self._lead_path(conditions[0] - bool(ball.idle and ball.sides))

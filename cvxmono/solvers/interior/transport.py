@@ -9,6 +9,7 @@ from ...data.arrays import Floats
 from ...data.matrix import Design
 from ...data.table import Table, as_dense
 from ...errors import SolverError
+from ...program.balls.forms import drop_smallest
 from ...program.balls.wasserstein import Transport
 from ...program.losses.base import Loss, Pieces
 from ..scaling import Candidate, Scaled
@@ -91,19 +92,25 @@ class FlipBlock(TransportBlock):
         self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float, known: Floats | None
     ) -> tuple[Floats, Floats]:
         super().begin(rows, blocks, losses, room, known)
-        self.half, norm, cost = len(rows.slopes) // 2, self.norms[0], self.ball.label_cost
-        self.kept, self.flipped, values = rows.pairs[: self.half], rows.pairs[self.half :], rows.pieces.values
-        # Go out until the flipped pieces, which share each row's weight, take about half of the radius.
-        for _ in range(60):
-            self.relief = cost * norm.top * (np.arange(len(values)) >= self.half)[:, None]
-            levels = (values - self.relief).max(axis=0) + room
-            nearness = 1 / (levels - values + self.relief)
-            used = cost * self.shares @ (nearness[self.half :].sum(axis=0) / nearness.sum(axis=0))
-            if used < 0.7 * self.ball.radius:
-                break
-            norm.top *= min(max(used / self.ball.radius, 1.5), 1e3)
-        norm.price = max(self.ball.radius - used, 0.3 * self.ball.radius)
-        return levels, self.shares
+        self.half, norm, ball = len(rows.slopes) // 2, self.norms[0], self.ball
+        self.kept, self.flipped = rows.pairs[: self.half], rows.pairs[self.half :]
+        own, other = rows.pieces.values.reshape(2, self.half, -1).max(axis=1)
+        # Start near the best t for these coefficients, with most of the radius spent on labels if that t is above L N.
+        best = -drop_smallest(own - other, self.shares, min(ball.radius / ball.label_cost, 1))[1] / ball.label_cost
+        size = norm.size(self.coef)
+        norm.price = ball.radius * (0.1 if best > size else 0.8)
+        margin = min(room / ball.radius, size + norm.size(1 + 0 * self.coef) / 10) / 10
+        norm.top = max(best + room / ball.label_cost / 2, size + margin)
+        return np.maximum(own, other - ball.label_cost * norm.top) + room, self.shares
+
+    def share(self, slack: Floats, weights: Floats) -> None:
+        slack[self.half :] += self.ball.label_cost * self.norms[0].top
+        # Few rows can be flipped, so the first flips go to those nearest to it, as a band's ceiling does.
+        parts = (slack.min(axis=0) / slack[self.half :]) ** 3 * weights / self.half
+        parts *= min((self.ball.radius - self.norms[0].price) / self.ball.label_cost / parts.sum(), 0.7)
+        nearness = 1 / slack[: self.half]
+        self.flipped.begin(slack[self.half :], parts)
+        self.kept.begin(slack[: self.half], nearness * ((weights - parts.sum(axis=0)) / nearness.sum(axis=0)))
 
     def measure(self, levels: Floats, weights: Floats) -> float:
         self.flipped.room += self.ball.label_cost * self.norms[0].top
