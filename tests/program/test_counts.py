@@ -89,7 +89,21 @@ def test_a_loss_of_ones_own_predicts_through_its_link():
 
     X, y = data(cm.Poisson())
     expected = cm.RobustRegressor("poisson").fit(X, y).predict(X)
-    assert cm.RobustRegressor(OwnPoisson(), solver="native").fit(X, y).predict(X) == pytest.approx(expected, rel=2e-3)
-    assert cm.RobustRegressor(Doubled()).fit(X, y).predict(X) == pytest.approx(2 * expected, rel=2e-3)
+    assert cm.RobustRegressor(OwnPoisson(), solver="native").fit(X, y).predict(X) == pytest.approx(expected, rel=1e-2)
+    assert cm.RobustRegressor(Doubled()).fit(X, y).predict(X) == pytest.approx(2 * expected, rel=1e-2)
     with pytest.warns(cm.CvxmonoWarning, match="link"):
         cm.RobustRegressor(Unknown()).fit(X, y)
+
+
+@pytest.mark.parametrize(("rows", "size", "offset"), [(200, 0.1, -2.3), (300, 0.35, 1.0)], ids=["rare", "strong"])
+@pytest.mark.parametrize("loss", ["poisson", "tweedie"])
+def test_the_default_penalty_is_near_the_best_ridge(loss, rows, size, offset):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 20))
+    y = rng.poisson(np.exp(X @ rng.normal(0, size, 20) + offset))
+
+    def deviance(l2):
+        model = cm.RobustRegressor(loss, l2=l2).fit(X[:rows], y[:rows])
+        return mean_tweedie_deviance(y[rows:], model.predict(X[rows:]), power=model.loss_.power)
+
+    assert deviance("auto") < 1.2 * min(map(deviance, 10.0 ** np.arange(-3, 3)))

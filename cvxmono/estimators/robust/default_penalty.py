@@ -12,7 +12,8 @@ from .pilot import Pilot, Prior, class_shares, exact_prior, matrix_free_prior
 
 PLENTY = 150  # rows per coefficient from which a weak fixed prior does as well as a learnt one
 LARGEST_HESSIAN = 300  # coefficients up to which the pilot forms its Hessian
-LIKELIHOODS = {"binary": Logistic(), "multiclass": Multinomial(), "regression": Squared()}
+MOSTLY_ZEROS = 0.7  # of the targets, from which a deviance overfits its pilot, and least squares does better
+LIKELIHOODS = {"binary": Logistic(), "multiclass": Multinomial()}
 NORMAL_ERRORS = ndtri((np.arange(200) + 0.5) / 200)
 
 
@@ -24,18 +25,23 @@ def default_penalty(columns: Columns, loss: Loss, repeats: float, *, per_column:
         per_column: Whether the scale may differ from the standard deviation.
     """
     rows = columns.rows
+    y, curvature = loss.working_targets(rows.y, rows.shares)
     if loss.task != "regression":
-        prior, scale = _prior(columns, loss, rows.y, repeats, per_column)
+        prior, scale = _prior(columns, LIKELIHOODS[loss.task], rows.y, repeats, per_column)
         temperature, unit = loss.temperature, 1.0
+    elif curvature and rows.shares @ (rows.y == 0) < MOSTLY_ZEROS:
+        # A smooth loss with a link is a deviance, and so its own pilot. Its mean estimates the dispersion.
+        pilot, y, _, unit, factor = loss.around(rows.y, rows.baseline(loss) * columns.fit_intercept, rows.shares)
+        prior, scale = _prior(columns, pilot, y, repeats, per_column)
+        temperature = 2 * prior.noise * factor
     else:
-        y, curvature = loss.working_targets(rows.y, rows.shares)
         if all(np.isfinite(end).all() for end in loss.domain(rows.y)):
             # A loss of bounded slope shrugs off outliers, so the least-squares pilot must not see them either.
             low, _, high = quartiles(y, rows.shares)
             y = np.clip(y, low - 3 * (high - low), high + 3 * (high - low)) if high > low else y
         centre = float(np.clip(rows.shares @ y, y.min(), y.max())) * columns.fit_intercept
         unit = math.sqrt(rows.shares @ (y - centre) ** 2) or abs(centre) or 1.0
-        prior, scale = _prior(columns, loss, (y - centre) / unit, repeats, per_column)
+        prior, scale = _prior(columns, Squared(), (y - centre) / unit, repeats, per_column)
         # A negative log likelihood grows by 1/2 on average over normal errors, so this puts any loss on its scale.
         errors = unit * math.sqrt(prior.noise) * NORMAL_ERRORS
         losses = curvature / 2 * errors**2 if curvature else loss.value(centre + errors, np.full(len(errors), centre))
@@ -70,5 +76,5 @@ def _prior(columns: Columns, loss: Loss, y: Floats, repeats: float, per_column: 
     # More classes need wider scores, and a standard deviation of a target counts as 2 logits.
     guess = 9 / max(sizes.sum(), 36) * (1 / 4 if rows.classes is None else math.log2(len(rows.classes)))
     design = columns.gram_design(scale) if exact else columns.design(scale)
-    pilot = Pilot(design, y, repeats * rows.shares, LIKELIHOODS[loss.task], width)
+    pilot = Pilot(design, y, repeats * rows.shares, loss, width)
     return exact_prior(pilot, guess, per_column=per_column) if exact else matrix_free_prior(pilot, guess, sizes), scale

@@ -16,6 +16,8 @@ from ...data.matrix import Design
 from ...program.losses import Loss, Pieces
 from ...solvers.linear.curvature import Coupled, Separate
 
+EVENTS = 100  # targets above zero, from which a fit's own deviance starts to show the dispersion
+
 
 @dataclass(frozen=True, eq=False)
 class Prior:
@@ -48,7 +50,12 @@ class Pilot:
         self.theta = np.zeros(self.shape).ravel()
         self.penalised = slice(width * self.outputs)
         self.pieces = self._pieces(self.theta)
-        self.noise = 0.5
+        self.noise, self.least_noise = 0.5, 0.0
+        if self.regression and not loss.quadratic:
+            # A few events among zeros can be fitted exactly, which must not pass for an absence of noise.
+            zeros, start = counts @ (y == 0) / counts.sum(), counts @ self.pieces.values[0] / counts.sum()
+            self.least_noise = start * zeros / (1 + counts @ (y != 0) / EVENTS)
+            self.noise = max(self.noise, self.least_noise)
 
     @property
     def temperature(self) -> float:
@@ -103,6 +110,7 @@ class Pilot:
         """Estimate a regression's error variance. The 0.01 keeps a perfect fit from removing the penalty."""
         if self.regression:
             self.noise = (self.counts @ self.pieces.values[0] + 0.01) / max(self.counts.sum() - 1 - freedom, 1)
+            self.noise = max(self.noise, self.least_noise)
 
     def correction(self) -> float:
         """A factor on the learnt variance, for what the marginal likelihood does not see.
@@ -146,7 +154,7 @@ def exact_prior(pilot: Pilot, guess: float, *, per_column: bool) -> Prior:
         precision = (1 + freedom) / (variance + squares) if per_column else np.full(pilot.width, 1 / variance)
         if np.abs(np.log(precision / before)).mean() < 0.02:
             break
-        if not pilot.regression:
+        if not pilot.loss.quadratic:
             hessian = pilot.hessian()
     return Prior(variance * pilot.correction(), precision * variance, pilot.noise)
 

@@ -131,9 +131,9 @@ class Loss(Part, ABC):
         """Targets t in units of the score and, under a link, the h for which the loss is about `h (z - t)^2 / 2`."""
         if self.link not in (IDENTITY, None):
             scores = np.full(len(y), self.baseline(y, shares))
-            _, slopes, curvatures = highest(self.pieces(scores, y), scores)
-            if curvatures is not None and (curvature := float(shares @ curvatures)) > 0:
-                return scores - slopes / curvature, curvature
+            values, slopes, curvatures = self.pieces(scores, y)
+            if len(values) == 1 and curvatures is not None and (curvature := float(shares @ curvatures[0])) > 0:
+                return scores - slopes[0] / curvature, curvature
         return y, None
 
 
