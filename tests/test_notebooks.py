@@ -21,8 +21,8 @@ def check_outputs(notebook):
         assert not re.search(r"/\w+/\w+/|[A-Z]:\\| at 0x", text), text
 
 
-def test_there_are_five_notebooks():
-    assert len(NOTEBOOKS) == 5
+def test_the_notebooks_are_all_there():
+    assert len(NOTEBOOKS) == 6
 
 
 @each_notebook
