@@ -69,7 +69,7 @@ def _cheapest_first(
     kinked = _kinked(program)
     methods = [(costs.interior(program, direct=first is Direct), interior())]
     needed = (SCREENED_ROWS[0] * program.size + SCREENED_ROWS[1]) * (WARM_SCREENING if start else 1)
-    if first is Direct and not program.penalty.constraints and len(program.y) >= needed * adversary.screening_cost:
+    if first is Direct and len(program.y) >= needed * adversary.screening_cost:
         rounds = log.trying("screening", screening.rounds(program, adversary, tol, start, log))
         methods.append((min(costs.screening(program, kinked), methods[0][0] / 2), rounds))
     if products and _takes_products(program, adversary):

@@ -31,7 +31,7 @@ class Repaired(NamedTuple):
 def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[Repaired]:
     """Yield answers, cheapest repair first, for the judge to choose from."""
     theta, weights, penalty = candidate.theta, np.maximum(candidate.weights, 0), program.penalty
-    theta = np.concatenate([penalty.pull_in(theta[: program.width]), theta[program.width :]])
+    theta = program.within_limits(theta)
     if theta.ndim == 2 and not (penalty.l1 or penalty.boxed or penalty.constraints):
         theta -= theta.mean(axis=1, keepdims=True)  # changes no loss, and can only lower the penalty
     rows = program if len(weights) == len(program.y) else with_both_labels(program)

@@ -79,6 +79,10 @@ class Scaled:
         """Some of the rows, whose shares then sum to less than 1."""
         return replace(self, design=self.design.take(rows), y=self.y[rows], shares=self.shares[rows])
 
+    def within_limits(self, theta: Floats) -> Floats:
+        """A copy of theta whose coefficients are pulled within the penalty's limits."""
+        return np.concatenate([self.penalty.pull_in(theta[: self.width]), theta[self.width :]])
+
     def force(self, weights: Floats, slopes: Floats) -> Floats:
         """`-A'a`: how the rows pull on theta."""
         return -self.design.gradient(scale_rows(slopes, weights))

@@ -102,3 +102,12 @@ def test_wide_sparse_programs_stay_with_the_native_solver(part):
 def test_a_slice_of_the_awkward_programs_is_certified_and_none_is_wrong():
     verdicts = [outcome(*extended(seed), peers=["CLARABEL"])["cvxmono"] for seed in range(200, 320)]
     assert "wrong" not in verdicts and verdicts.count("failed") <= 1
+
+
+@pytest.mark.parametrize("part", ["constraints", "moves 1", "moves 2", "moves inf", "moves and constraints"])
+@pytest.mark.parametrize("loss", ["hinge", "logistic", "quantile"])
+def test_a_tall_program_is_certified_by_screening(loss, part):
+    X, y = gaussian(loss, 6000, 3)
+    solution = cm.Problem(X, y, loss, l2=0.02, **PARTS[part]).solve("native")
+    solution.certificate.verify(X, y)
+    assert solution.methods == (("screening", "certified"),)

@@ -8,7 +8,7 @@ import numpy as np
 from ...data.arrays import Floats, Indices
 from ...errors import SolverError
 from ...program.balls import Ball, Band
-from ..interior.balls import BallBlock
+from ..interior.balls import BallBlock, BandBlock
 
 
 class Weighing(NamedTuple):
@@ -98,6 +98,14 @@ class Adversary:
     def recall(self, weights: Floats | None) -> Any:
         """The first `memory`, from the weights of a similar program if there are any."""
         return None
+
+    def active_block(self, band: Band, shares: Floats) -> BallBlock:
+        """The block for the few rows that screening keeps, which face `band`."""
+        return BandBlock(band, shares)
+
+    def surcharge(self, coef: Floats) -> float:
+        """What the worst case adds to the weighing's value, through the coefficients alone."""
+        return 0.0
 
     def pull_in(self, weights: Floats) -> Floats:
         """Bring a distribution that lies just outside the ball into it, by as short a way as is known."""

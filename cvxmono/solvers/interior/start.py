@@ -56,7 +56,7 @@ def least_squares(program: Scaled, adversary: Adversary) -> FirstPoint:
     best = ((1 - raised) * values + raised * losses.max(axis=1) + FACTORS**2 * (ridge.dot(theta * theta) / 2)).argmin()
     theta *= FACTORS[best]
     if penalty.constraints:
-        theta[: program.width] = penalty.pull_in(theta[: program.width])
+        theta = program.within_limits(theta)
         return FirstPoint(theta, 0.5 * float(shares @ program.loss.value(design.scores(theta), program.y)))
     if not best or penalty.value(theta[: program.width]) == np.inf:
         return FirstPoint(np.zeros(program.shape))

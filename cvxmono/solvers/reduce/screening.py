@@ -17,7 +17,6 @@ from ...data.arrays import Floats, Indices, scale_rows, smallest
 from ...data.matrix import Design, lengths, union
 from ...errors import SolverError
 from ..adversaries import Adversary
-from ..interior.balls import BandBlock
 from ..interior.loop import BOLD, iterate
 from ..interior.point import Point
 from ..interior.start import least_squares
@@ -93,6 +92,8 @@ class Screen:
         self.program, self.adversary, self.log, self.leverage = program, adversary, log, program.design.leverage
         self.budget = 14 * program.size + len(program.y) // 50
         self.sample = slice(None, None, max(len(program.y) // (50 * program.size + self.budget), 1))
+        if program.penalty.constraints:  # or no later point could beat its value
+            start = start._replace(theta=program.within_limits(start.theta), scores=None)
         self.known = start.weights
         self.kept_gram = start.kept_gram or KeptGram(program.design)
         scores = program.design.scores(start.theta) if start.scores is None else start.scores
@@ -149,6 +150,7 @@ class Screen:
         scores = self.program.design.scores(point.theta)
         candidate = settled.at(point.theta, scores)
         candidate.weights[active], candidate.duals[active] = point.weights, point.duals
+        candidate = point.candidate._replace(weights=candidate.weights, duals=candidate.duals)
         return candidate, scores, min(float(point.value), self.survey.value)
 
     def move(self, theta: Floats, scores: Floats) -> bool:
@@ -181,7 +183,15 @@ class Screen:
         known = None if self.known is None or slop else self.known[active]
         part = 0.8 if known is None or survey.curvatures is None else 0.3
         room = part * max(self.stride, 1e-4) * float(lengths(survey.slopes[active]).mean())
-        point = Point(program, BandBlock(band, program.shares), Direct, survey.theta, room, known, settled.quadratic)
+        point = Point(
+            program,
+            self.adversary.active_block(band, program.shares),
+            Direct,
+            survey.theta,
+            room,
+            known,
+            settled.quadratic,
+        )
         for gap in islice(iterate(point, BOLD, 0 if known is None else tol), 60):
             self.log.tick()
             if np.abs(point.theta - survey.theta).max() > 100 * max(self.stride, 0.1):

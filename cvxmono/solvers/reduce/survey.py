@@ -26,7 +26,8 @@ class Survey:
         # Among equal losses, drop the rows that are furthest from another piece.
         keys = self.losses + 1e-16 * pieces.values.min(axis=0) if len(pieces.values) > 1 else self.losses
         self.weighing = adversary.weigh(self.losses, keys)
-        self.value = self.weighing.value + program.penalty.value(program.penalty.pull_in(theta[: program.width]))
+        coef = program.penalty.pull_in(theta[: program.width])
+        self.value = self.weighing.value + adversary.surcharge(coef) + program.penalty.value(coef)
         self.distances = self._distances(pieces)
 
     def contenders(self, stride: float) -> Indices:
