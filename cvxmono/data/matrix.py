@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .arrays import Floats, Indices, Matrix
-from .table import Table, as_dense, centred, in_cache, with_entries
+from .table import BLOCK, Table, as_dense, centred, in_cache, with_entries
 
 GRAM_ROWS = 512  # at least, in each slice of a Gram matrix, so that adding up the slices costs little
 DENSE_ENOUGH = 0.17  # the share of stored entries from which a dense copy in single precision is at most twice X
@@ -123,13 +123,16 @@ class Standardised(Design):
         return self.table.shape[0], self.table.shape[1] + self.ones
 
     def of_block(self, X: Matrix, dtype: Any = float) -> Matrix:
-        X = centred(X, self.centre)
         if self.table.is_sparse:
+            X = centred(X, self.centre)
             X = with_entries(X, (X.data / self.scale[X.indices]).astype(dtype, copy=False))
             return sparse.hstack([X, sparse.csr_array(np.ones((X.shape[0], int(self.ones)), dtype))], format="csr")
         # Scaling the rows for each Gram matrix is quicker column by column, and picking rows is quicker row by row.
         rows = np.empty((len(X), self.shape[1]), dtype, order="F" if dtype is float else "C")
-        np.multiply(X, 1 / self.scale, out=rows[:, : len(self.scale)])
+        factors, step = 1 / self.scale, max(BLOCK // len(self.scale), 1)
+        for start in range(0, len(X), step):
+            part = slice(start, start + step)
+            np.multiply(centred(X[part], self.centre), factors, out=rows[part, : len(factors)])
         rows[:, len(self.scale) :] = 1
         return rows
 

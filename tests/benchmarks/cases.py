@@ -97,14 +97,14 @@ def named(shape, seed):
     return drawn(*arguments, np.random.default_rng(seed), **settings)
 
 
-def from_grid(seed):
+def from_grid(seed, kinds):
     """Draw a shape, a loss, a ball and a penalty, again and again until the program is not too large."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([seed, len(kinds[0])])
 
     def pick(*options):
         return options[rng.integers(len(options))]
 
-    kind = pick("dense", "correlated", "one-hot", "text")
+    kind = pick(*kinds)
     loss = pick(*["multinomial"] * 3, *["logistic", "squared"] * 2, "hinge", "quantile", "squared_hinge", "huber")
     widths = {"one-hot": (50, 200, 1000, 5000, 20_000), "text": (1000, 5000, 20_000, 100_000)}
     while True:

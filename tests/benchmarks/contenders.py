@@ -7,7 +7,6 @@ import types
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from sklearn.svm import LinearSVC
 
 import cvxmono as cm
 from tests.oracle import by_hand
@@ -47,16 +46,3 @@ def fitted(estimator, X, y):
 
 def plain_logistic(X, y):
     return fitted(LogisticRegression(solver="newton-cholesky", tol=1e-8), X, y)
-
-
-def sparse_peers(loss, C):
-    """scikit-learn's solvers for the plain program, each from loose to tight."""
-    tolerances = 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7
-    if loss == "hinge":
-        # liblinear would penalise an intercept, so its program has none.
-        settings = {"loss": loss, "C": C, "max_iter": 10**5, "fit_intercept": False}
-        return {"LinearSVC": [LinearSVC(tol=tol, **settings) for tol in tolerances]}
-    solvers = "lbfgs", "newton-cg"
-    return {
-        name: [LogisticRegression(solver=name, C=C, tol=tol, max_iter=10**4) for tol in tolerances] for name in solvers
-    }

@@ -1,6 +1,6 @@
 """The plain solvers that can take a case, each as a function from a tolerance to `(coef, intercept)`.
 
-scikit-learn is always there. celer, skglm, glum and ReHLine join if they are installed.
+scikit-learn is always there. celer, glum and ReHLine join if they are installed.
 """
 
 from importlib import import_module
@@ -34,13 +34,12 @@ def peers_for(case):
         solvers = ["saga"] if l1 else ["lbfgs", "newton-cg", *["newton-cholesky"] * int(size <= LARGEST_HESSIAN)]
         for solver in solvers:
             add(solver, linear_model, "LogisticRegression", C=C, l1_ratio=ratio, solver=solver, max_iter=MANY)
-    if loss == "logistic" and l1:
-        add("skglm", "skglm", "SparseLogisticRegression", l1 + l2, ratio, by_column=True, max_iter=1000)
+    if loss == "logistic" and not l2:
+        add("liblinear", linear_model, "LogisticRegression", C=C, l1_ratio=1, solver="liblinear", max_iter=MANY)
     if loss == "squared" and l1:
         net = {"alpha": (l1 + l2) / 2, "l1_ratio": ratio, "by_column": True}
         add("ElasticNet", linear_model, "ElasticNet", max_iter=MANY, **net)
         add("celer", "celer", "ElasticNet", max_iter=1000, **net)
-        add("skglm", "skglm", "ElasticNet", max_iter=1000, **net)
     if loss == "squared" and not l1:
         for solver in "lsqr", "sparse_cg", *["cholesky"] * (not sparse.issparse(X)):
             add(f"Ridge {solver}", linear_model, "Ridge", count * l2 / 2, solver=solver)
@@ -48,23 +47,17 @@ def peers_for(case):
         family, factor = ("normal", 0.5) if loss == "squared" else ("binomial", 1.0)
         glm = {"family": family, "alpha": factor * (l1 + l2), "l1_ratio": ratio, "by_column": True}
         add("glum", "glum", "GeneralizedLinearRegressor", tolerance="gradient_tol", ones=loss == "logistic", **glm)
-    if loss in ("hinge", "squared_hinge") and not l1:
-        add("LinearSVC", svm, "LinearSVC", loss=loss, C=C, max_iter=MANY)
+    if (loss == "hinge" and not l1) or (loss == "squared_hinge" and not (l1 and l2)):
+        add("LinearSVC", svm, "LinearSVC", penalty="l1" if l1 else "l2", loss=loss, C=C, max_iter=MANY)
     if loss == "quantile" and not l1:
         add("LinearSVR", svm, "LinearSVR", C=C / 2, max_iter=MANY)
     if loss in REHLINE and l2:
         kind = "plq_" + ("ElasticNet" if l1 else "Ridge") + ("_Classifier" if "hinge" in loss else "_Regressor")
         add("ReHLine", "rehline", kind, REHLINE[loss], C=C, max_iter=MANY, **({"l1_ratio": ratio} if l1 else {}))
-    if loss == "huber" and find_spec("skglm"):
-        skglm, table = import_module("skglm"), sparse.csc_matrix(X) if sparse.issparse(X) else X
-        parts = skglm.datafits.Huber(1.35), skglm.penalties.L1_plus_L2(l1 + l2, ratio)
-        found["skglm"] = lambda tol: _point(
-            skglm.GeneralizedLinearEstimator(*parts, skglm.solvers.AndersonCD(1000, tol=tol)).fit(table, y)
-        )
     return found
 
 
-HELD = "LinearSVC", "LinearSVR", "ReHLine"
+HELD = "liblinear", "LinearSVC", "LinearSVR", "ReHLine"
 REHLINE = {
     "hinge": {"name": "hinge"},
     "squared_hinge": {"name": "squared hinge"},

@@ -5,10 +5,13 @@ import resource
 import sys
 import time
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-PATIENCE = 40  # seconds for one call
+PATIENCE = 20  # seconds for one call
+REPEAT = 0.6  # seconds, for which a quick call is repeated
+SLOW = 2.5  # seconds, from which one call is enough
 
 
 @dataclass(frozen=True)
@@ -22,22 +25,26 @@ class Timing:
 
     def __str__(self):
         if self.note:
-            return f"> {PATIENCE} s" if self.note == "cut off" else self.note
+            return f"> {self.seconds:.2g} s" if self.note == "cut off" else self.note
         unit, scale = ("s", 1) if self.seconds >= 1 else ("ms", 1e3) if self.seconds >= 1e-3 else ("µs", 1e6)
         return f"{self.seconds * scale:.3g} {unit}"
 
 
-def measure(work):
-    """Call `work` again and again for two seconds, and three times if it is not slow.
+def measure(work, patience=PATIENCE, once=False):
+    """Call `work` again and again for a while, and at least twice if it is not slow.
 
     Memory is the first call's rise in resident size.
     """
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
-    child = context.Process(target=_run, args=(work, sender))
+    child = context.Process(target=_run, args=(work, sender, once))
     child.start()
     sender.close()
-    timing = receiver.recv() if receiver.poll(PATIENCE) else Timing(PATIENCE, note="cut off")
+    timing = Timing(patience, note="cut off")
+    # The child reports after each call, and hangs up after the last.
+    with suppress(EOFError):
+        while receiver.poll(patience):
+            timing = receiver.recv()
     child.kill()
     child.join()
     return timing
@@ -49,10 +56,10 @@ def in_turn(works, turns):
     return [min(timings, key=lambda each: each.seconds) for timings in zip(*rounds, strict=True)]
 
 
-def _run(work, sender):
+def _run(work, sender, once):
     warnings.simplefilter("ignore")
     before, times = _peak_megabytes(), []
-    while sum(times) < 2 or (len(times) < 3 and sum(times) < 8):
+    while not times or (not once and sum(times) < (REPEAT if len(times) > 1 else SLOW)):
         start = time.perf_counter()
         try:
             result = work()
@@ -61,7 +68,7 @@ def _run(work, sender):
         times.append(time.perf_counter() - start)
         if len(times) == 1:
             megabytes = _peak_megabytes() - before
-    sender.send(Timing(min(times), megabytes, result))
+        sender.send(Timing(min(times), megabytes, result))
 
 
 def _peak_megabytes():

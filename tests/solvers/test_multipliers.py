@@ -49,7 +49,8 @@ def test_it_reaches_the_optimum_by_itself(loss, kind, settings, first, monkeypat
     problem = cm.Problem(X, y, loss, kind(0.02), sample_weight=np.arange(200) % 4, **settings)
     solution = problem.solve("native")
     solution.certificate.verify(X, y)
-    assert solution.methods == ALONE
+    # With kinks and no penalty the duals must meet their equalities exactly, which can take the interior point.
+    assert solution.methods == ALONE or (not settings and choice._kinked(problem._scaling.program))
     assert solution.value == pytest.approx(by_interior_point(problem, monkeypatch).value, rel=2e-6)
 
 

@@ -25,6 +25,7 @@ from ...storage import Stored
 from .. import intake
 from .columns import Columns
 from .default_penalty import default_penalty
+from .warm import start_from
 
 FILL = 1e9  # a cell this large, and this many times as large as others in its column, is hardly a measurement
 
@@ -109,7 +110,8 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=2):
             copy=False,
         )
         problem.feature_names = column_names(X)
-        solution = problem.solve(self.solver, self.tol, max_iter=self.max_iter, progress=self.progress)
+        start = start_from(self.__dict__.pop("_start", None), problem)
+        solution = problem.solve(self.solver, self.tol, max_iter=self.max_iter, start=start, progress=self.progress)
         if solution.local and (gap := solution.certificate.gap) > self.tol * solution.value:
             message = f"The program is not convex for {ball}, so the model is only proved within {gap:.3g} of optimal."
             warnings.warn(message, CvxmonoWarning, stacklevel=2)

@@ -17,6 +17,8 @@ from ...program.losses import Loss, Pieces
 from ...solvers.linear.curvature import Coupled, Separate
 
 EVENTS = 100  # targets above zero, from which a fit's own deviance starts to show the dispersion
+ROUGH, CORRECTION = 0.08, 0.25  # of the residual, which a solve may leave: from zero, and from the last solution
+STALE = 1e-3  # the mean of curvature times squared change of score, past which the Hessian is formed again
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +91,10 @@ class Pilot:
         return self.curvature().gram(self.design)
 
     def hessian_times(self, vector: Floats) -> Floats:
-        """The Hessian of the negative log likelihood times a vector, without forming it."""
-        bent = self.curvature().times(self.design.scores(vector.reshape(self.shape)))
-        return self.design.gradient(bent).ravel() / self.temperature
+        """The Hessian of the negative log likelihood times a vector. Dense rows are read in single precision."""
+        design, dtype = (self.design, float) if self.design.table.is_sparse else (self.design.single, np.float32)
+        bent = self.curvature().times(np.asfortranarray(design.scores(vector.reshape(self.shape).astype(dtype)), float))
+        return design.gradient(bent.astype(dtype, copy=False)).ravel().astype(float) / self.temperature
 
     def descend(self, step: Floats, precision: Floats) -> None:
         """Move against `step`, halved until the posterior does not fall."""
@@ -140,7 +143,7 @@ def exact_prior(pilot: Pilot, guess: float, *, per_column: bool) -> Prior:
     a column with a clear effect is shrunk less, and the others more.
     """
     variance, precision = guess, np.full(pilot.width, 1 / guess)
-    hessian = pilot.hessian()
+    hessian, origin = pilot.hessian(), pilot.theta
     for _ in range(20):
         spread = pilot.spread(precision)
         covariance = np.linalg.inv(hessian / pilot.temperature + np.diag(spread))
@@ -156,6 +159,8 @@ def exact_prior(pilot: Pilot, guess: float, *, per_column: bool) -> Prior:
             break
         if not pilot.loss.quadratic:
             hessian = pilot.hessian()
+        if not pilot.regression and (moved := pilot.theta - origin) @ hessian @ moved > STALE * pilot.counts.sum():
+            hessian, origin = pilot.hessian(), pilot.theta
     return Prior(variance * pilot.correction(), precision * variance, pilot.noise)
 
 
@@ -167,25 +172,33 @@ def matrix_free_prior(pilot: Pilot, guess: float, sizes: Floats) -> Prior:
     probe = np.zeros(len(pilot.theta))
     probe[pilot.penalised] = np.random.default_rng(0).choice([-1.0, 1.0], pilot.width * pilot.outputs)
     sizes = np.repeat(np.append(sizes, 1.0)[: pilot.shape[0]], pilot.outputs)
-    variance = guess
+    variance, followed = guess, 0 * probe
     for _ in range(6):
         spread = pilot.spread(np.full(pilot.width, 1 / variance))
         step = _solve(pilot, spread, sizes, pilot.gradient(spread))
-        freedom = max(float(probe @ _solve(pilot, spread, sizes, pilot.hessian_times(probe))), 0.0)
+        # (H + P)^-1 H probe, as a correction of the last round's.
+        followed += _solve(
+            pilot,
+            spread,
+            sizes,
+            pilot.hessian_times(probe - followed) - spread * followed,
+            CORRECTION if followed.any() else ROUGH,
+        )
+        freedom = max(float(probe @ followed), 0.0)
         pilot.descend(step, spread)
         pilot.update_noise(freedom)
         before, variance = variance, (pilot.by_column(pilot.theta**2).sum() + guess) / (freedom + 1)
-        if abs(np.log(variance / before)) < 0.02:
+        if abs(np.log(variance / before)) < 0.05:  # well within the rounding below
             break
     return Prior(_rounded(variance * pilot.correction()), np.ones(pilot.width), _rounded(pilot.noise))
 
 
-def _solve(pilot: Pilot, precision: Floats, sizes: Floats, right: Floats) -> Floats:
+def _solve(pilot: Pilot, precision: Floats, sizes: Floats, right: Floats, rtol: float = ROUGH) -> Floats:
     """Roughly solve a system in the posterior's Hessian."""
     diagonal = sizes * pilot.curvature().diagonal.sum() / pilot.outputs / pilot.temperature + precision
     shape = (len(right),) * 2
     system = LinearOperator(shape, lambda vector: pilot.hessian_times(vector) + precision * vector, dtype=float)
-    return cg(system, right, rtol=0.02, maxiter=15, M=LinearOperator(shape, lambda r: r / diagonal, dtype=float))[0]
+    return cg(system, right, rtol=rtol, maxiter=15, M=LinearOperator(shape, lambda r: r / diagonal, dtype=float))[0]
 
 
 def _rounded(value: float) -> float:

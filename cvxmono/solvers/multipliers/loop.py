@@ -17,7 +17,7 @@ from .smoothing import Smoothed, Smoothing
 
 STEPS = 300  # at most; a smooth loss takes about 10, and one with kinks about 50
 STALLED = 40  # steps in which the gap must halve
-OFFERS = 8  # if the judge refuses so many, rounding is in the way
+OFFERS = 5  # if the judge refuses so many, rounding is in the way
 SINGLE = 1e-11  # the relative gain down to which a gradient in single precision will do
 SETTLED = 1e-4  # of the goal: a gain below which the point is right, whatever its duals prove
 ROUGH = 0.06, 0.01  # of the residual's square, which a step may leave: for a smooth loss, and for one with kinks
