@@ -157,9 +157,8 @@ def exact_prior(pilot: Pilot, guess: float, *, per_column: bool) -> Prior:
         precision = (1 + freedom) / (variance + squares) if per_column else np.full(pilot.width, 1 / variance)
         if np.abs(np.log(precision / before)).mean() < 0.02:
             break
-        if not pilot.loss.quadratic:
-            hessian = pilot.hessian()
-        if not pilot.regression and (moved := pilot.theta - origin) @ hessian @ moved > STALE * pilot.counts.sum():
+        moved = pilot.theta - origin
+        if not pilot.loss.quadratic and moved @ hessian @ moved > STALE * pilot.counts.sum():
             hessian, origin = pilot.hessian(), pilot.theta
     return Prior(variance * pilot.correction(), precision * variance, pilot.noise)
 
