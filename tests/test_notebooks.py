@@ -22,7 +22,7 @@ def check_outputs(notebook):
 
 
 def test_the_notebooks_are_all_there():
-    assert len(NOTEBOOKS) == 6
+    assert len(NOTEBOOKS) == 7
 
 
 @each_notebook
