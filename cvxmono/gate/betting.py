@@ -22,7 +22,7 @@ from .rule import NOBODY, Look, Prospect, Rule, Ruling
 # These set only how fast the rule learns: the guarantee holds for any values.
 DUEL_SPACING = 1.5  # rows must grow by this factor between duels, unless drift or the user asks for one
 ON_COURSE = 0.6  # a duel goes on if it should win before its training rows grow by this share
-STEADY_SHARE, NOISY_SHARE = 0.9, 2 / 3  # of the free budget; a second live duel takes all that is left
+STEADY_SHARE, NOISY_SHARE = 0.7, 0.55  # of the free budget; a second live duel takes all that is left
 NOISY_ROWS = 600  # on fewer rows a noisy duel seldom wins, so it stakes less
 WARY_SHARE = 0.1  # the factor on a stake while the last challenger is plainly behind, as the next will often be
 BEHIND, HOPELESS = -1.5, -3.5  # leads, in standard errors
@@ -138,7 +138,8 @@ class Betting(Rule[Ledger]):
         # Each look costs a prediction per model, so look often only when a win is near.
         near = any(duel.evidence >= duel.threshold / 5 for duel in state.duels)
         age = min(rows - duel.opened + (0 if duel.guest else state.span) for duel in state.duels)
-        return rows + max(10, age // (40 if near else 10))
+        due = min(duel.rows_needed or (age if duel.rows else age // 40) for duel in state.duels)
+        return rows + max(10, min(age // (40 if near else 10), max(due, age // 100)))
 
     def waiting(self, state: Ledger) -> Collection[int]:
         return [duel.challenger for duel in state.duels]

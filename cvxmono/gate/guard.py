@@ -47,7 +47,7 @@ class Feed(Learner[Model]):
         """The first row count from this one on that does not cut a unit."""
         raise NotImplementedError
 
-    def hastened(self, alarm: Alarm | None) -> bool:
+    def hastened(self, rows: int, alarm: Alarm | None) -> bool:
         """Hear of an alarm, or else of a promotion, and say whether to train at once."""
         return False
 
@@ -97,7 +97,7 @@ class Guard(Stored, record="guard"):
     def watching(self) -> "Guard":
         """The guard with an alarm on the served model, if the rule pays for one."""
         state, level = self.driver.rule.watched(self.driver.state, False)
-        watch = Watch(self.driver.served.model, self.driver.incumbent, level) if level else None
+        watch = Watch(self.driver.served.model, self.driver.served.trained_on, level) if level else None
         return replace(self, driver=replace(self.driver, state=state), watch=watch)
 
     def weighing(self, weights: Floats | None) -> "Guard":
@@ -176,10 +176,9 @@ class Guard(Stored, record="guard"):
 
         if events.alarm:
             guard, driver = guard._ring(driver, events.alarm, decisions)
-        elif guard.watch and guard.watch.serial != driver.incumbent and guard.watch.quiet:
-            watch = Watch(driver.served.model, driver.incumbent, guard.watch.level, guard.watch.number + 1)
-            guard = replace(guard, watch=watch)
-        if (events.alarm or promoted) and feed.hastened(events.alarm):
+        elif guard.watch and guard.watch.outgrown(driver.served):
+            guard = replace(guard, watch=guard.watch.handed_to(driver.served))
+        if (events.alarm or promoted) and feed.hastened(rows, events.alarm):
             driver = replace(driver, checkpoint=rows)
 
         renewing = rows >= driver.checkpoint or events.alarm or entering or events.entering
@@ -215,7 +214,7 @@ class Guard(Stored, record="guard"):
         decisions.append(Decision(*found, note=note, rows=rows, trained_on=0, change=alarm.change))  # type: ignore[arg-type]
         state, level = driver.rule.watched(driver.state, True)
         gauges = {serial: values[-max(rows - alarm.change, 200) :] for serial, values in self.gauges.items()}
-        watch = Watch(driver.served.model, driver.incumbent, level)
+        watch = Watch(driver.served.model, 0, level)
         return replace(self, watch=watch, gauges=gauges, heaviest=0.0), replace(driver, state=state)
 
 
@@ -257,7 +256,7 @@ def _watched(watch: Watch, stretch: Stretch, risk: Risk, driver: Driver[Model]) 
     try:
         errors = stretch.errors(watch.model, risk)
     except (ValueError, TypeError, KeyError, AttributeError):  # an older model may refuse what the served one takes
-        watch = Watch(driver.served.model, driver.incumbent, watch.level, watch.number + 1)
+        watch = watch.handed_to(driver.served)
         errors = stretch.errors(watch.model, risk)
     positions = np.arange(stretch.start, stretch.stop)
     if stretch.roles is not None:

@@ -15,10 +15,12 @@ import numpy as np
 from ..data.arrays import Floats, Indices
 from ..data.marks import uniform
 from ..storage import Stored
+from .driver import Proposal
 from .frozen import Model
 
 CELLS = 16
 BLOCK = 20  # rows for each stake, and so how exactly a change is placed
+OUTGROWN = 8  # times the rows of the watched model
 PATIENCE = 50  # blocks that share half of the prior
 _SIZES = 2.4 * 0.45 ** np.arange(5)  # the best bet is about three times the mean rank
 BETS = np.concatenate([_SIZES, -_SIZES])[:, None]
@@ -40,7 +42,7 @@ class Watch(Stored, record="watch"):
     """The bets so far.
 
     Attributes:
-        serial: The incumbent when this watch began.
+        trained_on: The rows behind the model; 0 if it came from outside, or from before a change.
         level: The chance that any watch rings falsely before the next alarm.
         number: How many watches there were before this one since the last alarm. Each has its own share of `level`.
         edges: The ends of the cells, once enough errors have come.
@@ -50,7 +52,7 @@ class Watch(Stored, record="watch"):
     """
 
     model: Model
-    serial: int
+    trained_on: int
     level: float
     number: int = 0
     edges: Floats | None = None
@@ -65,10 +67,17 @@ class Watch(Stored, record="watch"):
         """The wealth that rings."""
         return (self.number + 1) * (self.number + 2) / self.level
 
-    @property
-    def quiet(self) -> bool:
-        """Whether no stake has grown much, so that another model can take over without missing a change."""
-        return bool(self.wealth.max() < _log_prior(self.blocks) + 4)
+    def outgrown(self, served: Proposal[Model]) -> bool:
+        """Whether the served model should take over: a poor model's errors show little, but a long watch shows most.
+
+        No stake may have grown much, or a change that is about to ring would be missed.
+        """
+        better = served.model is not self.model and served.trained_on >= OUTGROWN * self.trained_on
+        return better and bool(self.wealth.max() < _log_prior(self.blocks) + 4)
+
+    def handed_to(self, served: Proposal[Model]) -> "Watch":
+        """A new watch, on the next share of the level."""
+        return Watch(served.model, served.trained_on, self.level, self.number + 1)
 
     def primed(self, errors: Floats) -> "Watch":
         """A new watch that takes these errors, in a random order, as the earlier ones, and bets on none of them."""
@@ -107,7 +116,7 @@ class Watch(Stored, record="watch"):
         placed = stakes.argmax(axis=2)
         began = np.where(placed > 0, starts[placed - 1], self.began)
         state = edges, counts[:, -1].copy(), self.blocks + count, wealth[:, :, -1].copy(), began, rows[:, full:].copy()
-        return Watch(self.model, self.serial, self.level, self.number, *state), None
+        return Watch(self.model, self.trained_on, self.level, self.number, *state), None
 
 
 def _log_prior(blocks: Indices | int) -> Floats:

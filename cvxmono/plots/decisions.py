@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..errors import InputError
-from ..gate import Decision, DuelStatus
+from ..gate import Decision, DuelStatus, Gate
 from .base import BLUE, GREEN, GREY, MANY, RED, Display, Entry, label_rows, make_room
 
 
@@ -15,8 +15,8 @@ from .base import BLUE, GREEN, GREY, MANY, RED, Display, Entry, label_rows, make
 class DecisionDisplay(Display):
     """Each challenger's evidence against its threshold, at the row count of its verdict.
 
-    A duel's line starts where it opened, and its threshold spans its life. Evidence beyond 1e-12 or 1e12 is drawn
-    there. Under the papers' rules the evidence is minus the robust value, and the threshold is delta_k. A robust
+    A duel's line passes through its evidence at each look, and its threshold spans its life. Evidence beyond 1e-12
+    or 1e12 is drawn there. Upright lines mark drift alarms, and changes of the guarded risk. Under the papers' rules the evidence is minus the robust value, and the threshold is delta_k. A robust
     value above 1 says nothing about losses in [0, 1], and is drawn as 1.
 
     Attributes:
@@ -34,15 +34,16 @@ class DecisionDisplay(Display):
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
-        """Draw a fitted monotone estimator's history and its live duels."""
-        return cls(estimator.history_, estimator.status().duels).plot(ax)
+        """Draw the history and the live duels of a fitted monotone estimator, or of a `Gate`."""
+        history = estimator.history if isinstance(estimator, Gate) else estimator.history_
+        return cls(history, estimator.status().duels).plot(ax)
 
     def _draw(self, ax: Any) -> list[Entry]:
         if not len(self.history):
             raise InputError("The history is empty: the guarantee has not started yet.")
-        rejected, promoted = self._points("rejected"), self._points("promoted")
-        live = _columns([(d.trained_on, d.trained_on + d.rows, d.evidence, d.threshold) for d in self.duels if d.rows])
-        opened, closed, _, threshold = np.hstack([rejected, promoted, live])
+        live = [_Mark(d.opened, d.opened + d.rows, d.evidence, d.threshold, d.path) for d in self.duels if d.rows]
+        rejected, promoted = self._marks("rejected"), self._marks("promoted")
+        opened, closed, _, threshold = _columns([*rejected, *promoted, *live])
         duelling = bool(np.any(opened < closed))
 
         entries = []
@@ -50,22 +51,32 @@ class DecisionDisplay(Display):
             order = np.argsort(closed, kind="stable")
             line = ([opened, closed], [threshold] * 2) if duelling else (closed[order], threshold[order])
             entries.append((ax.plot(*line, color="black", linewidth=0.8)[0], "Threshold"))
-        for points, name, style in (
+        for group, name, style in (
             (rejected, "Rejected", {"color": GREY, "marker": "."}),
             (promoted, "Promoted", {"color": GREEN, "marker": "o"}),
             (live, "Still live", {"color": BLUE, "marker": "o", "fillstyle": "none"}),
         ):
-            if points.size:
-                start, end, evidence, _ = points
+            if group:
+                _, end, evidence, _ = _columns(group)
                 evidence = np.clip(evidence, 1e-12, 1e12) if duelling else np.maximum(evidence, -1)
                 entries.append((ax.plot(end, evidence, linestyle="", rasterized=len(end) > MANY, **style)[0], name))
-                if duelling:
-                    ax.plot([start, end], [np.ones(len(end)), evidence], color=style["color"], linewidth=0.7, alpha=0.6)
+            for mark in group if duelling else ():
+                rows, path = np.transpose([(mark.opened, 1.0), *mark.path[:-1], (mark.closed, mark.evidence)])
+                ax.plot(rows, np.clip(path, 1e-12, 1e12), color=style["color"], linewidth=0.7, alpha=0.6)
+        events: list[int] = []
+        for verdict, name, colour, dashes in ("alarm", "Drift alarm", RED, "--"), ("rescaled", "Risk rescaled", GREY, ":"):
+            if found := [decision.rows for decision in self.history if decision.verdict == verdict]:
+                lines = ax.vlines(found, 0, 1, colour, dashes, linewidth=0.8, transform=ax.get_xaxis_transform())
+                entries.append((lines, name))
+                events += found
         if failed := [decision.rows for decision in self.history if decision.verdict == "failed"]:
             (marks,) = ax.plot(failed, [0.03] * len(failed), "x", color=RED, transform=ax.get_xaxis_transform())
             entries.append((marks, "Fit failed"))
 
-        label_rows(ax, [*opened, *closed, *failed] or [self.history[0].rows])
+        label_rows(ax, [*opened, *closed, *failed, *events] or [self.history[0].rows])
+        if any(decision.verdict == "alarm" for decision in self.history):
+            ax.set_xscale("linear")  # checkpoints no longer grow by a factor
+            ax.xaxis.set_major_formatter("{x:,.0f}")
         if duelling:
             ax.set(yscale="log", ylabel="Evidence (wealth of the bets)")
         else:
@@ -76,11 +87,19 @@ class DecisionDisplay(Display):
     def _legend_options(self) -> dict[str, Any]:
         return {"loc": "upper left", "ncols": 3, "columnspacing": 1}
 
-    def _points(self, verdict: str) -> Any:
+    def _marks(self, verdict: str) -> list["_Mark"]:
         # A challenger on which nothing was staked has an infinite threshold, and no duel to draw.
         judged = (each for each in self.history if each.verdict == verdict and each.threshold != np.inf)
-        return _columns([(each.trained_on, each.rows, each.evidence, each.threshold) for each in judged])
+        return [_Mark(d.opened or d.trained_on, d.rows, d.evidence, d.threshold, d.path) for d in judged]
 
 
-def _columns(points: Sequence[tuple[Any, ...]]) -> Any:
-    return np.array(points, dtype=float).reshape(-1, 4).T
+class _Mark(NamedTuple):
+    opened: int
+    closed: int
+    evidence: Any
+    threshold: Any
+    path: Sequence[tuple[int, float]]
+
+
+def _columns(marks: Sequence[_Mark]) -> Any:
+    return np.array([mark[:4] for mark in marks], dtype=float).reshape(-1, 4).T

@@ -1,6 +1,7 @@
 """Fits a copy of the wrapped estimator, and hands it the weights and the groups if it takes them."""
 
 import warnings
+from copy import copy
 from typing import Any
 
 from sklearn import config_context, get_config
@@ -10,13 +11,15 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ...errors import CvxmonoWarning, InputError
 from .. import intake
+from ..robust.base import RobustModel
 
 
 def fit_copy(base: Any, X: Any, y: Any, ball: Any, **given: Any) -> Any:
     """A fitted copy of `base`. `given` may hold `sample_weight` and `groups`."""
     if ball is not None:
         raise InputError(f"The rule needs challengers that are trained over {ball}, which takes declared bounds.")
-    model = intake.unfitted(base)
+    # Cloning takes a tenth of a small fit, and one of ours that was never fitted needs none.
+    model = copy(base) if isinstance(base, RobustModel) and not hasattr(base, "coef_") else intake.unfitted(base)
     if not given:
         model.fit(X, y)
     elif get_config()["enable_metadata_routing"] and (asked := get_routing_for_object(model).consumes("fit", given)):

@@ -141,7 +141,7 @@ def _primed(trainer: Trainer, guard: Guard, block: Block) -> Guard:
         if size >= PRIMING_ROWS[0] / 4:
             model, other = trainer.fit(block.take(np.sort(dealt[:size])), 0).model, block.take(dealt[size:], 0)
             errors = Stretch(0, size, other.X, other.y).errors(model, guard.risk)
-            return replace(guard, watch=replace(guard.watch, model=model).primed(errors))
+            return replace(guard, watch=replace(guard.watch, model=model, trained_on=len(units)).primed(errors))
     return guard
 
 

@@ -31,7 +31,7 @@ def plan_of(model: Any, base: Any, task: str, classes: NDArray[Any] | None, feat
         raise InputError(f"window must be None or a whole number of rows, at least {FIRST_ROWS}, not {model.window!r}.")
     rule = Betting(model.delta, model.refund) if model.rule == "betting" else model.rule
     if model.bounds is not None or not isinstance(rule, Rule) or rule.needs_class:
-        settings = {name: getattr(model, name) for name in ("delta", "estimator", "risk", "bounds", "growth")}
+        settings = {name: getattr(model, name) for name in ("delta", "risk", "bounds", "growth")} | {"estimator": base}
         plan = declared_plan(rule=rule, start=int(start), classes=classes, features=features, **settings)
     else:
         if isinstance(base, type) or not hasattr(base, "fit"):

@@ -64,11 +64,13 @@ class Trainer(Feed):
         losses = super().losses(model, start, stop)
         return replace(losses, divergence=self.plan.divergence(model.estimator)) if self.plan.divergence else losses
 
-    def hastened(self, alarm: Alarm | None) -> bool:
+    def hastened(self, rows: int, alarm: Alarm | None) -> bool:
         if alarm is not None:
-            known = self.windows or Windows(alarm.change, alarm.rows, alarm.rows)
-            self.windows, self.urgent = replace(known, change=alarm.change, alarm=alarm.rows), True
-        return self.windows is not None
+            self.windows = replace(self.windows or Windows(0, rows, rows), change=alarm.change)
+        if self.windows is None:
+            return False
+        self.windows, self.urgent = replace(self.windows, stirred=rows), True
+        return self.windows.can_hurry(rows)
 
     def next_checkpoint(self, rows: int) -> int | None:
         return self.windows.next_checkpoint(rows) if self.windows else None

@@ -13,7 +13,7 @@ from ...data.arrays import Floats, Indices, as_floats, as_number
 from ...errors import InputError
 from .base import Risk
 
-FLOOR_SHARE = 0.2  # of the rarest class's share, below which a proper score need not follow the log loss
+FLOOR_SHARE = 0.4  # of the rarest class's share, below which a proper score need not follow the log loss
 WEIGHT_DRIFT = 1.5  # the factor by which balanced weights must be off before they are set anew
 
 
@@ -102,10 +102,10 @@ class ProperScore(_ClassRisk):
     """`f/2 + sum_k (q_k^2 / 2f - q_k) - slope(p)`, over `1 - log f`, for the floor f and `q_k = min(p_k, f)`.
 
     p is the probability given to the true label. Its slope is `log p` above the floor, and the tangent below. So this
-    is the log loss plus a constant while every probability is above f, and only the true probabilities minimise it.
+    is the log loss less f/2 while every probability is above f, and only the true probabilities minimise it.
 
     Attributes:
-        floor: f. The estimators turn None into a fifth of the share of the rarest class in the first rows.
+        floor: f. The estimators turn None into up to 0.4 times the share of the rarest class in the first rows.
         class_weight: As for `ErrorRate`.
     """
 
@@ -122,11 +122,13 @@ class ProperScore(_ClassRisk):
 
     def settled(self, y: Any, classes: Any = None) -> Self:
         weighted, (_, counts) = super().settled(y, classes), _class_counts(y, classes)
+        # One early row makes a rare class look common, and a floor that is too high hides more than a low one.
+        sure = counts.min() / (counts.min() + 3)
         if weighted.class_weight is not None:
             counts = np.array(
                 [count * weight for count, (_, weight) in zip(counts, weighted.class_weight, strict=True)]
             )
-        return replace(weighted, floor=self.floor or float(FLOOR_SHARE * counts[counts > 0].min() / counts.sum()))
+        return replace(weighted, floor=self.floor or float(FLOOR_SHARE * sure * counts[counts > 0].min() / counts.sum()))
 
     def _plain(self, model: Any, X: Any, y: Any) -> Floats:
         (chances, truth), floor = _forecast(model, X, y), _floor(self)
