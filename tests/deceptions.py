@@ -67,12 +67,12 @@ def auc(seed, broken=False):
 
 
 def outsiders(seed, broken=False):
-    """30 tied candidates, each chosen as the best of 10 on the rows so far. The twin refunds lost stakes."""
+    """15 tied candidates, each chosen as the best of 10 on the rows so far. The twin refunds lost stakes."""
     rng = np.random.default_rng(seed)
-    X = 1.0 * (rng.random((3100, 301)) < 0.5)
+    X = 1.0 * (rng.random((1600, 151)) < 0.5)
     with patch("cvxmono.gate.gate.Betting", _Spendthrift) if broken else nullcontext():
         gate = cm.Gate(Column(0), RISK)
-    for turn in range(30):
+    for turn in range(15):
         seen, pool = X[: 100 * (turn + 1)], 1 + 10 * turn + np.arange(10)
         gate.challenge(Column(pool[seen[:, pool].mean(axis=0).argmin()]))
         gate.observe(X[len(seen) : len(seen) + 100], np.zeros(100))

@@ -44,6 +44,6 @@ def counts(rows, seed, columns=8):
 def feed(model, X, y, size, start=0, **columns):
     """Give the rows from `start` on to `partial_fit` in batches, with any weights, groups or IDs."""
     for first in range(start, len(y), size):
-        rows = slice(first, first + size)
+        rows = slice(first, min(first + size, len(y)))
         model.partial_fit(X[rows], y[rows], **{name: values[rows] for name, values in columns.items()})
     return model

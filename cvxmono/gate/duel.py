@@ -95,10 +95,9 @@ class Duel(Stored, record="duel", version=2):
         )
 
     def within(self, memory: int | None) -> "Duel":
-        """The duel with its gains condensed, if they are more than `memory` numbers."""
-        if memory is None or sum(len(gains) for gains, counts in self.chunks if counts is None) <= memory:
-            return self
-        return self._condensed()
+        """The duel with its gains condensed, from when they first exceed `memory` numbers."""
+        loose = sum(len(gains) for gains, counts in self.chunks if counts is None)
+        return self._condensed() if loose and (self.condensed or loose > (memory or math.inf)) else self
 
     def certificate(self, delta: float) -> BettingCertificate:
         """The record of the duel so far."""

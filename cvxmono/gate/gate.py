@@ -164,7 +164,11 @@ class Gate(Stored, Displayed, record="gate"):
                 batch.predicted(self._first.model, self._wanted.method)  # raises now if it cannot take these rows
                 targets = np.append(self._targets, y)[-MEMORY:]
             else:
-                guard = guard.advance(_Batch(batch), batch.stop)
+                fresh = batch.part(guard.scored, batch.stop)
+                if weights is not None and batch.stop < FIRST_ROWS:  # too few rows to show how heavy a row can be
+                    guard = replace(guard, scale=guard.scale.seeing(float(weights.max()), batch.start))
+                    batch = fresh = replace(batch, weights=0 * weights)
+                guard = guard.advance(_Batch(batch), batch.stop, fresh.weights)
             before, marks = len(self.history), self._batches if mark is None else np.append(self._batches, mark)
             state = {"_guard": guard, "_rows": batch.stop, "_groups": seen, "_targets": targets}
             vars(self).update(state, _batches=marks[-BATCHES:], _queued=() if guard else self._queued)
@@ -218,7 +222,7 @@ class Gate(Stored, Displayed, record="gate"):
             if risk := self._wanted.settled(np.append(self._targets, first.targets), self._classes):
                 gauges = risk.gauges(first.outputs(self._first.model, risk), first.targets)
                 risk = risk if gauges is None else self._wanted.followed(risk, gauges)
-                guard = self._begin(risk, first.stop).weighing(first.weights)
+                guard = self._begin(risk, first.stop)
                 return guard.admit(_Batch(batch), [replace(each, opened=first.stop) for each in self._queued])
             rows = min(2 * rows, batch.stop) + (rows == batch.stop)
         return None

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.arrays import Floats
+from ..data.marks import uniform
 from ..storage import Stored
 from .decision import Decision
 from .driver import Driver, Learner, Proposal
@@ -17,12 +18,12 @@ from .frozen import Model
 from .losses import Losses
 from .risks import Risk
 from .stretch import Stretch
-from .units import OPENS, Roles, joined, unit_losses
+from .units import OPENS, Roles, Scale, joined, unit_losses
 from .watch import BLOCK, Alarm, Watch
 
 LONGEST_TAPE = 8192  # rows between looks
 RECENT = 10_000  # gauges for each model
-WEIGHT_DRIFT = 1.5  # the factor by which a weight may exceed its bound, and be cut down to it, before the bound moves
+WEIGHT_JUMP = 1.5  # the factor by which a weight must exceed all before it to void the evidence so far
 
 
 class Feed(Learner[Model]):
@@ -31,13 +32,15 @@ class Feed(Learner[Model]):
     Attributes:
         memory: How many gains a duel may keep one by one, if that is limited.
         urgent: Whether its challengers follow drift or a request, so that none is too soon.
-        risk: The risk in force, which the guard keeps current. So it does `bound`, on the weights.
+        risk: The risk in force, which the guard keeps current. So it does `scale`, for the weights.
+        trains: Whether it has checkpoints, at which the risk may move. If not, that may happen at any look.
     """
 
     memory: int | None = None
     urgent: bool = False
     risk: Risk
-    bound: float = 1.0
+    scale = Scale()
+    trains = False
 
     def stretch(self, start: int, stop: int) -> Stretch:
         """The rows from `start` up to `stop`."""
@@ -47,7 +50,7 @@ class Feed(Learner[Model]):
         """The first row count from this one on that does not cut a unit."""
         raise NotImplementedError
 
-    def hastened(self, rows: int, alarm: Alarm | None) -> bool:
+    def hastened(self, rows: int, alarm: Alarm | None, served: Model) -> bool:
         """Hear of an alarm, or else of a promotion, and say whether to train at once."""
         return False
 
@@ -55,7 +58,7 @@ class Feed(Learner[Model]):
         return ()
 
     def losses(self, model: Model, start: int, stop: int) -> Losses:
-        values = self.stretch(start, stop).losses(model, self.risk, self.bound)
+        values = self.stretch(start, stop).losses(model, self.risk, self.scale)
         return Losses(values, divergence=getattr(model.estimator, "divergence_", None))
 
 
@@ -78,8 +81,6 @@ class Guard(Stored, record="guard"):
         risk: The risk in force.
         judged: The row count of the last look, at which the tape starts.
         scored: The row count at which it ends.
-        bound: The weight that scales a loss by 1.
-        heaviest: The largest weight since the start or the last alarm.
         gauges: Each live model's latest gauges, on rows that it was not trained on.
     """
 
@@ -90,8 +91,7 @@ class Guard(Stored, record="guard"):
     scored: int
     watch: Watch | None = None
     tape: tuple[Scored, ...] = ()
-    bound: float = 1.0
-    heaviest: float = 0.0
+    scale: Scale = field(default_factory=Scale)
     gauges: Mapping[int, Floats] = field(default_factory=dict)
 
     def watching(self) -> "Guard":
@@ -100,18 +100,23 @@ class Guard(Stored, record="guard"):
         watch = Watch(self.driver.served.model, self.driver.served.trained_on, level) if level else None
         return replace(self, driver=replace(self.driver, state=state), watch=watch)
 
-    def weighing(self, weights: Floats | None) -> "Guard":
-        """The guard with its bound on the weights taken from the rows before the start."""
-        bound = 1.0 if weights is None else float(weights.max()) or 1.0
-        return replace(self, bound=bound, heaviest=bound)
+    def advance(self, feed: Feed, rows: int, weights: Floats | None = None, *, lazy: bool = False) -> "Guard":
+        """Score the rows up to this count, and take the decisions that fall due.
 
-    def advance(self, feed: Feed, rows: int, *, lazy: bool = False) -> "Guard":
-        """Score the rows up to this count, and take the decisions that fall due. `lazy` lets a few rows wait."""
+        `weights` are those of the last rows, which are new. `lazy` lets a few rows wait.
+        """
         guard, decisions = self, list[Decision]()
         if not self.driver.rule.open_ended:
             feed.risk = self.risk
             guard = replace(self, driver=self.driver.advance(feed, rows))
-            return guard if lazy or rows == self.scored else replace(guard._score(feed.stretch(self.scored, rows))[0], tape=())
+            return (
+                guard
+                if lazy or rows == self.scored
+                else replace(guard._score(feed.stretch(self.scored, rows))[0], tape=())
+            )
+        record = -1
+        if rows > self.scored and (weights is not None or self.scale.newer != 1):
+            guard, record, lazy = *self._weighed(feed, rows, weights, decisions), False
         while True:
             due = min(guard.driver.due, guard.judged + LONGEST_TAPE)
             stop = rows if due > rows else feed.boundary(max(due, guard.scored))
@@ -119,7 +124,7 @@ class Guard(Stored, record="guard"):
                 return guard._noting(decisions)
             alarm, broken = None, dict[int, str]()
             if stop > guard.scored:
-                guard, alarm, broken = guard._score(feed.stretch(guard.scored, stop))
+                guard, alarm, broken = guard._score(feed.stretch(guard.scored, stop), record)
             if alarm or broken or due <= rows:
                 guard = guard._look(feed, decisions, _Events(alarm, broken))
 
@@ -133,10 +138,30 @@ class Guard(Stored, record="guard"):
     def _noting(self, decisions: list[Decision]) -> "Guard":
         return replace(self, driver=self.driver.noting(decisions)) if decisions else self
 
-    def _score(self, stretch: Stretch) -> tuple["Guard", Alarm | None, dict[int, str]]:
+    def _weighed(self, feed: Feed, rows: int, weights: Floats | None, decisions: list[Decision]) -> tuple["Guard", int]:
+        """Raise the bound to a batch's largest weight. Also return the position of a row that set it, or -1.
+
+        Given that row, the others are independent draws of lighter rows, so it alone is no evidence.
+        """
+        heaviest = 1.0 if weights is None else float(weights.max())
+        before, guard = self.scale, replace(self, scale=self.scale.seeing(heaviest, self.scored))
+        if weights is None or heaviest <= max(before.older, before.newer):
+            return guard, -1
+        if before.newer and heaviest > WEIGHT_JUMP * before.bound and self.driver.rule.waiting(self.driver.state):
+            # A challenger may be worse on just the kind of row that has not come before.
+            guard = guard._look(feed, decisions, _Events(None, {}, reweigh=True))
+        tied = np.flatnonzero(weights == heaviest) + (rows - len(weights))
+        return guard, int(tied[uniform(tied).argmax()])
+
+    def _score(self, stretch: Stretch, record: int = -1) -> tuple["Guard", Alarm | None, dict[int, str]]:
         """Put a stretch on the tape, up to the first alarm in it. Also return why any challenger could not score it."""
         driver, risk, watch, alarm = self.driver, self.risk, self.watch, None
-        served = stretch.outputs(driver.served.model, risk)  # rows that the served model refuses are the batch's fault
+        try:
+            served = stretch.outputs(driver.served.model, risk)
+        except ValueError as error:  # rows that the served model refuses are the batch's fault
+            if "unknown categor" in str(error):
+                error.add_note("Later rows bring new categories: use cvxmono.TableEncoder, or set handle_unknown.")
+            raise
         if watch is not None:
             watch, alarm = _watched(watch, stretch, risk, driver)
             stretch = stretch.part(stretch.start, stretch.boundary(alarm.rows)) if alarm else stretch
@@ -152,21 +177,24 @@ class Guard(Stored, record="guard"):
             if values is not None and (fresh := risk.gauges(values, stretch.targets)) is not None:
                 gauges[serial] = np.append(gauges.get(serial, np.empty(0))[-RECENT:], fresh[-RECENT:])[-RECENT:]
 
-        tape = (*self.tape, Scored(stretch.stop - stretch.start, outputs, stretch.weights, stretch.roles))
-        heaviest = max(self.heaviest, 1.0 if stretch.weights is None else float(stretch.weights.max()))
-        state = stretch.stop, watch, tape, self.bound, heaviest, gauges
-        return Guard(driver, self.wanted, risk, self.judged, *state), alarm, broken
+        weights = self.scale.of(stretch.weights, stretch.stop - stretch.start)
+        if weights is not None and stretch.start <= record < stretch.stop:
+            weights[record - stretch.start] = 0
+        tape = (*self.tape, Scored(stretch.stop - stretch.start, outputs, weights, stretch.roles))
+        return (
+            Guard(driver, self.wanted, risk, self.judged, stretch.stop, watch, tape, self.scale, gauges),
+            alarm,
+            broken,
+        )
 
     def _look(self, feed: Feed, decisions: list[Decision], events: "_Events") -> "Guard":
         """Judge the tape. Then move the risk if it has ceased to suit, and only then let new challengers in."""
         guard, rows, before = self, self.scored, self.driver
-        feed.risk, feed.bound = self.risk, self.bound
+        feed.risk, feed.scale, reweigh = self.risk, self.scale, events.reweigh
         learner, driver = _Replay(self, feed), before
         for serial, note in events.broken.items():
             driver = driver.interrupt(learner, rows, decisions, note, [serial])
         alive = dict(driver.models)
-        # A challenger may be worse on just the rows whose weights were cut down, so it cannot win on such a tape.
-        reweigh = self.heaviest > 0 and not self.bound / 3 <= self.heaviest <= WEIGHT_DRIFT * self.bound
         if not reweigh:
             driver = driver.decide(learner, rows, decisions, train=False, memory=feed.memory)
         promoted = driver.incumbent != before.incumbent
@@ -178,15 +206,14 @@ class Guard(Stored, record="guard"):
             guard, driver = guard._ring(driver, events.alarm, decisions)
         elif guard.watch and guard.watch.outgrown(driver.served):
             guard = replace(guard, watch=guard.watch.handed_to(driver.served))
-        if (events.alarm or promoted) and feed.hastened(rows, events.alarm):
+        if (events.alarm or promoted) and feed.hastened(rows, events.alarm, driver.served.model):
             driver = replace(driver, checkpoint=rows)
 
-        renewing = rows >= driver.checkpoint or events.alarm or entering or events.entering
+        renewing = rows >= driver.checkpoint or events.alarm or entering or events.entering or not feed.trains
         wanted, risk = events.risks or (self.wanted, self.risk)
         gauges = {} if events.risks else guard.gauges
         if renewing and driver.incumbent in gauges:
             risk = wanted.followed(risk, gauges[driver.incumbent])
-        bound = self.heaviest if reweigh else self.bound
         if risk is not self.risk or reweigh:
             trains = rows >= driver.checkpoint
             entering += [
@@ -195,17 +222,15 @@ class Guard(Stored, record="guard"):
                 if serial != driver.incumbent and (each.guest or not trains)
             ]
             driver = driver.interrupt(learner, rows, decisions, "the guarded risk changed")
-            note = risk.terms + f", weights up to {bound:.6g}" * (bound != 1)
+            note = risk.terms + f", weights up to {self.scale.bound:.6g}" * (self.scale.bound != 1)
             decisions.append(Decision(driver.proposed, "rescaled", note=note, rows=rows, trained_on=0, risk=risk))
-            feed.risk, feed.bound = risk, bound
+            feed.risk = risk
 
         entering = [*(replace(each, opened=rows, transformed=True) for each in entering), *events.entering]
         if entering or rows >= driver.checkpoint:
             driver = driver.decide(learner, rows, decisions, entering, memory=feed.memory, urgent=feed.urgent)
-        elif reweigh:
-            driver = driver.decide(learner, rows, decisions, train=False)
         gauges = {serial: values for serial, values in gauges.items() if serial in driver.models}
-        return Guard(driver, wanted, risk, rows, rows, guard.watch, (), bound, guard.heaviest, gauges)
+        return Guard(driver, wanted, risk, rows, rows, guard.watch, (), self.scale, gauges)
 
     def _ring(self, driver: Driver[Model], alarm: Alarm, decisions: list[Decision]) -> tuple["Guard", Driver[Model]]:
         assert self.watch is not None
@@ -215,7 +240,7 @@ class Guard(Stored, record="guard"):
         state, level = driver.rule.watched(driver.state, True)
         gauges = {serial: values[-max(rows - alarm.change, 200) :] for serial, values in self.gauges.items()}
         watch = Watch(driver.served.model, 0, level)
-        return replace(self, watch=watch, gauges=gauges, heaviest=0.0), replace(driver, state=state)
+        return replace(self, watch=watch, gauges=gauges), replace(driver, state=state)
 
 
 class _Events(NamedTuple):
@@ -223,6 +248,7 @@ class _Events(NamedTuple):
     broken: Mapping[int, str]
     entering: Sequence[Proposal[Model]] = ()
     risks: tuple[Risk, Risk] | None = None
+    reweigh: bool = False
 
 
 class _Replay(Learner[Model]):
@@ -248,7 +274,7 @@ class _Replay(Learner[Model]):
         if any(part is None for part in parts):  # it then loses all that it can, which only lowers its evidence
             return Losses(np.ones_like(self.losses(guard.driver.served.model, start, stop).values))
         outputs = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        return Losses(unit_losses(guard.risk, outputs, self.weights, self.roles, guard.bound))
+        return Losses(unit_losses(guard.risk, outputs, self.weights, self.roles))
 
 
 def _watched(watch: Watch, stretch: Stretch, risk: Risk, driver: Driver[Model]) -> tuple[Watch, Alarm | None]:

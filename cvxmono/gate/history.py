@@ -139,7 +139,8 @@ class History(Displayed, tuple[Decision, ...]):
 
     def _trimmed(self, length: int) -> "History":
         head = next(index for index, each in enumerate(self) if each.verdict == "started") + 1
-        cut = next((index for index in range(len(self) - length, len(self)) if self[index].verdict == "alarm"), 0)
+        alarms = [index for index, each in enumerate(self) if each.verdict == "alarm"]
+        cut = min(alarms, key=lambda index: abs(len(self) - length - index), default=0)
         if cut <= head + 1 or not getattr(self[head - 1].rule, "refund", False):
             return self
         # The ledger's audit needs the number of duels that had closed, which goes in `trained_on`.
@@ -171,6 +172,11 @@ class History(Displayed, tuple[Decision, ...]):
                 raise CertificateError(f"{where} is out of order.")
             if (decision.rule is not None) != (decision.verdict == "started") and decision.seal is not None:
                 raise CertificateError(f"{where} must name the rule if it starts the run, and only then.")
+            if decision.verdict not in ("promoted", "rejected") and (decision.certificate, decision.receipt) != (
+                None,
+                None,
+            ):
+                raise CertificateError(f"{where} judged no challenger, but has a certificate.")
             judged = decision.evidence is not None and decision.threshold is not None
             if decision.verdict == "promoted" and judged and not decision.evidence >= decision.threshold:  # type: ignore[operator]
                 raise CertificateError(f"{where} is a promotion, but its evidence is short of its threshold.")

@@ -29,6 +29,8 @@ def audit_ledger(decisions: Sequence[Any], delta: float, refund: bool) -> list[s
         elif decision.verdict == "promoted" or (decision.verdict == "rejected" and decision.threshold != math.inf):
             _check_duel(decision, delta)
             closed.append(decision)
+        elif decision.certificate is not None or decision.receipt is not None:
+            raise CertificateError(f"The decision at {decision.rows} rows had no duel, but has a record of one.")
     if len({decision.challenger for decision in closed}) < len(closed):
         raise CertificateError("A duel was closed twice.")
 

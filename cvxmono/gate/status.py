@@ -167,4 +167,4 @@ def _reason(guard: Guard, live: Sequence[Duel], duels: Sequence[DuelStatus], nee
 
 def _uneven(guard: Guard) -> bool:
     weights = [each.weights for each in guard.tape if each.weights is not None]
-    return bool(weights) and bool(np.concatenate(weights).mean() < guard.bound / 20)
+    return bool(weights) and bool(np.concatenate(weights).mean() < 1 / 20)

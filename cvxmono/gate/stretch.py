@@ -8,7 +8,7 @@ import numpy as np
 from ..data.arrays import Floats, Indices
 from .frozen import Model
 from .risks import Risk
-from .units import Roles, boundary, unit_losses
+from .units import Roles, Scale, boundary, unit_losses
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +57,9 @@ class Stretch:
             self._known[key] = risk.outputs(_Once(self, model), self.X, self.y), risk
         return self._known[key][0][self.picks]
 
-    def losses(self, model: Model, risk: Risk, bound: float) -> Floats:
-        """The loss of each unit, for weights up to `bound`."""
-        return unit_losses(risk, self.outputs(model, risk), self.weights, self.roles, bound)
+    def losses(self, model: Model, risk: Risk, scale: Scale) -> Floats:
+        """The loss of each unit."""
+        return unit_losses(risk, self.outputs(model, risk), scale.of(self.weights, len(self.targets)), self.roles)
 
     def errors(self, model: Model, risk: Risk) -> Floats:
         """The signed error of each row and its size, which a change of the stream is likely to move."""

@@ -3,6 +3,7 @@
 Each row has a role. It opens a unit, joins the unit of the row before, or is no evidence at all.
 """
 
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,10 +12,12 @@ from numpy.typing import NDArray
 from ..data.arrays import Floats, Indices, as_floats
 from ..data.marks import Keys, Marks, scrambled
 from ..errors import InputError
+from ..storage import Stored
 from .risks import Risk
 
 Roles: TypeAlias = NDArray[np.int8]
 OPENS, JOINS, IDLE = 1, 0, -1
+SHORTEST_PERIOD = 20_000  # rows
 
 
 def as_weights(sample_weight: Any, rows: int) -> Floats | None:
@@ -25,6 +28,37 @@ def as_weights(sample_weight: Any, rows: int) -> Floats | None:
     if len(weights) != rows or weights.min() < 0:
         raise InputError(f"sample_weight must hold a number of at least 0 for each of the {rows} rows.")
     return weights
+
+
+@dataclass(frozen=True)
+class Scale(Stored, record="scale"):
+    """The largest recent weight, which scales a loss by 1. One huge weight must not slow every duel for ever.
+
+    Attributes:
+        older: The largest weight of the last period, and `newer` of this one. Each is as long as all before it.
+        since: The row count at which this period began.
+    """
+
+    older: float = 0.0
+    newer: float = 0.0
+    since: int = 0
+
+    @property
+    def bound(self) -> float:
+        """The largest weight of both periods, or 1 before any."""
+        return max(self.older, self.newer) or 1.0
+
+    def seeing(self, weight: float, rows: int) -> "Scale":
+        """The scale for a batch that starts at this row count, and has this largest weight."""
+        if rows > 2 * self.since + SHORTEST_PERIOD:
+            return Scale(self.newer, weight, rows)
+        return self if weight <= self.newer else Scale(self.older, weight, self.since)
+
+    def of(self, weights: Floats | None, rows: int) -> Floats | None:
+        """Weights over the bound. Those of earlier periods may exceed it, and are cut down."""
+        if weights is None and self.bound == 1:
+            return None
+        return np.minimum(np.ones(rows) if weights is None else weights, self.bound) / self.bound
 
 
 def by_group(keys: Keys, seen: Marks, shuffle: Any = None) -> tuple[Indices, Roles, Marks]:
@@ -48,10 +82,8 @@ def boundary(roles: Roles | None, offset: int) -> int:
     return offset + int(np.argmax(np.append(roles[offset:], OPENS) != JOINS))
 
 
-def unit_losses(risk: Risk, outputs: Floats, weights: Floats | None, roles: Roles | None, bound: float) -> Floats:
-    """A loss in [0, 1] for each unit: the mean over its rows of `min(weight, bound) / bound * loss`."""
-    if weights is not None or bound > 1:
-        weights = np.minimum(np.ones(len(outputs)) if weights is None else weights, bound) / bound
+def unit_losses(risk: Risk, outputs: Floats, weights: Floats | None, roles: Roles | None) -> Floats:
+    """A loss in [0, 1] for each unit: the mean over its rows of weight times loss, for weights of at most 1."""
     if roles is None:
         return risk.units(outputs, weights)
     active = roles != IDLE

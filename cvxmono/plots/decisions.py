@@ -64,7 +64,10 @@ class DecisionDisplay(Display):
                 rows, path = np.transpose([(mark.opened, 1.0), *mark.path[:-1], (mark.closed, mark.evidence)])
                 ax.plot(rows, np.clip(path, 1e-12, 1e12), color=style["color"], linewidth=0.7, alpha=0.6)
         events: list[int] = []
-        for verdict, name, colour, dashes in ("alarm", "Drift alarm", RED, "--"), ("rescaled", "Risk rescaled", GREY, ":"):
+        for verdict, name, colour, dashes in (
+            ("alarm", "Drift alarm", RED, "--"),
+            ("rescaled", "Risk rescaled", GREY, ":"),
+        ):
             if found := [decision.rows for decision in self.history if decision.verdict == verdict]:
                 lines = ax.vlines(found, 0, 1, colour, dashes, linewidth=0.8, transform=ax.get_xaxis_transform())
                 entries.append((lines, name))

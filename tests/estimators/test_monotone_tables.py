@@ -103,7 +103,7 @@ def test_awkward_tables_get_a_message_with_the_remedy(csv):
         with pytest.raises(cm.InputError, match="TableEncoder"):
             cm.MonotoneClassifier().fit(X[columns], y)
     strict = cm.MonotoneClassifier(make_pipeline(OneHotEncoder(), LogisticRegression())).fit(X[["shop"]], y)
-    with pytest.raises(ValueError, match="unknown categories"):
+    with pytest.raises(ValueError, match="set handle_unknown"):
         strict.partial_fit(pd.DataFrame({"shop": ["new"]}), ["yes"])
 
     model = guarded().partial_fit(X[:60], y[:60])

@@ -31,11 +31,15 @@ def excess(model, refit, X, y):
 def test_a_change_after_a_long_calm_rings_and_the_model_recovers_within_hundreds_of_rows(way):
     X, y = turning(2.2 * (np.arange(23_000) >= 20_000), 0)
     model = cm.MonotoneClassifier()
-    model.fit(X[:20_000], y[:20_000]) if way == "fit" else feed(model, X[:20_000], y[:20_000], 500 if way == "batches" else 20_000)
+    model.fit(X[:20_000], y[:20_000]) if way == "fit" else feed(
+        model, X[:20_000], y[:20_000], 500 if way == "batches" else 20_000
+    )
     assert not model.history_.alarms
     feed(model, X[:20_500], y[:20_500], 50, start=20_000)
     (alarm,), status = model.history_.alarms, model.status()
-    assert alarm.rows < 20_200 and abs(alarm.change - 20_000) <= 40 and (status.alarms, status.change) == (1, alarm.change)
+    assert (
+        alarm.rows < 20_200 and abs(alarm.change - 20_000) <= 40 and (status.alarms, status.change) == (1, alarm.change)
+    )
     assert model.score(X[21_000:], y[21_000:]) > 0.8 and model.verify().fits
 
 
@@ -47,7 +51,9 @@ def test_the_model_follows_a_steady_turn_and_the_plot_shows_alarms_and_real_path
     ax = cm.plots.DecisionDisplay.from_estimator(model, ax=Figure().subplots()).ax_
     assert [line[0, 0] for line in ax.collections[0].get_segments()] == [each.rows for each in model.history_.alarms]
     longest = max(model.history_.promotions, key=lambda each: len(each.path))
-    assert len(longest.path) > 3 and [[longest.opened, 1], *map(list, longest.path)] in [each.get_xydata().tolist() for each in ax.lines]
+    assert len(longest.path) > 3 and [[longest.opened, 1], *map(list, longest.path)] in [
+        each.get_xydata().tolist() for each in ax.lines
+    ]
 
 
 def test_a_series_whose_level_and_noise_grow_is_followed():
@@ -84,7 +90,9 @@ def test_a_rare_class_ends_near_the_refit(seed):
     assert served < 1.04 * refit and not models[0].history_.rescalings
 
 
-@pytest.mark.parametrize("base", [LogisticRegression(class_weight="balanced"), LinearSVC(class_weight={1: 60})], ids=repr)
+@pytest.mark.parametrize(
+    "base", [LogisticRegression(class_weight="balanced"), LinearSVC(class_weight={1: 60})], ids=repr
+)
 def test_the_risk_follows_the_estimators_class_weights(base):
     (X, y), (fresh, labels) = rare(24_000, 0.016, 0), rare(50_000, 0.016, 99)
     model = cm.MonotoneClassifier(base).fit(X, y)
@@ -102,7 +110,10 @@ def test_an_accurate_regression_ends_near_the_refit(noise):
 
 def test_a_skewed_target_ends_near_the_refit():
     fresh, samples = skewed(200_000, 99), [skewed(20_000, seed) for seed in range(5)]
-    assert np.median([excess(cm.MonotoneRegressor().fit(*s), cm.RobustRegressor().fit(*s), *fresh) for s in samples]) < 0.02
+    assert (
+        np.median([excess(cm.MonotoneRegressor().fit(*s), cm.RobustRegressor().fit(*s), *fresh) for s in samples])
+        < 0.02
+    )
 
 
 def test_hopeless_early_challengers_leave_a_budget_for_later_ones():
@@ -130,7 +141,12 @@ def test_a_pipeline_that_needs_many_rows_starts_when_it_has_them():
 
     texts = [f"w{2 * rng.integers(10) + label} x{rng.integers(30)}" for label in y]
     for size in 10, 3000:
-        model = feed(cm.MonotoneClassifier(make_pipeline(TfidfVectorizer(min_df=20), LogisticRegression())), texts[:1500], y[:1500], size)
+        model = feed(
+            cm.MonotoneClassifier(make_pipeline(TfidfVectorizer(min_df=20), LogisticRegression())),
+            texts[:1500],
+            y[:1500],
+            size,
+        )
         assert model.score(texts, y) > 0.95
     assert model.fit(texts, y).score(texts, y) > 0.95
 
@@ -166,5 +182,7 @@ def test_another_estimator_in_mid_stream_works_or_is_refused_before_anything_cha
 def test_no_row_is_lost_between_threads():
     (X, y), model = linear(6000, 1.0, 0, columns=3), cm.MonotoneRegressor()
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda start: model.partial_fit(X[start : start + 20], y[start : start + 20]), range(0, 6000, 20)))
+        list(
+            pool.map(lambda start: model.partial_fit(X[start : start + 20], y[start : start + 20]), range(0, 6000, 20))
+        )
     assert np.array_equal(np.sort(model.rows_seen()[1]), np.sort(y))

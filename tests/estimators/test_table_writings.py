@@ -205,3 +205,16 @@ def test_the_encoders_settings_hold_for_batches_that_follow_a_typed_one():
     model = cm.MonotoneRegressor(make_pipeline(encoder, cm.RobustRegressor()))
     row = model.partial_fit(first, [0, 1]).partial_fit(later, [1]).rows_seen()[0].iloc[-1]
     assert row[:3].tolist() == ["2A", 1.234, pd.Timestamp("2024-02-01")] and np.isnan(row["n"])
+
+
+def test_a_window_of_recent_rows_keeps_the_order_of_day_and_month():
+    rng = np.random.default_rng(0)
+    days = pd.date_range("2024-01-20", periods=24 * 22, freq="h")
+    X, y = pd.DataFrame({"day": days, "x": rng.normal(size=len(days))}), rng.normal(size=len(days))
+    models = [
+        cm.MonotoneRegressor(make_pipeline(cm.TableEncoder(), cm.RobustRegressor()), start=50, window=100) for _ in "ab"
+    ]
+    for model, rows in zip(models, (X, X.assign(day=days.strftime("%d/%m/%Y %H:%M"))), strict=True):
+        model.partial_fit(rows[:300], (y + 3 * X.x)[:300]).partial_fit(rows[300:], (y - 3 * X.x)[300:])
+    assert [decision.verdict for decision in models[1].history_] == [each.verdict for each in models[0].history_]
+    np.testing.assert_allclose(models[1].predict(X), models[0].predict(X))

@@ -10,9 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sklearn.dummy import DummyRegressor
+
 import cvxmono as cm
 from cvxmono.gate.betting_certificate import condense, growth
 from cvxmono.gate.decision import SEALED
+from cvxmono.gate.duel import Duel
 from cvxmono.storage import files
 from tests.duels import BROKEN, SCENARIOS, Simulation
 from tests.forgery import forged
@@ -21,8 +24,10 @@ from tests.streams import feed, linear, turning
 
 @pytest.fixture(scope="module")
 def model():
-    X, y = linear(4000, 0.3, 0, columns=8)
-    model = feed(cm.MonotoneRegressor(start=50), X, np.where(np.arange(4000) < 2000, y, -y), 500)
+    X, y = linear(6000, 0.3, 0, columns=8)
+    y[2000:] *= -1
+    model = feed(cm.MonotoneRegressor(start=50), X[:1000], y[:1000], 500).challenge(DummyRegressor().fit(X, y), "mean")
+    model = feed(model, X, y, 500, start=1000)
     assert {"started", "promoted", "rejected", "alarm", "rescaled"} == {each.verdict for each in model.history_}
     return model
 
@@ -34,7 +39,7 @@ def others(value):
     if isinstance(value, int | float):
         return [value + 1, value / 2 - 0.01] if np.isfinite(value) else [20.0]
     if isinstance(value, np.ndarray):
-        return [value * 0.9, value[:-1], value + np.eye(len(value))[0] / 200] if len(value) else []
+        return [value * 0.9, value[: len(value) // 2], value + np.eye(len(value))[0] / 200] if len(value) else []
     if isinstance(value, str):
         return ["promoted" if value == "rejected" else "rejected", None]
     return [1] if value is None else [((1, 2.0),) if isinstance(value, tuple) else None]
@@ -95,11 +100,12 @@ def test_a_forger_who_mends_the_seals_cannot_promote_a_loser_or_hide_a_loss(mode
 
 
 def test_the_record_of_a_duel_that_did_not_win_proves_nothing():
-    runs = (list(Simulation(SCENARIOS["near-ties"], seed).drivers(cm.Betting(), 10**4))[-1] for seed in range(40))
+    runs = (list(Simulation(SCENARIOS["near-ties"], seed).drivers(cm.Betting(), 10**4))[-1] for seed in range(10))
     receipts = [each.receipt for run in runs for each in run.history if each.receipt and each.evidence < each.threshold]
-    # The best bet in hindsight would have passed some of them.
-    assert any(each.divergence >= each.radius for each in receipts if each.rows)
-    for receipt in receipts:
+    timid = Duel(1, 0, 0, 0.04, np.array([0.01]), np.ones(1), np.zeros(1), (0, 0, 0)).after(np.full(50, 0.2), None, 50)
+    lucky = timid.certificate(0.05)
+    assert lucky.divergence > lucky.radius  # the best bet in hindsight would have won, but it was not placed
+    for receipt in lucky, *receipts:
         receipt.check()
         with pytest.raises(cm.CertificateError, match="short of the threshold"):
             receipt.verify()

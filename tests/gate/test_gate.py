@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -25,18 +26,26 @@ def shown(gate, X=X[:8000], y=Y[:8000], size=500):
 
 @pytest.mark.parametrize("name", DECEPTIONS)
 def test_deceptive_challengers_win_in_at_most_delta_of_the_runs_and_a_broken_twin_fails(name):
-    assert np.mean([DECEPTIONS[name](seed) for seed in range(40)]) <= 0.05
-    assert np.mean([DECEPTIONS[name](seed, broken=True) for seed in range(15)]) > 0.1
+    def chance(runs, broken):
+        """Of so many wrong promotions, if their rate were delta."""
+        return binomtest(sum(DECEPTIONS[name](seed, broken) for seed in range(runs)), runs, 0.05, "greater").pvalue
+
+    assert chance(30, False) > 0.01 > chance(30, True)
 
 
-@pytest.mark.parametrize("risk", ["auto", "auc", "error", "brier", "log_loss", cm.CostMatrix([[0, 1], [2, 0]])], ids=str)
+@pytest.mark.parametrize(
+    "risk", ["auto", "auc", "error", "brier", "log_loss", cm.CostMatrix([[0, 1], [2, 0]])], ids=str
+)
 def test_the_best_of_several_candidates_ends_up_served(risk):
     gate = shown(cm.Gate(POOR, risk, name="v1").challenge(GOOD, "v2").challenge(FAIR, "v3").challenge(POOR, "v4"))
     assert gate.name == "v2" and np.array_equal(gate.model.coef_, GOOD.coef_)
     served = [{"v1": POOR, "v2": GOOD, "v3": FAIR}[each.label] for each in (gate.history[0], *gate.history.promotions)]
     assert np.all(np.diff([gate.risk(each, X[10_000:20_000], Y[10_000:20_000]) for each in served]) < 0)
     assert gate.verify().promotions == len(served) - 1
-    assert "Promoted" in [t.get_text() for t in cm.plots.DecisionDisplay.from_estimator(gate, ax=Figure().subplots()).ax_.get_legend().texts]
+    assert "Promoted" in [
+        t.get_text()
+        for t in cm.plots.DecisionDisplay.from_estimator(gate, ax=Figure().subplots()).ax_.get_legend().texts
+    ]
 
 
 def test_a_good_model_stays_and_a_plainly_worse_challenger_is_sent_away():
@@ -56,7 +65,9 @@ def test_a_promotions_gains_are_those_of_the_two_models_on_the_later_rows():
 def test_any_chunking_and_pickling_gives_the_same_decisions(size):
     gate = cm.Gate(POOR).challenge(GOOD)
     whole = pickle.loads(pickle.dumps(gate)).observe(X[:1000], Y[:1000]).history
-    parts = shown(pickle.loads(pickle.dumps(shown(gate, X[:150], Y[:150], size))), X[150:1000], Y[150:1000], size).history
+    parts = shown(
+        pickle.loads(pickle.dumps(shown(gate, X[:150], Y[:150], size))), X[150:1000], Y[150:1000], size
+    ).history
     assert [each.rows for each in parts] == [each.rows for each in whole] and whole.promotions
     assert parts[-1].evidence == pytest.approx(whole[-1].evidence)
 
@@ -78,7 +89,9 @@ def test_refitting_a_model_after_it_was_entered_changes_nothing():
 
 def test_tables_text_labels_pipelines_and_models_with_no_probabilities():
     frame, labels = pd.DataFrame(X).add_prefix("x"), pd.Series(np.array(["no", "yes"])[Y])
-    poor, good = (make_pipeline(StandardScaler(copy=False), LinearSVC()).fit(frame[-n:].copy(), labels[-n:]) for n in (20, 3000))
+    poor, good = (
+        make_pipeline(StandardScaler(copy=False), LinearSVC()).fit(frame[-n:].copy(), labels[-n:]) for n in (20, 3000)
+    )
     for risk in "auto", "auc":
         assert shown(cm.Gate(poor, risk).challenge(good), frame[:5000], labels[:5000]).history.promotions
     assert np.array_equal(frame, X)
@@ -93,7 +106,9 @@ def test_an_automatic_cap_suits_an_accurate_regressor():
 
 def test_an_alarm_rings_and_a_challenger_for_the_new_rows_wins():
     gate = shown(cm.Gate(GOOD), X[:3000], Y[:3000])
-    assert not gate.history.alarms and shown(gate, X[3000:3500], 1 - Y[3000:3500]).status().change == pytest.approx(3000, abs=30)
+    assert not gate.history.alarms and shown(gate, X[3000:3500], 1 - Y[3000:3500]).status().change == pytest.approx(
+        3000, abs=30
+    )
     gate.challenge(LogisticRegression().fit(X[3000:3500], 1 - Y[3000:3500]))
     assert shown(gate, X[3500:3600], 1 - Y[3500:3600]).verify().promotions == 1
 

@@ -14,12 +14,14 @@ from .. import intake
 from ..robust.base import RobustModel
 
 
-def fit_copy(base: Any, X: Any, y: Any, ball: Any, **given: Any) -> Any:
+def fit_copy(base: Any, X: Any, y: Any, ball: Any, earlier: Any = None, **given: Any) -> Any:
     """A fitted copy of `base`. `given` may hold `sample_weight` and `groups`."""
     if ball is not None:
         raise InputError(f"The rule needs challengers that are trained over {ball}, which takes declared bounds.")
     # Cloning takes a tenth of a small fit, and one of ours that was never fitted needs none.
-    model = copy(base) if isinstance(base, RobustModel) and not hasattr(base, "coef_") else intake.unfitted(base)
+    model = (
+        copy(base) if isinstance(base, RobustModel) and not hasattr(base, "coef_") else intake.unfitted(base, earlier)
+    )
     if not given:
         model.fit(X, y)
     elif get_config()["enable_metadata_routing"] and (asked := get_routing_for_object(model).consumes("fit", given)):

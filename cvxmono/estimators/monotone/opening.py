@@ -17,7 +17,7 @@ from ...gate.guard import Guard
 from ...gate.risks import Risk
 from ...gate.rule import NOBODY
 from ...gate.stretch import Stretch
-from ...gate.units import OPENS
+from ...gate.units import OPENS, Scale
 from ...storage import Stored
 from .store import Block
 from .trainer import Trainer
@@ -120,7 +120,8 @@ def _started(trainer: Trainer, held: Block, rows: int, risk: Risk, whole: bool) 
     # An incumbent was not trained on these rows, so a challenger that is has something to show at once.
     checkpoint = rows if first.guest else plan.schedule(rows)
     driver = Driver.begin(plan.rule, first, checkpoint, plan.schedule, before=failures, risk=risk)
-    guard = Guard(driver, plan.risk, risk, rows, rows).weighing(block.weights).watching()
+    scale = Scale(newer=1.0 if block.weights is None else float(block.weights.max()))
+    guard = Guard(driver, plan.risk, risk, rows, rows, scale=scale).watching()
     if first.guest:
         seen = trainer.stretch(block.start, rows)
         gauges = risk.gauges(seen.outputs(first.model, risk), seen.y)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.ndimage import median_filter
 from scipy.stats import hypergeom
 
 from ...data import containers
@@ -21,6 +22,7 @@ from .store import Block, RowStore
 FALSE_OVERLAP = 1e-9  # about the chance that the test takes an independent batch for an overlap
 FEWEST_REPEATS = 5  # fewer could not pass that test, so smaller batches are spared it
 DISTINCT_ROWS = 20  # from which a whole batch cannot come again by chance
+NEIGHBOURS = 21
 WINDOWS_REMEMBERED = 10
 
 
@@ -151,14 +153,12 @@ def _by_content(contents: Keys, memory: Memory) -> tuple[Mask, Memory]:
     if matches < FEWEST_REPEATS or not _overlaps(matches, len(contents), marks):
         return np.zeros(len(contents), bool), memory
 
-    # A row with no twin shows whether its part of the stream came again. A row with twins follows its neighbour.
+    # A row with no twin shows whether its part of the stream came again. A row with twins follows those around it.
     earlier = np.concatenate([run.keys for run in marks.runs])
     _, member, counts = np.unique(earlier, return_inverse=True, return_counts=True)
-    lone = np.flatnonzero(counts[member] == 1)
-    if len(lone):
-        earlier = earlier[
-            np.isin(earlier[lone], contents)[(np.searchsorted(lone, np.arange(len(earlier)), "right") - 1).clip(0)]
-        ]
+    if (lone := counts[member] == 1).any():
+        again = median_filter(np.isin(earlier[lone], contents).astype(np.int8), NEIGHBOURS, mode="mirror") > 0
+        earlier = earlier[lone | again[(lone.cumsum() - 1).clip(0)]]
     order = np.argsort(contents, kind="stable")
     repeated, ordered = np.empty(len(contents), bool), contents[order]
     occurrence = np.arange(len(order)) - np.searchsorted(ordered, ordered)

@@ -91,7 +91,8 @@ class Stream(Stored, record="stream", version=2):
                 if self.opaque and isinstance(state.driver.served.model.estimator, DummyClassifier | DummyRegressor):
                     trainer.rehearse(batch)  # a constant takes any row, and so shows nothing
                 # Rows that could fail a later look are scored now, while their batch can still be refused.
-                state = state.advance(trainer, count, lazy=not self.opaque and state.risk.total)
+                weights = batch.weights if batch.weights is None else batch.weights[batch.offset(state.scored) :]
+                state = state.advance(trainer, count, weights, lazy=not self.opaque and state.risk.total)
             if bar is not None:
                 bar.update(count - bar.n)
         return stream._after(trainer, state).within(plan.window, len(batch.y))

@@ -34,6 +34,8 @@ SOUND_ROWS = 300  # that go into each of them
 class Trainer(Feed):
     """Attributes are those of the `Stream`, of which the trainer changes `windows`, `refused` and `sound`."""
 
+    trains = True
+
     def __init__(self, stream: Any, plan: Plan, bar: Any = None) -> None:
         self.rows: RowStore = stream.rows
         self.classes: NDArray[Any] | None = stream.classes
@@ -42,6 +44,8 @@ class Trainer(Feed):
         self.sound: int = stream.sound
         self.opaque, self.names, self.plan, self.bar = stream.opaque, stream.names, plan, bar
         self.specimen = stream.form if stream.opaque and isinstance(stream.form, Specimen) else None
+        # The latest model. One that trains on recent rows alone reads the columns as this did.
+        self.earlier = stream.guard.driver.served.model.estimator if stream.opaque and stream.guard else None
         self.memory, self.urgent, self.notices = plan.window, stream.windows is not None, list[str]()
 
     def stretch(self, start: int, stop: int) -> Stretch:
@@ -64,9 +68,9 @@ class Trainer(Feed):
         losses = super().losses(model, start, stop)
         return replace(losses, divergence=self.plan.divergence(model.estimator)) if self.plan.divergence else losses
 
-    def hastened(self, rows: int, alarm: Alarm | None) -> bool:
+    def hastened(self, rows: int, alarm: Alarm | None, served: Model) -> bool:
         if alarm is not None:
-            self.windows = replace(self.windows or Windows(0, rows, rows), change=alarm.change)
+            self.windows = replace(self.windows or Windows.first(rows, served), change=alarm.change)
         if self.windows is None:
             return False
         self.windows, self.urgent = replace(self.windows, stirred=rows), True
@@ -91,6 +95,7 @@ class Trainer(Feed):
     def fit(self, block: Block, rows: int, ball: Any = None, *, first: bool = False) -> Proposal[Model]:
         """Train on some rows, and freeze the model at the row count `rows`."""
         given = {"sample_weight": block.weights, "groups": block.groups}
+        given["earlier"] = self.earlier if block.start else None
         own = block.copy() if self.opaque else block  # a wrapped estimator may change its rows
         if first and self.plan.first is not None:
             estimator = self.plan.first(own.X, own.y)
@@ -100,6 +105,7 @@ class Trainer(Feed):
             model = Model(estimator, self.classes, names=self.names, bare=True)
         else:
             model = Model(estimator, self.classes, containers.specimen(block.X))
+        self.earlier = estimator if self.opaque and rows else self.earlier
         last = final_step(estimator)
         plain = last is estimator and not hasattr(estimator, "design") and self.rows.whole and block.at is None
         return Proposal(model, len(block.y), getattr(last, "certificate_", None), None, not plain, opened=rows)

@@ -54,6 +54,13 @@ class Windows(Stored, record="windows"):
     credit: float = MOST_CREDIT
     rungs: tuple[Rung, ...] = tuple(map(Rung, SPANS))
 
+    @classmethod
+    def first(cls, rows: int, served: Model) -> "Windows":
+        """At the first alarm, when the served model stands for all rows."""
+        return cls(
+            0, rows, rows, rungs=tuple(Rung(span, served, rows // 2) if span == ALL else Rung(span) for span in SPANS)
+        )
+
     def can_hurry(self, rows: int) -> bool:
         """Whether there is credit for a checkpoint out of turn."""
         return self._credit(rows) >= SPARE_CREDIT
@@ -79,14 +86,15 @@ class Windows(Stored, record="windows"):
 
         def staleness(span: int) -> float:
             known = rungs[span].model is not None and (span != SINCE or rungs[span].fitted > self.change)
-            return (rows - rungs[span].fitted) / (rows - starts[span]) if known else 4.0 if span == SINCE else 3.0
+            return (rows - rungs[span].fitted) / (rows - starts[span]) if known else 1.0
 
-        credit, challenger, failure = self._credit(rows), None, SolverError("No window has rows.")
+        credit, reserve, challenger, failure = self._credit(rows), 0.0, None, SolverError("No window has rows.")
         waiting = sorted(starts, key=lambda span: (rungs[span].regret, span))
         while waiting:
             span = waiting.pop(0)
             start, cost = starts[span], 1 + (rows - starts[span]) / DEAR_ROWS
-            if rungs[span].fitted == rows or (challenger and (staleness(span) < 0.5 or credit < min(cost, SPARE_CREDIT))):
+            affordable = credit - reserve >= min(cost, SPARE_CREDIT)
+            if rungs[span].fitted == rows or (challenger and not (affordable and staleness(span) >= 0.5)):
                 continue
             credit -= cost
             try:
@@ -96,7 +104,8 @@ class Windows(Stored, record="windows"):
                 continue
             rungs |= {k: replace(rungs[k], model=found.model, fitted=rows) for k in starts if starts[k] == start}
             if challenger is None:
-                challenger = found
+                # While a winning window is short, each refit of it gains much, so it has the first call on credit.
+                challenger, reserve = found, MOST_CREDIT / 2 * (found.trained_on < USUAL_GAP)
                 waiting.sort(key=lambda span: rungs[span].fitted)
         if challenger is None:
             raise failure

@@ -128,7 +128,9 @@ class ProperScore(_ClassRisk):
             counts = np.array(
                 [count * weight for count, (_, weight) in zip(counts, weighted.class_weight, strict=True)]
             )
-        return replace(weighted, floor=self.floor or float(FLOOR_SHARE * sure * counts[counts > 0].min() / counts.sum()))
+        return replace(
+            weighted, floor=self.floor or float(FLOOR_SHARE * sure * counts[counts > 0].min() / counts.sum())
+        )
 
     def _plain(self, model: Any, X: Any, y: Any) -> Floats:
         (chances, truth), floor = _forecast(model, X, y), _floor(self)

@@ -13,7 +13,6 @@ from .base import Risk
 
 VARIED_TARGETS = 20  # a cap taken from a nearly constant target would be so low that every model hits it
 FEWEST_GAUGES = 50
-CUT_SHARE = 0.25  # of the total error, that an automatic cap may cut off
 CAP_DRIFT = 2.5  # the factor by which an automatic cap must be off before it is set anew
 
 
@@ -55,12 +54,7 @@ class _CappedError(Risk):
         if self._cap is not None or len(gauges) < FEWEST_GAUGES:
             return current
         # One wild target must not set the cap, so the largest errors count as the third largest.
-        errors = np.sort(gauges)
-        errors[-2:] = errors[-3]
-        # On a skewed target a few rows set the mean, and a cap that cut them off would favour low predictions.
-        beyond = errors[::-1].cumsum() - errors[::-1] * np.arange(1, len(errors) + 1)
-        tail = errors[-np.searchsorted(beyond, CUT_SHARE * errors.sum(), "right")]
-        wanted = float(max(self.reach * errors.mean(), tail))
+        wanted = self.reach * float(np.minimum(gauges, np.partition(gauges, -3)[-3]).mean())
         near = current.scale / CAP_DRIFT < wanted < current.scale * CAP_DRIFT
         idle = wanted > current.scale and np.count_nonzero(gauges > current.scale) < 3
         return current if near or idle or not 0 < wanted < np.inf else self._with(wanted)
