@@ -125,7 +125,7 @@ class Standardised(Design):
     def of_block(self, X: Matrix, dtype: Any = float) -> Matrix:
         if self.table.is_sparse:
             X = centred(X, self.centre)
-            X = with_entries(X, (X.data / self.scale[X.indices]).astype(dtype, copy=False))
+            X = with_entries(X, _scaled_entries(X, 1 / self.scale, dtype))
             return sparse.hstack([X, sparse.csr_array(np.ones((X.shape[0], int(self.ones)), dtype))], format="csr")
         # Scaling the rows for each Gram matrix is quicker column by column, and picking rows is quicker row by row.
         rows = np.empty((len(X), self.shape[1]), dtype, order="F" if dtype is float else "C")
@@ -165,6 +165,14 @@ class Standardised(Design):
 
 def _pooled(count: int, X: Matrix, groups: Indices, weights: Floats) -> Matrix:
     return sparse.csc_array((weights, groups, np.arange(len(groups) + 1)), (count, len(groups))) @ X
+
+
+def _scaled_entries(X: Matrix, factors: Floats, dtype: Any) -> Floats:
+    entries = np.empty(X.nnz, dtype)
+    for start in range(0, X.nnz, BLOCK):
+        part = slice(start, start + BLOCK)
+        np.multiply(X.data[part], factors.take(X.indices[part]), out=entries[part])
+    return entries
 
 
 def _sparse_gram(A: Matrix, weights: Floats) -> Floats:

@@ -15,6 +15,7 @@ from ...data.matrix import Design, lengths
 from .smoothing import Smoothed
 
 FLAT = 1e-5  # of the mean curvature, below which a row is left out
+STEADY = 0.02  # weights that would change by less than this if the losses doubled count as fixed
 FEW_ROWS = 0.6  # the largest share of rows that is worth copying out
 STIFF = 4  # times the mean curvature, from which a row's own term is worth taking exactly
 TINY = 1e-18  # is added to each number, since products of smaller ones are denormal and slow
@@ -37,6 +38,8 @@ class Hessian:
 
     def __init__(self, design: Design, rows: Smoothed, ridge: Floats) -> None:
         weights, moving, sensitivity, couplings = rows.response[1:5]
+        if rows.response.memory is None and sensitivity @ rows.losses[moving] < STEADY * weights[moving].sum():
+            moving, sensitivity, couplings = np.empty(0, int), sensitivity[:0], couplings[:, :0]
         self.ridge, self.slopes, self.chances = ridge, single(rows.slopes[moving]), None
         self.sensitivity, self.couplings = single(sensitivity), couplings.astype(np.float32)
         self.kept: Indices | slice = slice(None)

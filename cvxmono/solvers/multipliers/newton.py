@@ -8,7 +8,7 @@ import numpy as np
 
 from ...data.arrays import Floats, Mask
 from ...data.matrix import Design
-from ...data.table import with_entries
+from ...data.table import Table, with_entries
 from .. import costs
 from ..scaling import Scaled
 from .hessian import Hessian
@@ -21,7 +21,8 @@ EAGER = 30  # iterations; a factor that costs fewer is built at every step, once
 STIFF_WORTH = 3  # iterations that the stiff rows' kernel may cost
 SAMPLE = 8  # rows for each column of a Gram matrix, which bring the condition number to about 4
 DAMPING = 0.01  # at first, where the Hessian may be singular
-LONGEST = 200  # iterations for one system; the line search makes use of any descent
+CHANGED = 0.01  # of all gains so far: a step that gains less leaves the Hessian's diagonal much as it was
+LONGEST = 100  # iterations for one system; the line search makes use of any descent
 FACTOR_BYTES = 20  # for each entry of a factor, while it is made
 SPARE_BYTES = 40e6  # that a factor may take, however small X is
 NARROW = 0.7  # the largest share of the columns that is worth copying out
@@ -38,6 +39,7 @@ class Newton:
         work: The modelled seconds of all steps so far.
         rent: Those of the iterations since a preconditioner was last built.
         factor: The last Gram matrix's inverse factor, which serves until it has cost too much.
+        spread: The diagonal of the rows' part of the Hessian, as it was on the table `measured`.
         largest: The most unknowns whose factor takes no more memory than X.
         damping: The share of the Hessian's diagonal that is added to it.
     """
@@ -45,7 +47,9 @@ class Newton:
     def __init__(self, program: Scaled, ridge: Floats, restless: bool) -> None:
         self.whole = self.design = program.design.single
         self.ridge, self.restless, self.classes = ridge.astype(np.float32), restless, ridge.size // len(ridge)
-        self.work = self.rent = self.eager = self.gain = self.goal = 0.0
+        self.work = self.rent = self.eager = self.gain = self.goal = self.gained = 0.0
+        self.rivals, self.sharp = max(self.classes - 1, 1), bool(program.penalty.l1)
+        self.measured: Table | None = None
         self.damping = DAMPING * bool(restless or program.penalty.l1 or not program.penalty.l2)
         self.largest = ((8 * program.design.table.entries + SPARE_BYTES) / FACTOR_BYTES) ** 0.5
         self.columns: Any = slice(None)
@@ -69,11 +73,11 @@ class Newton:
         table, self.fresh = hessian.design.table, False
         self.iteration = costs.iteration(table, self.classes)
         hessian.set_aside(costs.stiff_rows(table, STIFF_WORTH * self.iteration))
-        if table.is_sparse:
-            spread = table.total(lambda X, loads: loads @ with_entries(X, X.data**2), hessian.loads)
-        else:  # columns differ in size far more than in the rows that they meet
-            spread = self.design.table.norms**2 * (hessian.loads.sum() / self.design.shape[0])
-        self.spread = spread / max(self.classes - 1, 1)
+        if not table.is_sparse:  # columns differ in size far more than in the rows that they meet
+            self.spread = self.design.table.norms**2 * (hessian.loads.sum() / self.design.shape[0] / self.rivals)
+        elif self.measured is not table or self.gain > CHANGED * self.gained:
+            self.spread = table.total(lambda X, loads: loads @ with_entries(X, X.data**2), hessian.loads) / self.rivals
+            self.measured = table
         # Without a ridge or any curved row, a step would be endless.
         least = self.damping * (self.spread + 1e-3) + 1e-8 * (self.spread + 1e-4)
         hessian.ridge = (hessian.ridge.T + least.astype(np.float32)).T
@@ -120,8 +124,10 @@ class Newton:
 
     def adapt(self, gained: float) -> None:
         """Damp the next step less if the last gained about what it was expected to, and more if it gained little."""
+        self.gained += gained
         if gained > 0.5 * abs(self.gain):
-            self.damping /= 4
+            # A lasso's Hessian can be singular to the end, so there the damping only falls with the gradient.
+            self.damping = max(self.damping / 4, self.sharp * min(DAMPING * (gained / self.gained) ** 0.5, self.damping))
         elif gained <= 0 or (self.damping and gained < 0.2 * self.gain):
             self.damping = max(self.damping * (3 if gained > 0.01 * abs(self.gain) else 20), 1e-4)
 
