@@ -8,7 +8,7 @@ import numpy as np
 
 from ...data.arrays import Floats, Mask
 from ...data.matrix import Design
-from ...data.table import Table, with_entries
+from ...data.table import with_entries
 from .. import costs
 from ..scaling import Scaled
 from .hessian import Hessian
@@ -39,7 +39,7 @@ class Newton:
         work: The modelled seconds of all steps so far.
         rent: Those of the iterations since a preconditioner was last built.
         factor: The last Gram matrix's inverse factor, which serves until it has cost too much.
-        spread: The diagonal of the rows' part of the Hessian, as it was on the table `measured`.
+        spread: The diagonal of the rows' part of the Hessian, as it was on the design `measured`.
         largest: The most unknowns whose factor takes no more memory than X.
         damping: The share of the Hessian's diagonal that is added to it.
     """
@@ -48,8 +48,8 @@ class Newton:
         self.whole = self.design = program.design.single
         self.ridge, self.restless, self.classes = ridge.astype(np.float32), restless, ridge.size // len(ridge)
         self.work = self.rent = self.eager = self.gain = self.goal = self.gained = 0.0
-        self.rivals, self.sharp = max(self.classes - 1, 1), bool(program.penalty.l1)
-        self.measured: Table | None = None
+        self.has_intercept, self.sharp = program.has_intercept, bool(program.penalty.l1)
+        self.measured: Design | None = None
         self.damping = DAMPING * bool(restless or program.penalty.l1 or not program.penalty.l2)
         self.largest = ((8 * program.design.table.entries + SPARE_BYTES) / FACTOR_BYTES) ** 0.5
         self.columns: Any = slice(None)
@@ -73,11 +73,7 @@ class Newton:
         table, self.fresh = hessian.design.table, False
         self.iteration = costs.iteration(table, self.classes)
         hessian.set_aside(costs.stiff_rows(table, STIFF_WORTH * self.iteration))
-        if not table.is_sparse:  # columns differ in size far more than in the rows that they meet
-            self.spread = self.design.table.norms**2 * (hessian.loads.sum() / self.design.shape[0] / self.rivals)
-        elif self.measured is not table or self.gain > CHANGED * self.gained:
-            self.spread = table.total(lambda X, loads: loads @ with_entries(X, X.data**2), hessian.loads) / self.rivals
-            self.measured = table
+        self._measure_columns()
         # Without a ridge or any curved row, a step would be endless.
         least = self.damping * (self.spread + 1e-3) + 1e-8 * (self.spread + 1e-4)
         hessian.ridge = (hessian.ridge.T + least.astype(np.float32)).T
@@ -127,9 +123,29 @@ class Newton:
         self.gained += gained
         if gained > 0.5 * abs(self.gain):
             # A lasso's Hessian can be singular to the end, so there the damping only falls with the gradient.
-            self.damping = max(self.damping / 4, self.sharp * min(DAMPING * (gained / self.gained) ** 0.5, self.damping))
+            self.damping = max(
+                self.damping / 4, self.sharp * min(DAMPING * (gained / self.gained) ** 0.5, self.damping)
+            )
         elif gained <= 0 or (self.damping and gained < 0.2 * self.gain):
             self.damping = max(self.damping * (3 if gained > 0.01 * abs(self.gain) else 20), 1e-4)
+
+    def _measure_columns(self) -> None:
+        """Work out `spread`, and the weighted `means` that an intercept lets a diagonal preconditioner take off."""
+        hessian, design = self.hessian, self.design
+        total = float(hessian.loads.sum())
+        if not design.table.is_sparse:  # dense columns differ in size far more than in the rows that they meet
+            if self.measured is not design:
+                self.means = design.gradient(np.full(design.shape[0], 1 / design.shape[0], np.float32))
+            squares, self.measured = design.table.norms**2 / design.shape[0], design
+        elif self.measured is hessian.design and self.gain < CHANGED * self.gained:
+            return
+        else:
+            self.measured, shares = hessian.design, hessian.loads / np.float32(total + 1e-30)
+            self.means = hessian.design.gradient(shares)
+            squares = hessian.design.table.total(lambda X, part: part @ with_entries(X, X.data**2), shares)
+        self.means[-1] = 0
+        self.means *= self.has_intercept
+        self.spread = np.maximum(squares - self.means**2, 1e-3 * squares) * (total / max(self.classes - 1, 1))
 
     def _packed(self, values: Floats) -> Floats:
         return (values[self.columns] / self.unit).astype(np.float32)
@@ -160,7 +176,7 @@ class Newton:
         ridge = self.hessian.ridge
         alike = ridge.ndim == 2 and mask is None
         diagonal = self.spread + ridge[:, 0] if alike else (self.spread + ridge.T).T.ravel()
-        return Preconditioner(self.hessian, diagonal.astype(np.float32) ** -0.5, mask)
+        return Preconditioner(self.hessian, diagonal.astype(np.float32) ** -0.5, mask, self.means)
 
     def _built(self, cost: float, build: Callable[[], Preconditioner]) -> Preconditioner:
         self.rent, self.work, self.fresh = 0.0, self.work + cost, True

@@ -69,11 +69,19 @@ class Preconditioner:
 
     Args:
         factor: T, or its diagonal.
+        means: What T takes off the columns, and leaves to the intercept. It halves the iterations on sparse rows.
         every_row: Whether Z is to hold each row's whole term, for one score. Then T must whiten only the ridge.
     """
 
-    def __init__(self, hessian: Hessian, factor: Floats, mask: Floats | None, every_row: bool = False) -> None:
-        self.factor, self.mask, self.rows = factor, mask, None
+    def __init__(
+        self,
+        hessian: Hessian,
+        factor: Floats,
+        mask: Floats | None,
+        means: Floats | None = None,
+        every_row: bool = False,
+    ) -> None:
+        self.factor, self.mask, self.means, self.rows = factor, mask, means, None
         stiff, count = hessian.stiff, hessian.design.shape[0]
         which, roots = np.arange(count)[hessian.moving][stiff], np.sqrt(hessian.sensitivity[stiff])
         if not (every_row or len(stiff)):
@@ -94,14 +102,20 @@ class Preconditioner:
         self.inverse = factorise(np.add(kernel, np.eye(len(kernel)), order="C"))
 
     def __call__(self, residual: Floats) -> Floats:
-        factor = self.factor
+        factor, means = self.factor, self.means
+        if means is not None:
+            residual = residual - np.multiply.outer(means, residual[-1])
         white = (residual if self.mask is None else residual * self.mask).reshape(len(factor), -1)
         white = factor[:, None] * white if factor.ndim == 1 else factor @ white
         if self.rows is not None:
             rises = self._balanced(np.einsum("ik,ik->i", self.rows @ white, self.slopes).astype(float))
             white -= self.rows.T @ scale_rows(self.slopes, self._balanced(self.inverse(rises)).astype(np.float32))
         step = (factor[:, None] * white if factor.ndim == 1 else factor.T @ white).reshape(residual.shape)
-        return step if self.mask is None else step * self.mask
+        if self.mask is not None:
+            step *= self.mask
+        if means is not None:
+            step[-1] -= means @ step
+        return step
 
     def _balanced(self, values: Floats) -> Floats:
         """Rows that share a floor or a ceiling are stiff only against each other."""
