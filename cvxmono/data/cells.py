@@ -61,10 +61,15 @@ def column_of(table: Table, column: int) -> Floats:
 
 
 def with_cells(table: Table, rows: Indices, columns: Indices, values: Floats) -> Matrix:
-    """A copy of X in which some stored cells have other values."""
-    X = table.whole().copy()
-    X[rows, columns] = values
-    return X
+    """A copy of X in which some stored cells have other values. Rows that lie elsewhere stay there, as a table."""
+
+    def changed(X: Matrix, positions: Indices) -> Matrix:
+        X, inside = X.copy(), (rows >= positions[0]) & (rows <= positions[-1])
+        X[rows[inside] - positions[0], columns[inside]] = values[inside]
+        return X
+
+    copy = table.converted(changed, np.arange(table.shape[0]))
+    return copy.whole() if copy.is_local else copy
 
 
 def origins(table: Table) -> Floats:

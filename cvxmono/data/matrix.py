@@ -56,7 +56,7 @@ class Design:
         """`A' diag(weights) A`, for weights that are not negative."""
         if self.table.is_sparse:
             return self.table.total(lambda X, part: _sparse_gram(self.of_block(X), part), weights)
-        if self.table.entries < 8000:  # too small to gain from the product's symmetry
+        if self.table.entries < 8000 and self.table.is_local:  # too small to gain from the product's symmetry
             return (self.explicit.T * weights).dot(self.explicit)
         return self.table.total(in_cache(self._block_gram, GRAM_ROWS), np.sqrt(weights)[:, None])
 
@@ -66,11 +66,15 @@ class Design:
 
     def gram_of(self, rows: Indices, weights: Floats) -> Floats:
         """The Gram matrix of some rows, without the explicit copy that `take` would make."""
-        return replace(self, table=Table(self.table.take(rows))).gram(weights)
+        return replace(self, table=self.table.part(rows)).gram(weights)
 
     def take(self, rows: Any) -> "Design":
         """Some of the rows, held explicitly."""
-        return Design(Table(self.of_block(self.table.take(rows))))
+        return Design(self.table.copied(rows, self.of_block))
+
+    def columns(self, which: Indices) -> "Design":
+        """Some of the columns, held explicitly."""
+        return Design(self.table.converted(lambda X: self.of_block(X)[:, which]))
 
     @cached_property
     def single(self) -> "Design":

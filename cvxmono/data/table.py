@@ -14,14 +14,25 @@ FAR = 0.9  # a column is centred if its mean makes up this much of its mean squa
 
 
 class Table:
-    """X in memory, dense or CSR. Rows that lie elsewhere need a subclass with the first five methods, and no more.
+    """X in memory, dense or CSR. Rows that lie elsewhere need a subclass that replaces all before `times`.
 
-    A `function` gets a block of rows, and the matching rows of each `per_row` array.
+    A `function` gets a block of rows, and the matching rows of each `per_row` array. It may be sent to other machines,
+    so it must not refer to anything else that has an entry for each row, tables and designs aside.
+
+    Attributes:
+        latency: The seconds that a pass over the rows takes besides its work.
     """
+
+    is_local, latency = True, 0.0
 
     def __init__(self, X: Matrix) -> None:
         self._X, self.shape, self.entries, self.is_sparse = X, X.shape, X.size, not isinstance(X, np.ndarray)
         self._last: tuple[Floats, Floats] | None = None
+
+    @property
+    def few(self) -> int:
+        """The most rows that `take` gives."""
+        return self.shape[0]
 
     def total(self, function: Callable[..., Any], *per_row: Any) -> Any:
         """The sum of the function over the blocks."""
@@ -34,6 +45,14 @@ class Table:
     def converted(self, function: Callable[..., Matrix], *per_row: Any) -> "Table":
         """The table whose blocks are the function's results."""
         return Table(function(self._X, *per_row))
+
+    def part(self, rows: Any) -> "Table":
+        """Some of the rows, for one sum."""
+        return Table(self._X[rows])
+
+    def copied(self, rows: Any, function: Callable[[Matrix], Matrix]) -> "Table":
+        """Some of the rows, converted, for many sums. They are in memory if they are few."""
+        return Table(function(self._X[rows]))
 
     def take(self, rows: Any) -> Matrix:
         """A few of the rows, in memory."""

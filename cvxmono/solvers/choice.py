@@ -109,6 +109,8 @@ def _linear_solvers(
     by_rows = (
         len(program.shape) == 1 and (penalty.l2 or not penalty.l1) and adversary.by_rows and not penalty.constraints
     )
+    is_local = program.design.table.is_local
+    by_rows = by_rows and is_local
     first: Callable[[System], Linear]
     if by_rows and size > FEW and count <= min(size / 2, LARGEST_KERNEL):
         first = OverRows
@@ -116,7 +118,7 @@ def _linear_solvers(
         first = Direct
     else:
         first = OverRows if by_rows else OverColumns
-    if size <= LARGEST_WHITENED[0] and count * size <= LARGEST_WHITENED[1]:
+    if is_local and size <= LARGEST_WHITENED[0] and count * size <= LARGEST_WHITENED[1]:
         return first, Whitened
     return first, Direct if size <= LARGEST_DIRECT else first
 

@@ -14,8 +14,8 @@ SPARSE_MULTIPLY = 4e-9
 def product(table: Table, classes: int) -> float:
     """`A theta`, or `A' duals`."""
     if table.is_sparse:
-        return table.entries * SPARSE_ENTRY * (1 + (classes > 1) * (0.5 + classes / 4))
-    return table.entries * (DENSE_ENTRY * (1 + (classes > 1)) + 2 * MULTIPLY * classes)
+        return table.latency + table.entries * SPARSE_ENTRY * (1 + (classes > 1) * (0.5 + classes / 4))
+    return table.latency + table.entries * (DENSE_ENTRY * (1 + (classes > 1)) + 2 * MULTIPLY * classes)
 
 
 def iteration(table: Table, classes: int) -> float:

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ...data.arrays import Floats
+from ...data.arrays import Floats, Matrix
 from ...data.matrix import Design, Standardised
-from ...data.table import BLOCK
+from ...data.table import BLOCK, as_dense
 from ...program.objective import Rows
 
 
@@ -33,10 +34,8 @@ class Columns:
 
     @classmethod
     def measured(cls, rows: Rows, fit_intercept: bool) -> "Columns":
-        low, high = rows.X.min(axis=0), rows.X.max(axis=0)
-        if sparse.issparse(low):
-            low, high = low.toarray().ravel(), high.toarray().ravel()
-        mean = np.clip(rows.shares @ rows.X, low, high)
+        found = rows.table.total(_Range.of, rows.shares)
+        low, high, mean = found.low, found.high, np.clip(found.mean, found.low, found.high)
         # Values that differ only in their last digits are one value, or standardising would magnify the rounding.
         varies = high - low > 1e-14 * np.abs(mean)
         variance = _column_means(np.square, rows, mean) * varies
@@ -68,21 +67,40 @@ class Columns:
 
     def gram_design(self, scale: Floats) -> Design:
         """The same model as `design`, up to a shift of the intercept, for Gram matrices."""
-        X = self.rows.X
-        if not sparse.issparse(X):
-            return self.design(scale).take(slice(None)) if X.size <= 20 * BLOCK else self.design(scale)
+        table = self.rows.table
+        if not table.is_sparse:
+            return self.design(scale).take(slice(None)) if table.entries <= 20 * BLOCK else self.design(scale)
         # Only a column with no zeros can lie far from zero, and centring it costs no sparsity.
-        shift = self.centre * (np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0])
-        return Standardised(self.rows.table, shift, scale, self.fit_intercept).take(slice(None))
+        shift = self.centre * (table.total(lambda X: np.bincount(X.indices, minlength=X.shape[1])) == table.shape[0])
+        return Standardised(table, shift, scale, self.fit_intercept).take(slice(None))
+
+
+@dataclass(frozen=True, eq=False)
+class _Range:
+    """Each column's ends and weighted sum in some rows. Those of two blocks add up to those of both."""
+
+    low: Floats
+    high: Floats
+    mean: Floats
+
+    @classmethod
+    def of(cls, X: Matrix, shares: Floats) -> "_Range":
+        return cls(as_dense(X.min(axis=0)).ravel(), as_dense(X.max(axis=0)).ravel(), shares @ X)
+
+    def __add__(self, other: "_Range") -> "_Range":
+        return _Range(np.minimum(self.low, other.low), np.maximum(self.high, other.high), self.mean + other.mean)
 
 
 def _column_means(function: Callable[[Floats], Floats], rows: Rows, centre: Floats) -> Floats:
     """The weighted mean of `function(x - centre)` in each column."""
-    X, shares = rows.X, rows.shares
+    return rows.table.total(partial(_column_sums, function, centre), rows.shares)
+
+
+def _column_sums(function: Callable[[Floats], Floats], centre: Floats, X: Matrix, shares: Floats) -> Floats:
     if sparse.issparse(X):
         width, stored = X.shape[1], np.repeat(shares, np.diff(X.indptr))
         has_zeros = np.bincount(X.indices, minlength=width) < X.shape[0]
-        zeros = np.maximum(1 - np.bincount(X.indices, stored, width), 0) * has_zeros
+        zeros = np.maximum(shares.sum() - np.bincount(X.indices, stored, width), 0) * has_zeros
         return np.bincount(X.indices, stored * function(X.data - centre[X.indices]), width) + zeros * function(centre)
     step = max(BLOCK // X.shape[1], 16)
     return np.sum([shares[at : at + step] @ function(X[at : at + step] - centre) for at in range(0, len(X), step)], 0)

@@ -147,7 +147,8 @@ class OverColumns:
         stiff = np.empty(0, int)
         if isinstance(rows, Coupled):
             stiffness = rows.along * lengths(rows.slope) ** 2
-            stiff = np.argsort(-stiffness)[: min(np.count_nonzero(stiffness > 10 * rows.weight.mean()), STIFFEST)]
+            count = min(np.count_nonzero(stiffness > 10 * rows.weight.mean()), STIFFEST, design.table.few)
+            stiff = np.argsort(-stiffness)[:count]
             self.slopes, self.rows = np.sqrt(rows.along[stiff, None]) * rows.slope[stiff], design.take(stiff).explicit
             rows = replace(rows, along=np.where(np.isin(np.arange(len(stiffness)), stiff), 0, rows.along))
         diagonal = design.squares.gradient(rows.diagonal).ravel() + system.diagonal

@@ -75,7 +75,7 @@ class Hessian:
         self.loads, stiffness = self.curvature.copy(), self.sensitivity * lengths(self.slopes) ** 2
         if self.chances is not None:
             self.loads *= np.maximum(1 - np.einsum("ik,ik->i", self.chances, self.chances), 0)
-        stiff = np.flatnonzero(stiffness > STIFF * self.loads.mean())
+        stiff, limit = np.flatnonzero(stiffness > STIFF * self.loads.mean()), min(limit, self.design.table.few)
         self.stiff = stiff if len(stiff) <= limit else stiff[smallest(-stiffness[stiff], limit)]
         stiffness[self.stiff] = 0
         self.loads[self.moving] += stiffness

@@ -190,7 +190,11 @@ class Newton:
         size = width if shared else free.size
         sample = min(max(SAMPLE * size // (1 + (size > width)), costs.gram_rows(table, size, self.iteration)), count)
         by_columns = costs.gram(table, sample, size) + 2 * costs.cholesky(size) if size <= self.largest else np.inf
-        if free.ndim == 1 and count < min(width, self.largest) and costs.kernel(table, count) < by_columns:
+        if (
+            free.ndim == 1
+            and count < min(width, self.largest, table.few + 1)
+            and costs.kernel(table, count) < by_columns
+        ):
             return costs.kernel(table, count), partial(self._by_rows, mask)
         return by_columns, partial(self._by_columns, mask, shared, sample)
 

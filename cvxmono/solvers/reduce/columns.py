@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from ...data.arrays import Floats, Indices
-from ...data.matrix import Design
 from ..log import Log
 from ..scaling import Candidate, Scaled
 from .starts import Start
@@ -71,5 +70,4 @@ def _pressure(program: Scaled, force: Floats) -> Floats:
 def _narrow(program: Scaled, columns: Indices, entries: Indices) -> Scaled:
     penalty = program.penalty
     penalty = replace(penalty, scale=penalty.scale[columns], lower=penalty.lower[columns], upper=penalty.upper[columns])
-    design = Design(program.design.table.converted(lambda X: program.design.of_block(X)[:, entries]))
-    return replace(program, design=design, penalty=penalty, blur=program.blur[columns])
+    return replace(program, design=program.design.columns(entries), penalty=penalty, blur=program.blur[columns])
