@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
@@ -42,12 +43,15 @@ def is_floats(values: Any, dimensions: int) -> bool:
     return type(values) is np.ndarray and values.dtype == np.float64 and values.ndim == dimensions and values.size > 0
 
 
-def as_floats(values: Any, name: str, *, table: bool = False, copy: bool = False) -> Matrix:
-    """Check that values are finite numbers, and return them as a float64 vector or table."""
+def as_floats(values: Any, name: str, *, table: bool = False, copy: bool = False, first_row: int = 0) -> Matrix:
+    """Check that values are finite numbers, and return them as a float64 vector or table.
+
+    Errors count a table's rows from `first_row`.
+    """
     if is_floats(values, 1 + table) and values.size < _SMALL and np.isfinite(values).all():
         return values.copy(order="K") if copy else values
     if table and frames.is_frame(values := frames.unwrapped(values)):
-        values = _frame_floats(values, name)
+        values = _frame_floats(values, name, first_row)
     check_complete(values, name)
     try:
         checked = check_array(
@@ -56,11 +60,24 @@ def as_floats(values: Any, name: str, *, table: bool = False, copy: bool = False
         return checked if table else column_or_1d(checked)
     except (ValueError, TypeError) as error:
         if table and isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind == "f":
-            _frame_floats(values, name)  # raises, if it can name the column
+            _frame_floats(values, name, first_row)  # raises, if it can name the column
         raise InputError(f"{name} is not a {'table' if table else 'vector'} of finite numbers: {error}") from error
 
 
-def _frame_floats(X: Any, name: str) -> Any:
+def as_table(X: Any, *, copy: bool = False) -> Matrix:
+    """X as finite floats: dense, or CSR with one entry for each stored cell."""
+    checked = as_floats(X, "X", table=True, copy=copy)
+    if not sparse.issparse(checked):
+        return checked
+    if not (
+        checked := checked if type(checked) is sparse.csr_array else sparse.csr_array(checked)
+    ).has_canonical_format:
+        checked = checked.copy()
+        checked.sum_duplicates()
+    return checked
+
+
+def _frame_floats(X: Any, name: str, first_row: int) -> Any:
     """A table's cells as floats, or an error that names the first column and cell that is none."""
     if nw.dependencies.is_pandas_like_dataframe(X):
         check_complete(X, name)
@@ -76,7 +93,9 @@ def _frame_floats(X: Any, name: str) -> Any:
         if not np.isfinite(values).all():
             row = int(np.isfinite(values).argmin())
             fault = ("NaN or another gap", _ENCODE) if np.isnan(values[row]) else ("infinity", "Clip it, or drop it.")
-            raise InputError(f"Input {name} contains {fault[0]}, in column {column.name!r} at row {row}. {fault[1]}")
+            raise InputError(
+                f"Input {name} contains {fault[0]}, in column {column.name!r} at row {first_row + row}. {fault[1]}"
+            )
     return floats
 
 

@@ -21,6 +21,12 @@ from .reading import NO_HINTS, Hints
 _GENERALITY = ("blank", "boolean", "number", "date", "text", "category", "other")
 
 
+class Named:
+    """Rows that remember the names of the table that they were read from, if it had any."""
+
+    names: tuple[str, ...] | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Specimen(Stored, record="specimen"):
     """A table without its rows: the name of its library, and the form of each column by its name."""
@@ -54,8 +60,18 @@ def is_frame(X: Any) -> bool:
     return type(X) is not np.ndarray and any(test(X) for test in tests)
 
 
+def is_dask(X: Any) -> bool:
+    """Whether X is a Dask array, DataFrame or Series. Dask is not imported."""
+    return type(X).__module__.startswith("dask") and hasattr(X, "npartitions") and hasattr(X, "ndim")
+
+
 def unwrapped(X: Any) -> Any:
     """X, or the table or series that an Arrow batch or array, or a narwhals object, stands for."""
+    if is_dask(X):
+        raise InputError(
+            "This needs all rows in one place, and a Dask collection is not gathered unasked. Problem, the Robust "
+            "estimators and Certificate.verify take one. Here, pass what compute() returns, or a block at a time."
+        )
     if isinstance(X, nw.DataFrame | nw.Series):
         return X.to_native()
     if dependencies.is_polars_lazyframe(X):
@@ -78,6 +94,10 @@ def columns(X: Any) -> list[Column]:
 
 def column_names(X: Any) -> tuple[str, ...] | None:
     """The names of a table's columns, or None for an array."""
+    if isinstance(X, Named):
+        return X.names
+    if is_dask(X):
+        X = X._meta
     if not is_frame(X := unwrapped(X)):
         return None
     return tuple(map(str, X.column_names if dependencies.is_pyarrow_table(X) else X.columns))
