@@ -1,6 +1,7 @@
 """The array types that the package passes around, and the checks that produce them."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from numbers import Real
 from typing import Any, TypeAlias
@@ -22,6 +23,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any  # a float64 ndarray or a SciPy CSR array
 
 _SMALL = 100_000  # on more cells, scikit-learn's search for NaN is the quicker one
+_SLICE = 2**15  # rows, of which a few vectors stay in the cache
 _ALPHABET = 10  # with more classes, "a" beside "A" is meant
 _ENCODE = (
     "For text, dates or missing cells, put cvxmono.TableEncoder() first in a pipeline, "
@@ -212,6 +214,24 @@ def smallest(values: Floats, count: int) -> Indices:
         if len(below) + len(tied := np.flatnonzero(values == cut)) >= count:
             return np.concatenate([below, tied[: count - len(below)]])
     return values.argpartition(count - 1)[:count]
+
+
+def in_slices(function: Callable[..., Any], *per_row: Any) -> Any:
+    """A function of each row alone, on a slice of rows at a time, so that what it holds meanwhile stays small.
+
+    It returns an array with an entry for each row, or a tuple of those and None.
+    """
+    if (count := len(per_row[0])) <= 4 * _SLICE:
+        return function(*per_row)
+    results: list[Any] = []
+    for start in range(0, count, _SLICE):
+        found = function(*(each[start : start + _SLICE] for each in per_row))
+        parts = found if isinstance(found, tuple) else (found,)
+        results = results or [None if x is None else np.empty_like(x, shape=(count, *x.shape[1:])) for x in parts]
+        for result, part in zip(results, parts, strict=True):
+            if part is not None:
+                result[start : start + _SLICE] = part
+    return tuple(results) if isinstance(found, tuple) else results[0]
 
 
 def scale_rows(values: Floats, factors: Floats) -> Floats:

@@ -1,7 +1,8 @@
 """X in blocks of rows on Dask's workers. Vectors with an entry for each row stay in the client, and X never comes."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -128,6 +129,29 @@ def refusal(need: str, remedy: str = "") -> InputError:
         f"{need} in one place, but X is a Dask collection, whose rows stay on the workers. "
         f"{remedy}{' ' * bool(remedy)}If the rows fit in memory, pass X.compute()."
     )
+
+
+def check_groups(table: Table, count: int | None) -> None:
+    """Refuse groups so many that a row for each, which the solver asks for, would be much of X."""
+    most = max(table.few, FEW_ENTRIES[0] * table.shape[0] // max(table.entries, 1))
+    if count and count > most:
+        raise refusal(f"The solver needs a row of sums for each of the {count:,} groups", f"Use at most {most:,}.")
+
+
+@contextmanager
+def counting(table: Table, bar: Any) -> Iterator[None]:
+    """Show the passes over a sharded table on a progress bar."""
+    workers = table.workers if isinstance(table, ShardedTable) else Workers()
+
+    def show(first: int = workers.passes) -> None:
+        bar.set_postfix(passes=workers.passes - first, refresh=False)
+        bar.update(0)
+
+    workers.watch = show
+    try:
+        yield
+    finally:
+        workers.watch = tuple
 
 
 def batches(items: Sequence[Any], size: int) -> list[list[Any]]:

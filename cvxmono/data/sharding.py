@@ -57,6 +57,11 @@ def row_blocks(X: Any) -> list[Any]:
     return [row[0] if len(row) == 1 else delayed(_side_by_side)(list(row)) for row in X.to_delayed()]
 
 
+def outline(X: Any, width: int) -> Any:
+    """A table in memory with the columns of a Dask collection, and no rows."""
+    return np.empty((0, width)) if _is_array(X) else X._meta
+
+
 def readable(block: Any) -> Any:
     """A block of the `sparse` package as one of SciPy's. Any other is left as it is."""
     return block.to_scipy_sparse() if hasattr(block, "to_scipy_sparse") else block
