@@ -103,6 +103,24 @@ class Design:
         """A with each entry squared, which gives the diagonals of both its Gram matrices."""
         return Design(self.table.converted(lambda X: self.of_block(X) ** 2))
 
+    @cached_property
+    def sums(self) -> Floats:
+        """Of each column."""
+        return self.gradient(np.ones(self.shape[0]))
+
+    def columns(self, which: Indices) -> Floats:
+        """A few of the columns, as dense rows. Each step asks for the same ones, so the last are kept."""
+        if not np.array_equal(which, self._kept[0]):
+            self._kept[:] = (
+                which,
+                np.ascontiguousarray(self.table.stack(lambda X: as_dense(self.of_block(X)[:, which])).T),
+            )
+        return self._kept[1]
+
+    @cached_property
+    def _kept(self) -> list[Any]:
+        return [None, None]
+
     def _block_gram(self, X: Floats, roots: Floats) -> Floats:
         block = X * roots
         return block.T.dot(block)

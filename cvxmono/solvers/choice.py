@@ -73,8 +73,8 @@ def _cheapest_first(
         rounds = log.trying("screening", screening.rounds(program, adversary, tol, start, log))
         methods.append((min(costs.screening(program, kinked), methods[0][0] / 2), rounds))
     if products and _takes_products(program, adversary):
-        budget = PATIENCE * methods[0][0] if first is Direct else np.inf
-        products_cost = costs.multipliers(program, kinked) + HEAD_START
+        budget = np.inf if first is OverColumns else PATIENCE * methods[0][0]
+        products_cost = costs.multipliers(program, kinked, adversary.raised) + HEAD_START
         methods.append((products_cost, _by_products(program, adversary, tol, start, log, budget)))
     for _, method in sorted(methods, key=lambda each: each[0]):
         yield from method

@@ -66,7 +66,7 @@ def test_no_awkward_program_is_lost_when_it_goes_first(seed, first):
         ("correlated", 600, 900, "logistic", {}),
         ("one-hot", 4000, 2500, "squared", {}),
         ("text", 1000, 20_000, "multinomial", {"classes": 4}),
-        ("text", 3000, 2500, "hinge", {}),
+        ("text", 6000, 2100, "hinge", {}),
         ("dense", 400, 900, "squared", {"l1": 0.03, "l2": 0}),
         ("text", 1500, 4000, "logistic", {"l1": 0.02}),
         ("text", 300, 1000, "multinomial", {"classes": 4, "l1": 0.1, "l2": 0}),

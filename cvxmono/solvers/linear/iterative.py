@@ -63,13 +63,13 @@ class OverRows:
         self.exact = len(self.weights) <= LARGEST_KERNEL
 
         # Common words in text, say, would each cost an iteration.
-        loads = self.design.squares.table.total(lambda X: X.sum(axis=0)) * self.softness
+        loads = self.design.squares.sums * self.softness
         heavy = np.sort(smallest(-loads, HEAVY))
         heavy = heavy[(loads[heavy] > 100 * np.median(loads)) & (not self.exact and self.outer is None)]
         self.kept = np.append(heavy, np.arange(width, len(loads)))
         self.softness[heavy] = 0
         ball = -system.coupling / self.weights
-        self.border = np.vstack([as_dense(self.design.explicit[:, self.kept]).T, ball])
+        self.border = np.vstack([self.design.columns(self.kept), ball])
         self.corner = np.diag(np.append(system.diagonal[self.kept], np.zeros(len(ball))))
         self.corner[len(self.kept) :, len(self.kept) :] = system.corner + ball @ system.coupling.T
 

@@ -46,7 +46,7 @@ class Descent:
         self.program, self.orthant = program, Orthant(program)
         self.theta = self.orthant.clip(start.theta if start else np.zeros(program.shape))
         scores = program.design.scores(self.theta) if start else np.zeros((*program.shape[1:], len(program.y))).T
-        self.smoothing = Smoothing(program, adversary, scores, start.weights if start else None)
+        self.smoothing = Smoothing(program, adversary, scores, start)
         self.rows, self.gain, self.precise = self.smoothing.at(scores), np.inf, False
         self.newton = Newton(program, self.orthant.ridge, restless=self.smoothing.kinked)
 

@@ -13,6 +13,7 @@ import numpy as np
 from ...data.arrays import Floats, scale_rows
 from ...program.losses.base import Pieces, highest
 from ..adversaries import Adversary, Response
+from ..reduce.starts import Start
 from ..scaling import Scaled
 
 # For the kinks, the floor and the ceiling. Rows at the floor have little slope, so a long step there does no harm.
@@ -57,12 +58,18 @@ class Smoothing:
         steps: For the kinks, the floor and the ceiling, with `level` as the unit of loss.
     """
 
-    def __init__(self, program: Scaled, adversary: Adversary, scores: Floats, weights: Floats | None) -> None:
-        self.program, self.adversary, self.memory = program, adversary, adversary.recall(weights)
+    def __init__(self, program: Scaled, adversary: Adversary, scores: Floats, start: Start | None) -> None:
+        self.program, self.adversary, self.memory = (
+            program,
+            adversary,
+            adversary.recall(start.weights if start else None),
+        )
         pieces = program.loss.pieces(scores, program.y)
         self.kinked, self.level = has_kinks(pieces), float(program.shares @ np.abs(pieces.values.max(axis=0))) or 1.0
         self.mixture = np.full(pieces.values.shape, 1 / len(pieces.values)) if self.kinked else None
         self.steps, self.last_gaps, self.tries = np.array(FIRST_STEPS), np.zeros(3), -2
+        if start and self.mixture is not None:  # rows further from a kink than the start's error are on the right piece
+            self.mixture = _mix(pieces, self.mixture, 2 / start.distance)[0]
 
     def at(self, scores: Floats) -> Smoothed:
         pieces, steps = self.program.loss.pieces(scores, self.program.y), self.steps / self.level
