@@ -66,16 +66,17 @@ def _cheapest_first(
         cheap = first is Direct and len(program.shape) == 1
         yield from log.trying("interior point", attempt(first, pace, least_squares if cheap else zero, STEPS))
 
-    kinked = _kinked(program)
-    methods = [(costs.interior(program, direct=first is Direct), interior())]
+    methods = [(cost := costs.interior(program, direct=first is Direct), interior())]
+    # For a small program the order is plain, and looking at the loss would add a twentieth to its time.
+    kinked = cost > HEAD_START and _kinked(program)
     needed = (SCREENED_ROWS[0] * program.size + SCREENED_ROWS[1]) * (WARM_SCREENING if start else 1)
     if first is Direct and len(program.y) >= needed * adversary.screening_cost:
         rounds = log.trying("screening", screening.rounds(program, adversary, tol, start, log))
-        methods.append((min(costs.screening(program, kinked), methods[0][0] / 2), rounds))
+        methods.append((min(costs.screening(program, kinked), cost / 2), rounds))
     if products and _takes_products(program, adversary):
-        budget = np.inf if first is OverColumns else PATIENCE * methods[0][0]
-        products_cost = costs.multipliers(program, kinked, adversary.raised) + HEAD_START
-        methods.append((products_cost, _by_products(program, adversary, tol, start, log, budget)))
+        budget = np.inf if first is OverColumns else PATIENCE * cost  # nothing else is quick on such a program
+        rounds = _by_products(program, adversary, tol, start, log, budget)
+        methods.append((costs.multipliers(program, kinked, adversary.raised) + HEAD_START, rounds))
     for _, method in sorted(methods, key=lambda each: each[0]):
         yield from method
     if surest is Whitened:  # the program is small, so one more attempt is cheap; it saves one awkward program in 800

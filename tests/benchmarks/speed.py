@@ -41,7 +41,7 @@ def race(name, X, y, settings, peers, turns=1):
 def cvxpy(arguments):
     peers = {name: partial(through_cvxpy, name) for name in CONIC}
     programs = [(rows, columns, loss, USUAL["ball"]) for rows, columns in [(200, 10), (10_000, 50)] for loss in FOUR]
-    programs += [(10_000, 50, "squared", ball) for ball in (cm.CVaR(0.1), cm.ChiSquare(0.02))]
+    programs += [(10_000, 50, "squared", cm.ChiSquare(0.02))]
     rows = [
         race(f"{n:,} x {d}, {loss}, {ball}", *gaussian(loss, n, d, SEED), {**USUAL, "loss": loss, "ball": ball}, peers)
         for n, d, loss, ball in programs

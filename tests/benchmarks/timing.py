@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-PATIENCE = 20  # seconds for one call
+PATIENCE = 15  # seconds for one call
 REPEAT = 0.6  # seconds, for which a quick call is repeated
 SLOW = 2.5  # seconds, from which one call is enough
 
