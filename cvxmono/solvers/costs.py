@@ -64,7 +64,7 @@ def step(table: Table, classes: int) -> float:
 def multipliers(program: Scaled, kinked: bool, raised: float) -> float:
     """A whole solve by the method of multipliers. The more mass is `raised`, the more rows tie at the ceiling."""
     table, classes, penalty = program.design.table, program.size // program.shape[0], program.penalty
-    steps, iterations = (35.0 if table.is_sparse else 60.0, 8.0) if kinked else (9.0, 3.0)
+    steps, iterations = (22.0 if table.is_sparse else 50.0, 8.0) if kinked else (9.0, 3.0)
     steps *= 1 + (0.25 if kinked else 0.9) * math.log10(max(raised * len(program.y), 1))
     if penalty.l1 or penalty.boxed:
         steps, iterations = steps * (3 if kinked else 1.5), iterations * 1.5

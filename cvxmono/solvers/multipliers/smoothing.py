@@ -16,8 +16,8 @@ from ..adversaries import Adversary, Response
 from ..reduce.starts import Start
 from ..scaling import Scaled
 
-# For the kinks, the floor and the ceiling. Rows at the floor have little slope, so a long step there does no harm.
-FIRST_STEPS = 2.0, 20.0, 1.5
+# For the kinks, the floor and the ceiling. A smooth loss has little slope at the floor, so a long step does no harm.
+FIRST_STEPS = {False: (1.0, 20.0, 1.5), True: (1.2, 2.0, 1.5)}
 GROWTH = 1.7, 2.5, 2.5
 SLOW = 0.35  # of its last size: a part of the gap that stays above this needs a longer step
 EASY, HARD = 1, 4  # Newton steps in a round, up to which steps may grow, and past which they shrink
@@ -67,7 +67,7 @@ class Smoothing:
         pieces = program.loss.pieces(scores, program.y)
         self.kinked, self.level = has_kinks(pieces), float(program.shares @ np.abs(pieces.values.max(axis=0))) or 1.0
         self.mixture = np.full(pieces.values.shape, 1 / len(pieces.values)) if self.kinked else None
-        self.steps, self.last_gaps, self.tries = np.array(FIRST_STEPS), np.zeros(3), -2
+        self.steps, self.last_gaps, self.tries = np.array(FIRST_STEPS[self.kinked]), np.zeros(3), -2
         if start and self.mixture is not None:  # rows further from a kink than the start's error are on the right piece
             self.mixture = _mix(pieces, self.mixture, 2 / start.distance)[0]
 
