@@ -108,13 +108,10 @@ class Design:
         """Of each column."""
         return self.gradient(np.ones(self.shape[0]))
 
-    def columns(self, which: Indices) -> Floats:
+    def dense_columns(self, which: Indices) -> Floats:
         """A few of the columns, as dense rows. Each step asks for the same ones, so the last are kept."""
         if not np.array_equal(which, self._kept[0]):
-            self._kept[:] = (
-                which,
-                np.ascontiguousarray(self.table.stack(lambda X: as_dense(self.of_block(X)[:, which])).T),
-            )
+            self._kept[:] = which, np.ascontiguousarray(as_dense(self.explicit[:, which]).T)
         return self._kept[1]
 
     @cached_property

@@ -69,7 +69,7 @@ class OverRows:
         self.kept = np.append(heavy, np.arange(width, len(loads)))
         self.softness[heavy] = 0
         ball = -system.coupling / self.weights
-        self.border = np.vstack([self.design.columns(self.kept), ball])
+        self.border = np.vstack([self.design.dense_columns(self.kept), ball])
         self.corner = np.diag(np.append(system.diagonal[self.kept], np.zeros(len(ball))))
         self.corner[len(self.kept) :, len(self.kept) :] = system.corner + ball @ system.coupling.T
 

@@ -19,9 +19,8 @@ def rounds(program: Scaled, start: Start | None, solve: Solve, log: Log) -> Iter
     """Solve on some columns, add those that the duals say are missing, and repeat until none is."""
     pieces = program.loss.pieces(program.design.scores(np.zeros(program.shape)), program.y)
     slopes = pieces.slopes if len(program.shape) == 2 else pieces.slopes.mean(axis=0)
-    columns = np.argsort(-_pressure(program, program.force(program.shares, slopes - program.shares @ slopes)))[
-        :FIRST_COLUMNS
-    ]
+    force = program.force(program.shares, slopes - program.shares @ slopes)
+    columns = np.argsort(-_pressure(program, force))[:FIRST_COLUMNS]
     if start:
         held = np.flatnonzero(start.theta[: program.width].reshape(program.width, -1).any(axis=1))
         if len(held) < program.width / 2:  # a dense start, such as a ridge's, picks out nothing
