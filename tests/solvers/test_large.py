@@ -133,6 +133,8 @@ def test_a_wide_lasso_path_keeps_its_columns(loss):
     alone = cm.Problem(X, y, loss, cm.TV(0.01), l1=3e-3).solve("native")
     assert path.values[0] == pytest.approx(alone.value, rel=2e-6)
     assert path.solutions[0].iterations < alone.iterations / 2
+    whole, *left, last = (why for _, why in alone.methods)
+    assert whole == last == "certified" and left and all("more columns" in why for why in left)
 
 
 def test_a_path_offers_no_weights_outside_a_ball_that_barely_matters(monkeypatch):

@@ -31,6 +31,7 @@ def rounds(program: Scaled, start: Start | None, solve: Solve, log: Log) -> Iter
             pressure = _pressure(program, -program.design.gradient(candidate.duals))
             pressure[columns] = 0
             if (missing := np.count_nonzero(pressure > 1)) and not log.spent:
+                log.methods[-1] = log.methods[-1][0], f"{missing} more columns were needed"
                 break
             theta = np.zeros(program.shape)
             theta[entries] = candidate.theta
