@@ -95,7 +95,8 @@ class Design:
         sample = self.take(slice(None, None, max(self.shape[0] // (20 * self.shape[1]), 1)))
         count, width = sample.shape
         factor = np.linalg.cholesky(sample.gram(np.full(count, 1 / count)) + 1e-3 * np.eye(width), upper=True)
-        sizes = lengths(self.scores(np.linalg.solve(factor, np.random.default_rng(0).normal(size=(width, 6)))))
+        directions = np.linalg.solve(factor, np.random.default_rng(0).normal(size=(width, 6)))
+        sizes = self.table.stack(lambda X: lengths(replace(self, table=Table(X)).scores(directions)))
         return np.maximum(sizes / (sizes.mean() or 1), 1e-3)
 
     @cached_property

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,14 +46,16 @@ def rounds(program: Scaled, adversary: Adversary, tol: float, start: Start | Non
         size, active = len(active), union(active, screen.unsettled(caution, tol))
         if len(active) > count / 3 or (caution >= 9 and len(active) == size):
             raise SolverError(f"{len(active):,} rows stayed unsettled")
-        before = screen.survey
         candidate, scores, value = screen.exact_round(active, tol)
+        crossed = np.flatnonzero(lengths(scores - screen.survey.scores) > screen.survey.distances)
+        screen.forget()
         # The gap is negative if the weights have left a curved ball, and a little of that can be repaired.
         allowed = tol * value + program.negligible / 2
         if -4 * allowed <= row_gap(program, candidate, scores) <= 0.8 * allowed:
             yield candidate
-        crossed = np.flatnonzero(lengths(scores - before.scores) > before.distances)
-        if screen.move(candidate.theta, scores) and len(crossed) <= 2 * len(active):
+        theta = candidate.theta
+        del candidate
+        if screen.move(theta, scores) and len(crossed) <= 2 * len(active):
             active = union(active, crossed)
             caution *= 2 if attempt > 1 else 1
         else:
@@ -65,7 +68,7 @@ def _first_guess(program: Scaled, adversary: Adversary, log: Log) -> Start:
     very_tall = count >= 400 * program.size + 15_000
     if not very_tall and len(program.shape) == 2:
         return Start(np.zeros(program.shape), 1.0)
-    size = count // 10 if very_tall else min(40 * program.size, count)
+    size = min(count // 10, program.design.table.few) if very_tall else min(40 * program.size, count)
     sample = program.take(np.sort(np.random.default_rng(0).integers(count, size=size)))
     sample = replace(sample, shares=sample.shares / sample.shares.sum())
     adversary = replace(adversary, shares=sample.shares)
@@ -75,6 +78,14 @@ def _first_guess(program: Scaled, adversary: Adversary, log: Log) -> Start:
     screen = Screen(sample, adversary, _first_guess(sample, adversary, log), log)
     screen.approach()
     return Start(screen.survey.theta)
+
+
+class Place(NamedTuple):
+    """What is kept of a survey while its vectors make room for those of the next, or of the judge."""
+
+    theta: Floats
+    scores: Floats
+    value: float
 
 
 class Screen:
@@ -100,6 +111,17 @@ class Screen:
         self.survey, self.stride = Survey(program, adversary, start.theta, scores), start.distance
         self.contenders = self.raised = self.survey.contenders(self.stride)
 
+    @cached_property
+    def survey(self) -> Survey:
+        """The rows at the best point. It is made again only if no better point was found after `forget`."""
+        return Survey(self.program, self.adversary, self.place.theta, self.place.scores)
+
+    def forget(self) -> Place:
+        """Free the survey."""
+        if survey := vars(self).pop("survey", None):
+            self.place = Place(survey.theta, survey.scores, survey.value)
+        return self.place
+
     def approach(self) -> bool:
         """Take rough rounds until a step is about as short as the reach of the rows that an exact round keeps.
 
@@ -120,8 +142,7 @@ class Screen:
             hessian = self.survey.blurred_hessian(self.sample, window * leverage).gram(self._sampled)
             # The sample may miss a rare column altogether. Damping grows while the steps overshoot.
             hessian += damping * hessian.trace() / len(hessian) * np.eye(len(hessian))
-            settled = Settled(self.survey, self.contenders, hessian)
-            theta = self._solve(self.contenders, settled, 1e-9, slop=0.15).theta
+            theta = self._solve(self.contenders, Settled(self.survey, self.contenders, hessian), 1e-9, slop=0.15).theta
             self.move(theta, self.program.design.scores(theta))
             damping = max(damping / 3, 0.001) if self.survey.theta is theta else 5 * damping
         return False
@@ -155,16 +176,20 @@ class Screen:
 
     def move(self, theta: Floats, scores: Floats) -> bool:
         """Go to a new point, or part of the way if only that is better than here. Return whether anything was."""
-        here, survey = self.survey, Survey(self.program, self.adversary, theta, scores)
-        step, change = theta - here.theta, scores - here.scores
-        self.stride = float(np.mean(lengths(change[self.sample]) / self.leverage[self.sample]))
+        here, survey = self.forget(), Survey(self.program, self.adversary, theta, scores)
+        step, change = theta - here.theta, scores[self.sample] - here.scores[self.sample]
+        self.stride = float(np.mean(lengths(change) / self.leverage[self.sample]))
         self.contenders = union(survey.contenders(self.stride), self.raised)
         for part in 0.4, 0.1, 0.01:
             if survey.value <= here.value:
                 break
-            survey = Survey(self.program, self.adversary, here.theta + part * step, here.scores + part * change)
-        self.survey = survey if survey.value <= here.value else here
-        return self.survey is survey
+            del survey
+            between = here.scores + part * (scores - here.scores)
+            survey = Survey(self.program, self.adversary, here.theta + part * step, between)
+        if survey.value <= here.value:
+            self.survey = survey
+            del self.place
+        return survey.value <= here.value
 
     @cached_property
     def _sampled(self) -> Design:

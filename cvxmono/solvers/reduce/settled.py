@@ -55,25 +55,26 @@ class Exact(Settled):
             [np.ones(len(self.sensitivity)), (survey.losses - survey.weighing.value) / (survey.weighing.value or 1)]
         )
         self.coupling = basis * self.sensitivity
+        inverse = np.linalg.pinv(self.coupling @ basis.T, hermitian=True)
+        del basis
         border = np.stack(
             [kept_gram.design.gradient(scale_rows(survey.slopes, each)).ravel() for each in self.coupling]
         )
-        self.drift = np.linalg.pinv(self.coupling @ basis.T, hermitian=True) @ border
+        self.drift = inverse @ border
         self.hessian -= border.T @ self.drift
 
     def at(self, theta: Floats, scores: Floats) -> Candidate:
-        """The weights and duals for which the quadratic's gradient at theta is `A' duals`."""
+        """The weights and duals for which the quadratic's gradient at theta is `A' duals`. They replace its own."""
         survey, weights = self.survey, self.weights
         if self.rows is None:
             return Candidate(theta, weights, self.duals)
-        shift = scores - survey.scores
-        duals = self.duals + self.rows.times(shift)
+        shift, duals = scores - survey.scores, self.duals
+        duals += self.rows.times(shift)
         if self.sensitivity is not None:
+            shift *= survey.slopes
+            weights += self.sensitivity * (shift if shift.ndim == 1 else shift.sum(axis=1))
+            del shift
             correction = self.drift @ (theta - survey.theta).ravel() @ self.coupling
-            weights = (
-                weights
-                + self.sensitivity * (survey.slopes * shift).reshape(len(correction), -1).sum(axis=1)
-                - correction
-            )
+            weights -= correction
             duals -= scale_rows(survey.slopes, correction)
         return Candidate(theta, weights, duals)

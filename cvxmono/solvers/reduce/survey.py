@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...data.arrays import Floats, Indices, scale_rows, smallest
+from ...data.arrays import Floats, Indices, in_slices, scale_rows, smallest
 from ...data.matrix import lengths
-from ...program.losses.base import Pieces, highest
+from ...program.losses.base import highest
 from ..adversaries import Adversary
 from ..linear.curvature import Coupled, Separate
 from ..scaling import Candidate, Scaled
@@ -21,14 +21,12 @@ class Survey:
 
     def __init__(self, program: Scaled, adversary: Adversary, theta: Floats, scores: Floats) -> None:
         self.program, self.theta, self.scores = program, theta, scores
-        pieces = program.loss.pieces(scores, program.y)
-        self.losses, self.slopes, self.curvatures = highest(pieces, scores)
-        # Among equal losses, drop the rows that are furthest from another piece.
-        keys = self.losses + 1e-16 * pieces.values.min(axis=0) if len(pieces.values) > 1 else self.losses
-        self.weighing = adversary.weigh(self.losses, keys)
+        self.losses, self.slopes, self.curvatures, keys = in_slices(self._highest, scores, program.y)
+        self.weighing = adversary.weigh(self.losses, self.losses if keys is None else keys)
         coef = program.penalty.pull_in(theta[: program.width])
         self.value = self.weighing.value + adversary.surcharge(coef) + program.penalty.value(coef)
-        self.distances = self._distances(pieces)
+        self.distances = in_slices(self._distances, scores, program.y, self.losses, self.slopes)
+        del self._pieces
 
     def contenders(self, stride: float) -> Indices:
         """The rows that may have the largest loss once the average score has moved by `stride`."""
@@ -69,10 +67,17 @@ class Survey:
             return Coupled(weights, curvatures, np.zeros(len(weights)) if sensitivity is None else sensitivity, slopes)
         return Separate(weights * curvatures if sensitivity is None else weights * curvatures + sensitivity * slopes**2)
 
-    def _distances(self, pieces: Pieces) -> Floats:
-        levels, slopes, floored = self.losses, self.slopes, self.weighing.floor > -np.inf
+    def _highest(self, scores: Floats, y: Floats) -> tuple[Floats, Floats, Floats | None, Floats | None]:
+        self._pieces = pieces = self.program.loss.pieces(scores, y)
+        found = highest(pieces, scores)
+        # Among equal losses, drop the rows that are furthest from another piece.
+        return *found, found[0] + 1e-16 * pieces.values.min(axis=0) if len(pieces.values) > 1 else None
+
+    def _distances(self, scores: Floats, y: Floats, levels: Floats, slopes: Floats) -> Floats:
+        floored = self.weighing.floor > -np.inf
         distances = np.abs(levels - self.weighing.floor) / lengths(slopes) if floored else np.full(len(levels), np.inf)
-        if len(pieces.values) > 1:
+        if len(self._pieces.values) > 1:
+            pieces = self._pieces if scores is self.scores else self.program.loss.pieces(scores, y)
             if floored:
                 levels, slopes = np.maximum(levels, self.weighing.floor), slopes * (levels > self.weighing.floor)
             for values, others in zip(pieces.values, pieces.slopes, strict=True):
@@ -83,5 +88,6 @@ class Survey:
 def row_gap(program: Scaled, candidate: Candidate, scores: Floats) -> float:
     """The part of the duality gap that comes from rows whose weights or slopes do not fit their scores."""
     loss, y, weights = program.loss, program.y, candidate.weights
-    risk, slopes = program.ball.reply(loss.value(scores, y), program.shares).value, loss.clip(candidate.slopes, y)
-    return risk - float(np.vdot(scale_rows(slopes, weights), scores) - weights @ loss.conjugate(slopes, y))
+    risk, slopes = program.ball.reply(in_slices(loss.value, scores, y), program.shares).value, candidate.slopes
+    slopes = in_slices(loss.clip, slopes, y)
+    return risk - float(np.vdot(scale_rows(slopes, weights), scores) - weights @ in_slices(loss.conjugate, slopes, y))
