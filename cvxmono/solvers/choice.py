@@ -14,6 +14,7 @@ from .interior.point import Point
 from .interior.start import FirstPoint, least_squares, near
 from .linear.direct import Direct, Whitened
 from .linear.iterative import LARGEST_KERNEL, OverColumns, OverRows
+from .linear.pooled import LowRank
 from .linear.system import Linear, System
 from .log import Log
 from .multipliers.loop import descend
@@ -107,18 +108,17 @@ def _linear_solvers(
     """The quickest way to solve the Newton system, and the surest one that fits in memory."""
     count, size, penalty = len(program.y), program.size, program.penalty
     # Under l1 alone the penalty's Hessian spans too many digits to be inverted.
-    by_rows = (
-        len(program.shape) == 1 and (penalty.l2 or not penalty.l1) and adversary.by_rows and not penalty.constraints
-    )
     is_local = program.design.table.is_local
-    by_rows = by_rows and is_local
+    wide = len(program.shape) == 1 and (penalty.l2 or not penalty.l1) and is_local
+    by_rows = wide and adversary.by_rows and not penalty.constraints
+    count += len(penalty.constraints.lower) if penalty.constraints else 0
     first: Callable[[System], Linear]
-    if by_rows and size > FEW and count <= min(size / 2, LARGEST_KERNEL):
-        first = OverRows
+    if wide and size > FEW and count <= min(size / 2, LARGEST_KERNEL):
+        first = OverRows if by_rows else LowRank
     elif size <= QUICK_DIRECT or (size <= LARGEST_DIRECT and not (program.design.table.is_sparse and penalty.l2)):
         first = Direct
     else:
-        first = OverRows if by_rows else OverColumns
+        first = OverRows if by_rows else LowRank if wide else OverColumns
     if is_local and size <= LARGEST_WHITENED[0] and count * size <= LARGEST_WHITENED[1]:
         return first, Whitened
     return first, Direct if size <= LARGEST_DIRECT else first

@@ -15,6 +15,7 @@ from .linear.curvature import Coupled, Separate
 from .linear.direct import factorise
 from .scaling import Candidate, Scaled
 
+WIDE = 500  # coefficients, from which a projection of all of them costs as much as a solve
 LARGEST_PROJECTION = 4000  # coefficients; the projection factorises a square matrix of this size
 
 
@@ -58,7 +59,7 @@ def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[Repair
     if found.shift is not None:  # which can take what the penalty does not
         moved = _balanced(rows, found)
         yield _shrink(rows, moved._replace(shift=found.shift + _miss(rows, moved)[0][: program.width]), tol)
-    if theta.size <= LARGEST_PROJECTION or 0 < np.count_nonzero(~penalty.held) < LARGEST_PROJECTION:
+    if theta.size <= LARGEST_PROJECTION or _mends_few(program):
         for _ in range(3):
             found = _project(rows, found)
             yield _shrink(rows, _balanced(rows, found), tol)
@@ -145,6 +146,12 @@ def _shrink(program: Scaled, found: Repaired, tol: float) -> Repaired:
     return Repaired(found.theta, weights, slopes, *others)
 
 
+def _mends_few(program: Scaled) -> bool:
+    """In a wide program a ridge takes the miss of its own columns, and only the unpenalised ones need mending."""
+    penalty = program.penalty
+    return bool(penalty.l2 and program.size > WIDE and 0 < np.count_nonzero(~penalty.held) < LARGEST_PROJECTION)
+
+
 def _miss(program: Scaled, found: Repaired) -> tuple[Floats, Floats]:
     """By how much the force misses a subgradient of the penalty, and how far it may at no first-order cost."""
     penalty, width = program.penalty, program.width
@@ -177,9 +184,8 @@ def _project(program: Scaled, found: Repaired) -> Repaired:
     # Columns that are collinear up to rounding leave a miss, which belongs with the column that was rounded most.
     softness[:width].T[...] += 1e-13 * np.abs(slopes).max() * program.blur
 
-    # In a wide program the ridge takes the miss of its own columns, and only the unpenalised ones are mended.
     design, linear, columns = program.design, program.penalty.constraints, np.arange(len(theta))
-    if theta.size > LARGEST_PROJECTION:
+    if _mends_few(program):
         columns = np.append(np.flatnonzero(program.penalty.scale.reshape(width, -1)[:, 0] == 0), columns[width:])
         design, linear = Design(Table(design.explicit[:, columns])), None
     matrix, miss = metric.gram(design) + np.diag(softness[columns].ravel()), miss[columns]

@@ -11,6 +11,7 @@ import cvxmono as cm
 from tests.awkward import extended
 from tests.benchmarks.sweep import outcome
 from tests.oracle import LOSSES, REWEIGHTING, by_hand, gaussian, objective, solve_quietly
+from tests.samples import peak_bytes
 
 pytestmark = pytest.mark.filterwarnings("ignore::cvxmono.CvxmonoWarning")
 GROUPS = np.arange(40) ** 2 % 7
@@ -97,6 +98,24 @@ def test_wide_sparse_programs_stay_with_the_native_solver(part):
     certificate = cm.Problem(X, y, "logistic", **settings).solve("native").certificate
     certificate.verify(X, y)
     assert certificate.gap <= 1e-6 * certificate.upper
+
+
+@pytest.mark.parametrize("part", ["constraints", "groups kl", "moves 2", "moves inf", "labels 2"])
+@pytest.mark.parametrize("loss", ["hinge", "squared"])
+def test_few_rows_of_many_columns_need_no_gram_matrix(loss, part):
+    (X, y), settings = gaussian(loss, 40, 4000), PARTS[part if loss == "hinge" else part.replace("labels", "moves")]
+    if part == "constraints":
+        settings = {"constraints": LinearConstraint(np.ones(4000), 1, 1)}
+    problem = cm.Problem(X, y, loss, l2=0.1, **settings)
+    assert peak_bytes(lambda: problem.solve("native").certificate.verify(X, y)) < 30e6
+
+
+@pytest.mark.parametrize("noise", [1, 1e-4])
+def test_a_tall_squared_program_has_the_wasserstein_optimum_of_the_sample_that_it_repeats(noise):
+    X, errors = gaussian("squared", 50, 3)
+    X, y = np.c_[X, X[:, 0]], X @ [1, 2, 3] + noise * errors
+    tall = cm.Problem(np.tile(X, (40, 1)), np.tile(y, 40), ball=cm.Wasserstein(0.05)).solve("native")
+    assert tall.value == pytest.approx(cm.Problem(X, y, ball=cm.Wasserstein(0.05)).solve().value, rel=2e-6)
 
 
 def test_a_slice_of_the_awkward_programs_is_certified_and_none_is_wrong():

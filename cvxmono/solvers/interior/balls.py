@@ -29,6 +29,7 @@ class BallBlock:
         idle: How many of the conditions are equalities, whose `ratio` and `pull` it fills in itself.
         leading: The shapes of pairs that come before the rows', because the idle ones are among them.
         limits: Its own blocks on the coefficients.
+        cones: Its second-order cones, which take their steps with the pairs.
     """
 
     sides: int
@@ -39,6 +40,7 @@ class BallBlock:
     rows: Epigraph
     leading: tuple[tuple[int, ...], ...] = ()
     limits: Sequence[Any] = ()
+    cones: Sequence[Any] = ()
 
     def sees(self, program: Scaled, theta: Floats) -> Scaled:
         """The program whose rows have levels, given the first point."""

@@ -10,49 +10,16 @@ So the condition acts as a piece of slope 1 in `rise = sum pi slope dz`, whose r
     next Q = (pull + r sum pi slip + r C Q - r (dS - rise)) / (1 + r C)        C = sum pi^2 / R
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ...data.arrays import Floats, scale_rows
-from ...data.matrix import Design
-from ...data.table import as_dense
 from ...program.groups import Groups
 from ...program.losses.base import Pieces
+from ..linear.pooled import Pooled
 from ..linear.system import Curvature
 from .balls import BallBlock
 from .epigraph import Epigraph
 from .pairs import Pairs
-
-
-@dataclass(frozen=True, eq=False)
-class Pooled:
-    """`W = rows + sum over groups of weight v v'`, where v holds the `slopes` of the group's rows."""
-
-    rows: Curvature
-    groups: Groups
-    slopes: Floats
-    weights: Floats
-
-    @property
-    def diagonal(self) -> Floats:
-        return self.rows.diagonal + scale_rows(self.slopes**2, self.weights[self.groups.codes])
-
-    def rises(self, shift: Floats) -> Floats:
-        """`v . shift` for each group."""
-        return self.groups.totals(self.slopes * shift if shift.ndim == 1 else np.einsum("ik,ik->i", self.slopes, shift))
-
-    def times(self, shift: Floats) -> Floats:
-        return self.rows.times(shift) + scale_rows(self.slopes, (self.weights * self.rises(shift))[self.groups.codes])
-
-    def gram(self, design: Design) -> Floats:
-        codes, gram = self.groups.codes, self.rows.gram(design)
-        slopes = scale_rows(self.slopes, np.sqrt(self.weights)[codes]).reshape(len(codes), -1)
-        sums = [design.pooled(codes, len(self.weights), each) for each in slopes.T]
-        blocks = gram.reshape(design.shape[1], len(sums), design.shape[1], len(sums))
-        for one, other in np.ndindex(len(sums), len(sums)):
-            blocks[:, one, :, other] += as_dense(sums[one].T @ sums[other])
-        return blocks.reshape(gram.shape)
 
 
 class GroupBlock(BallBlock):

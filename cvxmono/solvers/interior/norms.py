@@ -124,7 +124,7 @@ class Sum(Norm):
 
 
 class Cone(Norm):
-    """The Euclidean norm, with `v = M w - offset` for a vector or a matrix M: a second-order cone.
+    """The Euclidean norm, with `v = scale * w - offset`: a second-order cone.
 
     Its slack s = (top, v) and multiplier z have Nesterov and Todd's scaling W, for which `W z = s / W`. Newton's method
     on their Jordan product gives `next z = pull - W^-2 move`, with `W^-2 = (2 k k' - J) / eta^2` and J = diag(1, -I).
@@ -134,72 +134,65 @@ class Cone(Norm):
     move: Floats
     change: Floats
 
-    def __init__(self, matrix: Floats, offset: Any = 0.0) -> None:
-        self.matrix, self.offset, self.signs = matrix, offset, np.append(1.0, -np.ones(len(matrix)))
+    def __init__(self, scale: Floats, offset: Any = 0.0) -> None:
+        self.scale, self.offset, self.signs = scale, offset, np.append(1.0, -np.ones(len(scale)))
 
     def size(self, coef: Floats) -> float:
-        return float(np.linalg.norm(self._forth(coef) - self.offset))
+        return float(np.linalg.norm(self.scale * coef - self.offset))
 
     def begin(self, pairs: Pairs, coef: Floats, room: float) -> None:
-        self.slack = np.append(self.top, self._forth(coef) - self.offset)
+        self.slack = np.append(self.top, self.scale * coef - self.offset)
         self.multiplier = self.signs * self.slack * (self.price / self.top)
 
     def measure(self, coef: Floats) -> float:
-        self.miss = np.append(self.top, self._forth(coef) - self.offset) - self.slack
+        self.miss = np.append(self.top, self.scale * coef - self.offset) - self.slack
         return 0.0
 
     def eliminate(self) -> tuple[Any, Floats]:
         primal, dual = self._length(self.slack), self._length(self.multiplier)
         s, z = self.slack / primal, self.multiplier / dual
         self.k, self.stiffness = (self.signs * s + z) / np.sqrt(2 + 2 * s @ z), dual / primal
-        self.scaled = self._scale(self.slack, 1)
-        bent = self._back(self.k[1:])
+        self.scaled = self._unscaled(self.slack, 1)
+        bent = self.scale * self.k[1:]
         self.cross = 2 * self.stiffness * self.k[0] * bent
         self.corner = self.stiffness * (2 * self.k[0] ** 2 - 1)
-        if self.matrix.ndim == 1:
-            return self.stiffness * self.matrix**2, np.sqrt(2 * self.stiffness) * bent
-        return 0 * bent, np.sqrt(self.stiffness) * np.vstack([self.matrix, math.sqrt(2) * bent])
+        return self.stiffness * self.scale**2, np.sqrt(2 * self.stiffness) * bent
 
     def set_aim(self, gap: float, trust: float) -> None:
         """Aim at the central point with this gap, less `trust` times the second-order term of the last direction."""
         wanted, point = np.zeros(len(self.signs)), self.scaled
         wanted[0] = gap
         if trust:
-            move, change = self._scale(self.move, 1), self._scale(self.change, -1)
+            move, change = self._unscaled(self.move, 1), self._unscaled(self.change, -1)
             wanted -= trust * np.append(move @ change, move[0] * change[1:] + change[0] * move[1:])
         first = (self.signs * point) @ wanted / self._length(point) ** 2
-        self.pull = self._scale(np.append(first, (wanted[1:] - first * point[1:]) / point[0]), 1) - self._hessian(
+        self.pull = self._unscaled(np.append(first, (wanted[1:] - first * point[1:]) / point[0]), 1) - self._hessian(
             self.miss
         )
 
     def gradient(self) -> Floats:
-        return -self._back(self.pull[1:])
+        return -self.scale * self.pull[1:]
 
     def force(self) -> float:
         return -float(self.pull[0])
 
     def follow(self, change: Floats) -> None:
-        move = np.append(self.drift, self._forth(change))
+        move = np.append(self.drift, self.scale * change)
         self.move, self.change = move + self.miss, self.pull - self._hessian(move) - self.multiplier
         self.reach = self._reach(self.slack, self.move), self._reach(self.multiplier, self.change)
 
-    def advance(self, step: float, dual_step: float) -> None:
+    def step(self, step: float, dual_step: float) -> None:
+        """Move, but stop short of the boundary."""
         self.slack = self.slack + min(step, 0.99 * self.reach[0]) * self.move
         self.multiplier = self.multiplier + min(dual_step, 0.99 * self.reach[1]) * self.change
 
     def shift(self) -> Floats:
-        return -self._back(self.multiplier[1:])
-
-    def _forth(self, coef: Floats) -> Floats:
-        return self.matrix * coef if self.matrix.ndim == 1 else self.matrix @ coef
-
-    def _back(self, vector: Floats) -> Floats:
-        return self.matrix * vector if self.matrix.ndim == 1 else vector @ self.matrix
+        return -self.scale * self.multiplier[1:]
 
     def _hessian(self, vector: Floats) -> Floats:
         return self.stiffness * (2 * (self.k @ vector) * self.k - self.signs * vector)
 
-    def _scale(self, vector: Floats, sign: int) -> Floats:
+    def _unscaled(self, vector: Floats, sign: int) -> Floats:
         """`W^-sign vector`."""
         head, tail = self.k[0], sign * self.k[1:]
         inner = tail @ vector[1:]
@@ -222,7 +215,7 @@ class Cone(Norm):
 class ConicPairs(AllPairs):
     """Pairs and cones, which share the gap as they did at the first point."""
 
-    def __init__(self, shapes: Sequence[tuple[int, ...]], idle: int, cones: list[Cone]) -> None:
+    def __init__(self, shapes: Sequence[tuple[int, ...]], idle: int, cones: Sequence[Cone]) -> None:
         super().__init__(shapes, idle)
         self.cones = cones
         self.parts: Floats | None = None
@@ -248,3 +241,8 @@ class ConicPairs(AllPairs):
         for cone, part in zip(self.cones, self.parts, strict=True):
             cone.set_aim(gap * part, trust)
         return super().corrected(gap * (1 - self.parts.sum()), trust)
+
+    def advance(self, step: float, dual_step: float, least: float) -> float:
+        for cone in self.cones:
+            cone.step(step, dual_step)
+        return super().advance(step, dual_step, least)

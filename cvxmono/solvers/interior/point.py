@@ -13,7 +13,7 @@ from ..scaling import Candidate, Scaled
 from .balls import BallBlock
 from .epigraph import Epigraph, Multiclass
 from .limits import limits_of
-from .norms import Cone, ConicPairs
+from .norms import ConicPairs
 from .pairs import AllPairs
 
 
@@ -67,8 +67,7 @@ class Point:
         self.ball, self.limits = ball, [*limits_of(program.penalty), *ball.limits]
         conditions = ball.sides + len(pieces.values), len(self.scores)
         shapes = [*ball.leading, conditions, *ball.shapes, *(limit.shape for limit in self.limits)]
-        cones = [limit for limit in ball.limits if isinstance(limit, Cone)]
-        self.pairs = ConicPairs(shapes, ball.idle, cones) if cones else AllPairs(shapes, ball.idle)
+        self.pairs = ConicPairs(shapes, ball.idle, ball.cones) if ball.cones else AllPairs(shapes, ball.idle)
         blocks = self.pairs.blocks.copy()
         self.rows = (Epigraph if theta.ndim == 1 else Multiclass)(
             blocks.pop(len(ball.leading)), ball.prices, ball.sides

@@ -7,11 +7,12 @@ import numpy as np
 
 from ...data.arrays import Floats
 from ...data.matrix import Design
-from ...data.table import Table, as_dense
-from ...errors import SolverError
+from ...data.table import Table
 from ...program.balls.forms import drop_smallest
 from ...program.balls.wasserstein import Transport
+from ...program.groups import Groups
 from ...program.losses.base import Loss, Pieces
+from ..linear.pooled import Pooled
 from ..scaling import Candidate, Scaled
 from .balls import BallBlock
 from .epigraph import Epigraph
@@ -19,8 +20,8 @@ from .norms import Cone, Largest, Norm, Sum
 from .pairs import Pairs
 
 NORMS: dict[float, Any] = {1.0: Largest, 2.0: Cone, np.inf: Sum}  # by the ball's norm, to which N is dual
-QUICK_SVD = 100_000  # entries, up to which the rows are compressed without squaring their condition
-LARGEST_SVD = 50_000_000
+
+TALL = 10, 1000, 500  # rows per coefficient, rows besides, and most coefficients, for which compressing rows pays
 
 
 class TransportBlock(BallBlock):
@@ -32,7 +33,8 @@ class TransportBlock(BallBlock):
         self.ball, self.shares, self.prices, self.coupling = ball, shares, shares, np.zeros((1, len(shares)))
         steepness = 1.0 if ball.loss.quadratic else ball.steepness
         self.norms: list[Norm] = [NORMS[ball.norm](steepness * ball.scale)]
-        self.limits, self.floor = self.norms, steepness * ball.floor
+        self.limits, self.cones = self.norms[:], self.norms[:] if ball.norm == 2 else []
+        self.floor = steepness * ball.floor
         self.shapes = ((1,),) * bool(self.floor)
 
     def sees(self, program: Scaled, theta: Floats) -> Scaled:
@@ -43,7 +45,7 @@ class TransportBlock(BallBlock):
         self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float, known: Floats | None
     ) -> tuple[Floats, Floats]:
         self.rows, self.held = rows, blocks.pop(0) if self.floor else None
-        self._place(self.norms[0], self.ball.radius / (1 + bool(self.floor)), room, self.floor)
+        self._place(self.ball.radius / (1 + bool(self.floor)), room)
         if self.held:
             self.held.begin(self.norms[0].top - self.floor, self.norms[0].price)
         return losses + room, self.shares
@@ -54,7 +56,7 @@ class TransportBlock(BallBlock):
         return float(self.shares @ levels) + self.ball.radius * self.norms[0].top
 
     def cross(self) -> Floats:
-        return np.array([norm.cross for norm in self.norms])
+        return self.norms[0].cross[None]
 
     def corner(self) -> Floats:
         return np.diag([norm.corner for norm in self.norms]) + (self.held.ratio if self.held else 0.0)
@@ -75,9 +77,9 @@ class TransportBlock(BallBlock):
     def complete(self, candidate: Candidate) -> Candidate:
         return candidate._replace(shift=self.norms[0].shift())
 
-    def _place(self, norm: Norm, price: float, room: float, least: float = 0.0) -> None:
-        """Start `top` where its part of the gap is about `room`, but no further out than coefficients of size 1."""
-        size = max(norm.size(self.coef), least)
+    def _place(self, price: float, room: float) -> None:
+        """Start t where its part of the gap is about `room`, but no further out than coefficients of size 1."""
+        size = max((norm := self.norms[0]).size(self.coef), self.floor)
         norm.price, norm.top = price, size + min(room / price / 2, size + norm.size(1 + 0 * self.coef))
 
 
@@ -149,56 +151,105 @@ class _BothLabels:
 
 
 class RootBlock(TransportBlock):
-    """`(root + radius t)^2` with `|R (w, -1)| <= root`, where R'R is the covariance of the columns and the target.
-
-    The rows are needed only once, for R. The one row that is left is their mean, which sets the intercept.
-    """
+    """`(root + radius t)^2`, with a cone `|sqrt(p) (z - y)| <= root` that takes the place of the rows' own losses."""
 
     def sees(self, program: Scaled, theta: Floats) -> Scaled:
-        design, shares, width = program.design, program.shares, program.width
-        self.program, self.mean = program, program.has_intercept * float(shares @ program.y)
-        self.means = program.has_intercept * design.gradient(shares)
-        y, count = program.y - self.mean, len(shares)
-        if count <= width or count * width <= QUICK_SVD:
-            if count * width > LARGEST_SVD:
-                raise SolverError("the rows are too many and too wide to compress")
-            rows = np.column_stack([(as_dense(design.explicit) - self.means)[:, :width], y])
-            _, sizes, axes = np.linalg.svd(np.sqrt(shares)[:, None] * rows, full_matrices=False)
-        else:
-            gram = np.empty((width + 1,) * 2)
-            gram[:-1, :-1] = (design.gram(shares) - np.outer(self.means, self.means))[:width, :width]
-            gram[-1] = gram[:, -1] = np.append(design.gradient(shares * y)[:width], shares @ y**2)
-            squares, axes = np.linalg.eigh(gram)
-            sizes, axes = np.sqrt(squares * (squares > 1e-15 * squares[-1])), axes.T
-        self.inverse = axes.T * np.divide(1, sizes, out=0 * sizes, where=sizes > 1e-14 * sizes.max())
-        self.residuals = Cone(sizes[:, None] * axes[:, :-1], sizes * axes[:, -1])
-        self.norms.append(self.residuals)
-        self.shares = self.prices = np.ones(1)
-        self.coupling, self.costs = np.zeros((2, 1)), np.array([self.ball.radius, 1.0])
-        mean = Design(Table(self.means[None]))
-        return replace(super().sees(program, theta), design=mean, y=np.array([self.mean]), shares=self.shares)
+        self.whole, self.mixes = program, None
+        if len(program.y) > TALL[0] * program.size + TALL[1] and program.size <= TALL[2]:
+            program, self.mixes = _compressed(program)
+            self.shares = self.prices = program.shares
+        roots, count = np.sqrt(self.shares), len(self.shares)
+        self.errors, self.scores = Cone(roots, roots * program.y), program.design.scores(theta)
+        self.norms.append(self.errors)
+        self.cones = [*self.cones, self.errors]
+        self.coupling, self.costs = np.zeros((2, count)), np.array([self.ball.radius, 1.0])
+        self.everyone, self.even = Groups(np.zeros(1), np.zeros(count, np.intp)), _Proportional(self.shares)
+        nothing: Any = _NoLoss()
+        return replace(super().sees(program, theta), loss=nothing)
 
     def begin(
         self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float, known: Floats | None
     ) -> tuple[Floats, Floats]:
-        self.rows, self.held = rows, None
-        root = self.residuals.size(self.coef) + self.ball.radius * self.norms[0].size(self.coef) or 1.0
-        for norm, cost in zip(self.norms, self.costs, strict=True):
-            self._place(norm, 3 * root * cost, 2 * root**2)
-        return losses + root**2 / 10, self.shares
+        self.rows, self.held, size = rows, None, self.errors.size(self.scores)
+        root = size + self.ball.radius * self.norms[0].size(self.coef) or 1.0
+        self._place(3 * root * self.ball.radius, 2 * root**2)
+        self.errors.price, self.errors.top = 3 * root, size + root / 3
+        self.errors.begin(rows.pairs, self.scores, room)
+        return losses + root**2 / 100, self.shares
 
     def measure(self, levels: Floats, weights: Floats) -> float:
+        self.errors.measure(self.scores)
         self.root = float(self.costs @ [norm.top for norm in self.norms])
-        return float(levels[0]) + self.root**2
+        return self.root**2
+
+    def curvature(self) -> Pooled:
+        self.rows.eliminate()
+        bent, self.even.factor = self.errors.eliminate()[1], self.errors.stiffness
+        return Pooled(self.even, self.everyone, bent, np.ones(1))
+
+    def across(self) -> Floats:
+        return np.stack([self.coupling[0], -self.errors.cross])
+
+    def cross(self) -> Floats:
+        return np.stack([self.norms[0].cross, 0 * self.coef])
 
     def corner(self) -> Floats:
         return super().corner() + 2 * np.outer(self.costs, self.costs)
 
-    def pulls(self) -> Floats:
-        return 2 * self.root * self.costs + [norm.force() for norm in self.norms]
+    def forces(self) -> tuple[Floats, Floats]:
+        self.rows.pulls()
+        return self.errors.gradient(), 2 * self.root * self.costs + [norm.force() for norm in self.norms]
+
+    def lifts(self, shift: Floats, drift: Floats) -> Floats:
+        self.shift, lift = shift, super().lifts(shift, drift)
+        self.errors.follow(shift)
+        return lift
+
+    def advance(self, change: Floats, step: float) -> None:
+        super().advance(change, step)
+        self.scores = self.scores + step * self.shift
 
     def complete(self, candidate: Candidate) -> Candidate:
-        program, mix = self.program, -self.inverse @ self.residuals.multiplier[1:]
-        direction = np.append(mix[:-1], np.zeros(int(program.has_intercept)))
-        slopes = program.design.scores(direction) - self.means @ direction + mix[-1] * (program.y - self.mean)
-        return super().complete(candidate)._replace(weights=program.shares, duals=program.shares * slopes)
+        duals, whole = self.errors.shift(), self.whole
+        if self.mixes is not None:
+            mix = self.mixes @ duals
+            duals = whole.shares * (whole.design.scores(mix[:-1]) + mix[-1] * whole.y)
+        return super().complete(candidate)._replace(weights=whole.shares, duals=duals)
+
+
+def _compressed(program: Scaled) -> tuple[Scaled, Floats]:
+    """A row per column with the same mean squared error, and the mix of `[A, y]` that carries each one's dual back."""
+    design, shares, y = program.design, program.shares, program.y
+    gram = np.empty((program.size + 1,) * 2)
+    gram[:-1, :-1] = design.gram(shares)
+    gram[-1] = gram[:, -1] = np.append(design.gradient(shares * y), shares @ y**2)
+    squares, axes = np.linalg.eigh(gram)
+    squares, axes = squares[kept := squares > 1e-15 * squares[-1]], axes[:, kept]
+    rows, even = (axes * np.sqrt(len(squares) * squares)).T, np.full(len(squares), 1 / len(squares))
+    return replace(program, design=Design(Table(rows[:, :-1])), y=rows[:, -1], shares=even), rows.T / squares
+
+
+class _NoLoss:
+    def pieces(self, scores: Floats, y: Floats) -> Pieces:
+        return Pieces(*np.zeros((2, 1, len(y))))
+
+
+@dataclass(eq=False)
+class _Proportional:
+    """`W = factor * shares`, whose Gram matrix is formed once."""
+
+    shares: Floats
+    factor: float = 1.0
+    kept: tuple[Design, Floats] | None = None
+
+    @property
+    def diagonal(self) -> Floats:
+        return self.factor * self.shares
+
+    def times(self, shift: Floats) -> Floats:
+        return self.diagonal * shift
+
+    def gram(self, design: Design) -> Floats:
+        if self.kept is None or self.kept[0] is not design:
+            self.kept = design, design.gram(self.shares)
+        return self.factor * self.kept[1]
