@@ -21,7 +21,7 @@ from tests.benchmarks.publish import publish
 from tests.oracle import by_hand, gaussian
 
 SEED = 11
-PATIENCE = 10  # seconds for a peer
+PATIENCE = 7  # seconds for a peer
 
 
 def best_time(work, seconds=0.5):
@@ -147,7 +147,7 @@ def one_hot(rows, levels):
 def glum():
     from glum import GeneralizedLinearRegressor
 
-    for rows, levels in (10_000, 5), (100_000, 20), (100_000, 300):
+    for rows, levels in (10_000, 5), (100_000, 20), (50_000, 300):
         X, y = one_hot(rows, levels)
         seconds, solution = best_time(partial(solved, X, y, "poisson", ball=cm.TV(1 / rows), l2=2e-3))
         peer = GeneralizedLinearRegressor(family="poisson", alpha=1e-3, l1_ratio=0)
@@ -162,15 +162,14 @@ def rehline():
     """ReHLine has no intercept, no ball and only inequalities. It gets the loosest tolerance that is within 1e-5."""
     from rehline import plqERM_Ridge
 
-    for rows, count in (10_000, 10), (10_000, 100), (100_000, 100):
+    for rows, count in (10_000, 10), (10_000, 100), (100_000, 10):
         given = limits(count, 50)
-        ends = given.ub - given.A @ np.linalg.lstsq(given.A, given.ub - 1)[0] + 0.2
-        constraints = LinearConstraint(given.A, ub=np.abs(ends))
+        constraints = LinearConstraint(given.A, ub=np.random.default_rng(SEED).random(count))
         for loss, spelt in ("hinge", {"name": "svm"}), (cm.Quantile(0.8), {"name": "QR", "qt": 0.8}):
             X, y = gaussian(getattr(loss, "name", loss), rows, 50, SEED)
             settings = {"l2": 1e-3, "fit_intercept": False}
             seconds, solution = best_time(partial(solved, X, y, loss, constraints=constraints, **settings))
-            for tol in 1e-1, 1e-2, 1e-3, 1e-4, 1e-5:
+            for tol in 1e-2, 1e-3, 1e-4, 1e-5:
                 custom = [{"name": "custom", "A": -given.A, "b": constraints.ub}]
                 peer = plqERM_Ridge(spelt, custom, C=1e3 / rows, tol=tol, max_iter=100_000)
                 theirs, coef = once(lambda peer=peer, X=X, y=y: peer.fit(X, y).coef_, PATIENCE) or (PATIENCE, None)

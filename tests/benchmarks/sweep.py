@@ -10,7 +10,10 @@ from joblib import Parallel, delayed
 
 import cvxmono as cm
 from tests.awkward import awkward, extended
+from tests.benchmarks.publish import publish
 from tests.oracle import CONIC, objective, solve_quietly
+
+VERDICTS = "right", "loose", "wrong", "failed"
 
 
 def outcome(X, y, settings, peers=CONIC):
@@ -67,14 +70,18 @@ def main():
     parser.add_argument(
         "--extended", action="store_true", help="with constraints, groups, Wasserstein and count losses"
     )
+    parser.add_argument("--write", action="store_true", help="put the table in the manual")
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
     seeds = range(arguments.first, arguments.first + arguments.count)
     draw = extended if arguments.extended else awkward
     peers = [] if arguments.alone else CONIC
     outcomes = Parallel(arguments.jobs)(delayed(outcome)(*draw(seed), peers) for seed in seeds)
-    for name in ("cvxmono", "backend", *peers):
-        print(name, dict(Counter(verdicts.get(name) for verdicts in outcomes)))
+    counts = {name: Counter(verdicts.get(name) for verdicts in outcomes) for name in ("cvxmono", "backend", *peers)}
+    print("backends:", dict(counts.pop("backend")))
+    header = "", "Within 1e-6", "Within 1e-3", "Further off, and reported as optimal", "An error, or no such claim"
+    lines = [(name, *(f"{each[verdict]:,}" for verdict in VERDICTS)) for name, each in counts.items()]
+    publish(f"sweep{'-extended' * arguments.extended}", header, lines, arguments.write)
     for verdict in "wrong", "failed":
         print(
             verdict, "seeds:", [seed for seed, each in zip(seeds, outcomes, strict=True) if each["cvxmono"] == verdict]
