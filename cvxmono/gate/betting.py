@@ -22,6 +22,7 @@ from .rule import NOBODY, Look, Prospect, Rule, Ruling
 # These set only how fast the rule learns: the guarantee holds for any values.
 DUEL_SPACING = 1.5  # rows must grow by this factor between duels, unless drift or the user asks for one
 ON_COURSE = 0.6  # a duel goes on if it should win before its training rows grow by this share
+SHORTEST_COURSE = 500  # rows; a short window must not make every duel look slow
 STEADY_SHARE, NOISY_SHARE = 0.7, 0.55  # of the free budget; a second live duel takes all that is left
 NOISY_ROWS = 600  # on fewer rows a noisy duel seldom wins, so it stakes less
 WARY_SHARE = 0.1  # the factor on a stake while the last challenger is plainly behind, as the next will often be
@@ -198,7 +199,7 @@ def _outdated(ledger: Ledger) -> Sequence[Duel]:
     def wait(duel: Duel) -> float:
         if duel.seen == duel.opened:  # a rival from this same checkpoint has not had its turn yet
             return ON_COURSE
-        return (duel.rows_needed or math.inf) / (ledger.span + duel.seen - ledger.latest)
+        return (duel.rows_needed or math.inf) / max(ledger.span + duel.seen - ledger.latest, SHORTEST_COURSE)
 
     trained = [duel for duel in ledger.duels if not duel.guest]
     best = min(trained, key=wait, default=None)

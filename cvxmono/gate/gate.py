@@ -17,7 +17,7 @@ from ..data.arrays import as_floats, check_complete, unpadded
 from ..data.marks import Marks, as_names, keys_of, scrambled
 from ..display import Displayed, Table
 from ..errors import CvxmonoWarning, InputError
-from ..storage import Stored
+from ..storage import Saved, Stored
 from .betting import Betting
 from .decision import Decision
 from .driver import Driver, Geometric, Proposal
@@ -80,7 +80,7 @@ class _Batch(Feed):
         return self.rows.boundary(rows)
 
 
-class Gate(Stored, Displayed, record="gate"):
+class Gate(Stored, Saved, Displayed, record="gate"):
     """Serves a fitted model, and replaces it only when a challenger has proved better on rows that came after both.
 
     For independent rows from one distribution, no promotion ever raises the risk, with probability at least

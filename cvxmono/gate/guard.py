@@ -3,7 +3,7 @@
 Rows are scored once, as they come. Their losses wait on a tape for the next look, and the rows themselves are not kept.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -33,6 +33,7 @@ class Feed(Learner[Model]):
         memory: How many gains a duel may keep one by one, if that is limited.
         urgent: Whether its challengers follow drift or a request, so that none is too soon.
         risk: The risk in force, which the guard keeps current. So it does `scale`, for the weights.
+        live: At a checkpoint, the models that are served or in a duel.
         trains: Whether it has checkpoints, at which the risk may move. If not, that may happen at any look.
     """
 
@@ -41,6 +42,7 @@ class Feed(Learner[Model]):
     risk: Risk
     scale = Scale()
     trains = False
+    live: Collection[Model] = ()
 
     def stretch(self, start: int, stop: int) -> Stretch:
         """The rows from `start` up to `stop`."""
@@ -50,9 +52,9 @@ class Feed(Learner[Model]):
         """The first row count from this one on that does not cut a unit."""
         raise NotImplementedError
 
-    def hastened(self, rows: int, alarm: Alarm | None, served: Model) -> bool:
-        """Hear of an alarm, or else of a promotion, and say whether to train at once."""
-        return False
+    def hastened(self, rows: int, alarm: Alarm | None, served: Proposal[Model]) -> int | None:
+        """Hear of an alarm, or else of a promotion, and name any row count by which to train again."""
+        return None
 
     def propose(self, rows: int, ball: Any) -> Sequence[Proposal[Model]]:
         return ()
@@ -206,8 +208,8 @@ class Guard(Stored, record="guard"):
             guard, driver = guard._ring(driver, events.alarm, decisions)
         elif guard.watch and guard.watch.outgrown(driver.served):
             guard = replace(guard, watch=guard.watch.handed_to(driver.served))
-        if (events.alarm or promoted) and feed.hastened(rows, events.alarm, driver.served.model):
-            driver = replace(driver, checkpoint=rows)
+        if (events.alarm or promoted) and (soon := feed.hastened(rows, events.alarm, driver.served)):
+            driver = replace(driver, checkpoint=min(soon, driver.checkpoint), due=min(soon, driver.due))
 
         renewing = rows >= driver.checkpoint or events.alarm or entering or events.entering or not feed.trains
         wanted, risk = events.risks or (self.wanted, self.risk)
@@ -228,6 +230,7 @@ class Guard(Stored, record="guard"):
 
         entering = [*(replace(each, opened=rows, transformed=True) for each in entering), *events.entering]
         if entering or rows >= driver.checkpoint:
+            feed.live = [each.model for each in driver.models.values()]
             driver = driver.decide(learner, rows, decisions, entering, memory=feed.memory, urgent=feed.urgent)
         gauges = {serial: values for serial, values in gauges.items() if serial in driver.models}
         return Guard(driver, wanted, risk, rows, rows, guard.watch, (), self.scale, gauges)

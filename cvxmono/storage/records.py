@@ -4,12 +4,15 @@ An object is saved as the name of its record, a version and a dictionary of fiel
 public classes and the user's own objects, and every internal class is free to move or be renamed.
 """
 
+import os
+import pickle
 import sys
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from typing import Any, ClassVar, TypeAlias
 
 from ..errors import InputError
+from .files import save
 
 Fields: TypeAlias = dict[str, Any]
 
@@ -46,6 +49,14 @@ class Stored:
         for step in range(version, self._version):
             saved = UPGRADES.get((self._record, step), dict)(saved)
         vars(self).update(saved)
+
+
+class Saved:
+    """Gives a model a safe way to write its pickle."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Pickle it to a file, which is replaced only once the new one is on the disk. `pickle` loads it."""
+        save(path, pickle.dumps(self))
 
 
 def blank(record: Any, version: int) -> Any:

@@ -14,7 +14,7 @@ from ...data.arrays import Floats
 from ...errors import InputError
 from ...gate.frozen import Model
 from ...proof import Certificate
-from ...storage import Stored
+from ...storage import Saved, Stored
 from .. import intake
 
 
@@ -38,7 +38,7 @@ def _offers(method: str) -> Any:
     return available_if(lambda self: method in self._methods)
 
 
-class Predictor(Stored, BaseEstimator, record="predictor"):
+class Predictor(Stored, Saved, BaseEstimator, record="predictor"):
     """What a monotone estimator's `export()` returns: it predicts as the estimator did, and learns no more.
 
     It checks its columns and knows every class. It holds no row, label or certificate, unless the wrapped estimator

@@ -126,7 +126,9 @@ def _started(trainer: Trainer, held: Block, rows: int, risk: Risk, whole: bool) 
         seen = trainer.stretch(block.start, rows)
         gauges = risk.gauges(seen.outputs(first.model, risk), seen.y)
         guard = replace(guard, gauges={} if gauges is None else {0: gauges[-PRIMING_ROWS[1] :]})
-    return _primed(trainer, guard, block) if guard.watch and len(block.y) >= PRIMING_ROWS[0] else guard
+    # Rows whose number depended on their targets are not like later ones.
+    typical = whole or rows == trainer.boundary(plan.start)
+    return _primed(trainer, guard, block) if guard.watch and typical and len(block.y) >= PRIMING_ROWS[0] else guard
 
 
 def _primed(trainer: Trainer, guard: Guard, block: Block) -> Guard:

@@ -18,7 +18,7 @@ from ...gate.risks import Risk
 from ...gate.risks.targets import VARIED_TARGETS
 from ...gate.status import Status, status_of
 from ...gate.units import IDLE
-from ...storage import Stored
+from ...storage import Saved, Stored
 from .. import intake
 from ..robust.models import RobustClassifier, RobustRegressor
 from .export import Predictor
@@ -34,7 +34,7 @@ def is_robust(estimator: Any) -> bool:
     return type(estimator) in (RobustClassifier, RobustRegressor)
 
 
-class ServingEstimator(Stored, BaseEstimator):
+class ServingEstimator(Stored, Saved, BaseEstimator):
     """The half of a monotone estimator that only reads its stream."""
 
     _stream: Stream

@@ -108,7 +108,7 @@ class Stream(Stored, record="stream", version=2):
         """With a checkpoint now, unless a challenger has been trained on just these rows."""
 
         def act(guard: Guard, trainer: Trainer) -> Guard:
-            trainer.urgent = True
+            trainer.urgent = trainer.asked = True
             return replace(guard, driver=replace(guard.driver, checkpoint=guard.scored)).admit(trainer)
 
         return self if self.sound == self.rows.count else self.step(plan, act)
@@ -173,7 +173,7 @@ class Stream(Stored, record="stream", version=2):
         if watch is not None and all(watch.model is not each.model for each in driver.models.values()):
             watch = replace(watch, model=model(watch.model))
         if windows is not None:
-            rungs = tuple(replace(rung, model=rung.model and model(rung.model)) for rung in windows.rungs)
+            rungs = tuple(replace(rung, fit=rung.fit and proposal(rung.fit)) for rung in windows.rungs)
             windows = replace(windows, rungs=rungs)
         state = replace(state, driver=driver, watch=watch)
         return replace(self, state=state, windows=windows, sound=min(self.sound, position))

@@ -35,6 +35,7 @@ class Trainer(Feed):
     """Attributes are those of the `Stream`, of which the trainer changes `windows`, `refused` and `sound`."""
 
     trains = True
+    asked = False  # whether the user wants a new challenger now
 
     def __init__(self, stream: Any, plan: Plan, bar: Any = None) -> None:
         self.rows: RowStore = stream.rows
@@ -68,13 +69,13 @@ class Trainer(Feed):
         losses = super().losses(model, start, stop)
         return replace(losses, divergence=self.plan.divergence(model.estimator)) if self.plan.divergence else losses
 
-    def hastened(self, rows: int, alarm: Alarm | None, served: Model) -> bool:
+    def hastened(self, rows: int, alarm: Alarm | None, served: Proposal[Model]) -> int | None:
         if alarm is not None:
-            self.windows = replace(self.windows or Windows.first(rows, served), change=alarm.change)
+            self.windows = (self.windows or Windows.first(rows, served)).alarmed(alarm.change)
         if self.windows is None:
-            return False
+            return None
         self.windows, self.urgent = replace(self.windows, stirred=rows), True
-        return self.windows.can_hurry(rows)
+        return self.windows.latest_checkpoint(rows) if alarm or self.windows.can_hurry(rows) else None
 
     def next_checkpoint(self, rows: int) -> int | None:
         return self.windows.next_checkpoint(rows) if self.windows else None
@@ -85,8 +86,9 @@ class Trainer(Feed):
         first, fit = self.first(rows), partial(self._challenger, rows=rows, ball=ball)
         if self.windows is None:
             return [fit(first)]
-        self.windows, challenger = self.windows.renewed(rows, first, partial(self._total, rows=rows), fit)
-        return [challenger]
+        loss = partial(self._total, rows=rows)
+        self.windows, entrants = self.windows.renewed(rows, first, loss, fit, None if self.asked else self.live)
+        return entrants
 
     def first(self, rows: int) -> int:
         """The first row that may be trained on at this row count."""

@@ -6,7 +6,7 @@ Fits are paid for from a credit that grows with the rows, so a stream that rings
 refitting on a schedule. All of it looks at past rows only, and so costs the guarantee nothing.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from ...errors import SolverError
@@ -19,7 +19,12 @@ SPANS = (SINCE, 400, 1600, 6400, 25_600, ALL)
 FEWEST_ROWS = 50  # behind a challenger
 SHORTEST_GAP, USUAL_GAP = 100, 400  # rows between checkpoints, with credit to spare and without
 GAPS = 4  # checkpoints for each length of the leading window
-HALF_LIFE = 3000  # rows, of a window's record
+STALE, STALE_LEADER = 0.3, 0.12  # the share of a window's rows that must be new for a refit to be worth its cost
+HALF_LIFE = 6000  # rows, of a window's record
+MINR = 0
+LAG = 200  # rows after a checkpoint that do not count in that record
+CALM_ROWS = 2000  # between changes, from which the later is taken for a new one and not for more of the same
+LONGEST_GRUDGE = 300  # rows, whose loss is the most that a window can be behind
 ROWS_PER_FIT = 300  # that earn the credit for one small fit
 DEAR_ROWS = 5000  # on which a fit costs twice as much as a small one
 MOST_CREDIT, SPARE_CREDIT = 12.0, 3.0
@@ -27,12 +32,15 @@ MOST_CREDIT, SPARE_CREDIT = 12.0, 3.0
 
 @dataclass(frozen=True, eq=False)
 class Rung(Stored, record="rung"):
-    """One window, its latest model and the row count of that fit, and its faded loss beyond the best window's."""
+    """One window, its latest fit, and its faded loss beyond the best window's."""
 
     span: int
-    model: Model | None = None
-    fitted: int = 0
+    fit: Proposal[Model] | None = None
     regret: float = 0.0
+
+    def staleness(self, start: int, rows: int) -> float:
+        """The share of the window's rows that its model has not seen."""
+        return 1.0 if self.fit is None else (rows - (self.fit.opened or 0)) / (rows - start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,27 +51,36 @@ class Windows(Stored, record="windows"):
         change: The row count at which the last change began.
         stirred: The row count of the last alarm or promotion.
         scored: The row count of the last checkpoint.
-        length: The rows behind that checkpoint's challenger.
+        length: The rows in the window that led then.
         credit: How many small fits were left to spend then.
     """
 
     change: int
     stirred: int
     scored: int
+    rungs: tuple[Rung, ...]
     length: int = 0
     credit: float = MOST_CREDIT
-    rungs: tuple[Rung, ...] = tuple(map(Rung, SPANS))
 
     @classmethod
-    def first(cls, rows: int, served: Model) -> "Windows":
+    def first(cls, rows: int, served: Proposal[Model]) -> "Windows":
         """At the first alarm, when the served model stands for all rows."""
-        return cls(
-            0, rows, rows, rungs=tuple(Rung(span, served, rows // 2) if span == ALL else Rung(span) for span in SPANS)
-        )
+        return cls(0, rows, rows, tuple(Rung(span, served if span == ALL else None) for span in SPANS))
+
+    def alarmed(self, change: int) -> "Windows":
+        """After an alarm. One that ends a long calm is news: it is worth fits, and `SINCE` starts a new record."""
+        if (calm := change - self.change) <= CALM_ROWS:
+            return replace(self, change=change)
+        credit = max(self.credit, min(calm / ROWS_PER_FIT - SPARE_CREDIT, MOST_CREDIT))
+        return replace(self, change=change, credit=credit, rungs=(Rung(SINCE, regret=-1.0), *self.rungs[1:]))
 
     def can_hurry(self, rows: int) -> bool:
         """Whether there is credit for a checkpoint out of turn."""
         return self._credit(rows) >= SPARE_CREDIT
+
+    def latest_checkpoint(self, rows: int) -> int:
+        """By when to answer an alarm or a promotion at this row count."""
+        return rows if self.can_hurry(rows) else max(rows, self.scored + USUAL_GAP)
 
     def next_checkpoint(self, rows: int) -> int:
         """Soon after an alarm, and ever more seldom while nothing happens."""
@@ -71,56 +88,71 @@ class Windows(Stored, record="windows"):
         return rows + max(gap, SHORTEST_GAP if self.can_hurry(rows) else USUAL_GAP, (rows - self.stirred) // 4)
 
     def renewed(
-        self, rows: int, first: int, loss: Callable[[Model, int], float], fit: Callable[[int], Proposal[Model]]
-    ) -> tuple["Windows", Proposal[Model]]:
-        """Score the windows, and return the best one's new model. Then refit the stalest others, as credit allows.
+        self,
+        rows: int,
+        first: int,
+        loss: Callable[[Model, int], float],
+        fit: Callable[[int], Proposal[Model]],
+        live: Collection[Model] | None,
+    ) -> tuple["Windows", list[Proposal[Model]]]:
+        """Score the windows, and return the best one's model. Then refit the others that are stale, as credit allows.
 
         Args:
             first: The first row that may be trained on.
             loss: A model's total loss on the rows from a position on.
             fit: Trains on the rows from a position on.
+            live: The models that are served or in a duel, and need not enter. None asks for a new one in any case.
         """
         starts = {span: max(first, rows - span) for span in SPANS if span == ALL or first < rows - span}
         starts[SINCE] = max(first, min(self.change, rows - FEWEST_ROWS))
-        rungs = {rung.span: rung for rung in self._scored(rows, loss)}
-
-        def staleness(span: int) -> float:
-            known = rungs[span].model is not None and (span != SINCE or rungs[span].fitted > self.change)
-            return (rows - rungs[span].fitted) / (rows - starts[span]) if known else 1.0
-
-        credit, reserve, challenger, failure = self._credit(rows), 0.0, None, SolverError("No window has rows.")
-        waiting = sorted(starts, key=lambda span: (rungs[span].regret, span))
+        rungs, credit = {rung.span: rung for rung in self._scored(rows, loss)}, self._credit(rows)
+        waiting = sorted(starts, key=lambda span: (rungs[span].regret, span == SINCE, span))
+        leader, failure, reserve = None, SolverError("No window has rows."), 0.0
         while waiting:
             span = waiting.pop(0)
             start, cost = starts[span], 1 + (rows - starts[span]) / DEAR_ROWS
-            affordable = credit - reserve >= min(cost, SPARE_CREDIT)
-            if rungs[span].fitted == rows or (challenger and not (affordable and staleness(span) >= 0.5)):
-                continue
-            credit -= cost
-            try:
-                found = fit(start)
-            except SolverError as error:
-                failure = error
-                continue
-            rungs |= {k: replace(rungs[k], model=found.model, fitted=rows) for k in starts if starts[k] == start}
-            if challenger is None:
-                # While a winning window is short, each refit of it gains much, so it has the first call on credit.
-                challenger, reserve = found, MOST_CREDIT / 2 * (found.trained_on < USUAL_GAP)
-                waiting.sort(key=lambda span: rungs[span].fitted)
-        if challenger is None:
+            staleness = rungs[span].staleness(start, rows)
+            if leader is None:
+                due = staleness >= STALE_LEADER or live is None
+            else:
+                due = staleness >= STALE and credit - reserve >= min(cost, SPARE_CREDIT)
+            if due:
+                credit -= cost
+                try:
+                    found = fit(start)
+                except SolverError as error:
+                    failure = error
+                    continue
+                rungs |= {each: replace(rungs[each], fit=found) for each in starts if starts[each] == start}
+            if leader is None and (leader := rungs[span].fit):
+                # While a leading window is short, each refit of it gains much, so it has the first call on credit.
+                reserve = MOST_CREDIT / 2 * (leader.trained_on < USUAL_GAP)
+                waiting.sort(key=lambda span: getattr(rungs[span].fit, "opened", None) or 0)
+        if leader is None:
             raise failure
-        state = rows, challenger.trained_on, max(credit, -MOST_CREDIT), tuple(rungs.values())
-        return Windows(self.change, self.stirred, *state), challenger
+        state = rows, tuple(rungs.values()), leader.trained_on, max(credit, -MOST_CREDIT)
+        entrants = [leader if leader.opened == rows else replace(leader, opened=rows, transformed=True)]
+        if leader.model in (live or ()):  # the best of the other new fits takes its place
+            others = sorted(rungs.values(), key=lambda rung: rung.regret)
+            entrants = [rung.fit for rung in others if rung.fit and rung.fit.opened == rows and rung.fit.trained_on >= MINR][:1]
+        return Windows(self.change, self.stirred, *state), entrants
 
     def _credit(self, rows: int) -> float:
         return min(self.credit + (rows - self.scored) / ROWS_PER_FIT, MOST_CREDIT)
 
-    def _scored(self, rows: int, loss: Callable[[Model, int], float]) -> list[Rung]:
-        if not (models := {rung.model for rung in self.rungs if rung.model is not None and self.scored < rows}):
-            return [replace(rung, fitted=min(rung.fitted, rows - 1)) for rung in self.rungs]
-        losses, fade = {model: loss(model, self.scored) for model in models}, 0.5 ** ((rows - self.scored) / HALF_LIFE)
-        regrets = {rung.span: fade * rung.regret + losses[rung.model] for rung in self.rungs if rung.model in losses}
-        # A window with no record starts just behind all rows, or else behind the best.
-        least = min(regrets.values())
+    def _scored(self, rows: int, loss: Callable[[Model, int], float]) -> tuple[Rung, ...]:
+        models = {rung.span: rung.fit.model for rung in self.rungs if rung.fit is not None}
+        if self.scored == rows or not models:
+            return self.rungs
+        # A challenger is served only after its duel, so the rows straight after a fit would flatter short windows.
+        start = self.scored + int(min(LAG, (rows - self.scored) / 2))
+        losses = {model: loss(model, start) for model in set(models.values())}
+        fade = 0.5 ** ((rows - self.scored) / HALF_LIFE)
+        regrets = {
+            each.span: fade * each.regret + losses[models[each.span]] for each in self.rungs if each.span in models
+        }
+        # A window with no record starts just behind all rows, but that since a new change starts in the lead.
+        least, most = min(regrets.values()), LONGEST_GRUDGE * min(losses.values()) / (rows - start)
         unknown = regrets.get(ALL, least) + 1e-9 * abs(least)
-        return [replace(rung, regret=regrets.get(rung.span, unknown) - least) for rung in self.rungs]
+        regrets = {SINCE: least} | regrets if self.rungs[0].regret < 0 else regrets
+        return tuple(replace(each, regret=min(regrets.get(each.span, unknown) - least, most)) for each in self.rungs)
