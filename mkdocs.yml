@@ -8,6 +8,7 @@ theme:
 nav:
   - Home: index.md
   - Getting started: getting-started.md
+  - Tables: tables.md
   - Solving:
       - Robust estimators: estimators.md
       - Programs, losses and balls: programs.md
@@ -16,6 +17,7 @@ nav:
       - Benchmarks: benchmarks.md
   - Learning monotonically:
       - Monotone estimators: monotone.md
+      - In production: production.md
       - Choosing a rule: rules.md
       - The guarantee: guarantee.md
       - The price: price.md

@@ -1,4 +1,4 @@
-"""Every figure on the guarantee and its price, as the Markdown tables of docs/price.md.
+"""Every figure on the guarantee and its price, written into docs/price.md.
 
 python -m tests.benchmarks.guarantee DATA_FOLDER [--only SECTION ...] [--jobs N]
 """
@@ -15,12 +15,13 @@ from sklearn.preprocessing import StandardScaler
 
 import cvxmono as cm
 from cvxmono.curves import MTHT
-from tests.benchmarks import hard_cases, price
+from tests.benchmarks import hard_cases, hard_data, price
+from tests.benchmarks.publish import publish
 from tests.benchmarks.tables import BINARY, load
 from tests.duels import BROKEN, SCENARIOS, ever_rises
 
-PRICE_SEEDS, ERROR_SEEDS = 45, 21
-SOUND_RUNS, BROKEN_RUNS = 3000, 200
+PRICE_SEEDS, ERROR_SEEDS = 45, 15
+SOUND_RUNS, BROKEN_RUNS = 1000, 200
 ERROR_ROWS = 4000
 # With growing rounds there are 17 tests in 4,000 rows, so the last level bounds the whole run's risk by 0.05.
 ROUNDS = {
@@ -51,14 +52,14 @@ def simulation_report(n_jobs):
 
     rules = {
         "Betting": (cm.Betting(), SOUND_RUNS),
-        "Betting without refunds": (cm.Betting(refund=False), SOUND_RUNS // 3),
+        "Betting without refunds": (cm.Betting(refund=False), SOUND_RUNS // 2),
         **{f"Broken: {fault}": (rule, BROKEN_RUNS) for fault, rule in BROKEN.items()},
     }
     rows = [
         [name, f"{runs:,}", *(share(rule, scenario, runs) for scenario in SCENARIOS.values())]
         for name, (rule, runs) in rules.items()
     ]
-    return price.markdown(["Rule", "Runs each", *np.char.capitalize(list(SCENARIOS))], rows)
+    return ["Rule", "Runs each", *np.char.capitalize(list(SCENARIOS))], rows
 
 
 SECTIONS = {
@@ -67,6 +68,10 @@ SECTIONS = {
     "no-refund": lambda folder, jobs: price.report(price.shared_tables(folder), PRICE_SEEDS // 3, jobs, refund=False),
     "error": partial(error_report, base=cm.RobustClassifier()),
     "error-plain": partial(error_report, base=make_pipeline(StandardScaler(), LogisticRegression())),
+    "hard-data": lambda folder, jobs: hard_data.prices(),
+    "rare-boosting": lambda folder, jobs: hard_data.rare_boosting(folder),
+    "rises": lambda folder, jobs: hard_data.rises(folder),
+    "deceptions": lambda folder, jobs: hard_data.deceptions(),
     "simulation": lambda folder, jobs: simulation_report(jobs),
     "hard-cases": lambda folder, jobs: hard_cases.report(folder, n_jobs=jobs),
 }
@@ -78,4 +83,4 @@ if __name__ == "__main__":
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     for section in arguments.only:
-        print(f"## {section}\n\n{SECTIONS[section](arguments.folder, arguments.jobs)}\n", flush=True)
+        publish(section, *SECTIONS[section](arguments.folder, arguments.jobs))

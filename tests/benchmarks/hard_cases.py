@@ -1,9 +1,5 @@
-"""How often a run's true risk ever rises where more data hurts: the monotone estimators beside plain refitting.
+"""How often a run's true risk ever rises where more data hurts: the monotone estimators beside plain refitting."""
 
-python -m tests.benchmarks.hard_cases DATA_FOLDER
-"""
-
-import argparse
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -85,12 +81,12 @@ def cases(folder):
     slope, fisher = LinearRegression(fit_intercept=False), curves.LeastSquaresClassifier()
     adult = pd.read_csv(Path(folder) / "adult.csv.gz").sample(5000, random_state=0)
     return [
-        Case("Loog, squared, chance 1e-5", slope, curves.loog_squared(), 50_000, 200),
-        Case("Loog, squared, chance 0.01", slope, curves.loog_squared(0.01), 50_000, 200),
-        Case("Loog, absolute", curves.LeastAbsoluteSlope(), curves.loog_absolute(), 50_000, 200),
-        Case("Peaking", fisher, curves.peaking(), 4000, 100),
-        Case("Dipping", fisher, curves.dipping(), 4000, 200),
-        boosting(adult.drop(columns="target"), adult["target"], "Boosting on 5,000 rows of adult", 2000, 100),
+        Case("Loog, squared, chance 1e-5", slope, curves.loog_squared(), 50_000, 100),
+        Case("Loog, squared, chance 0.01", slope, curves.loog_squared(0.01), 50_000, 100),
+        Case("Loog, absolute", curves.LeastAbsoluteSlope(), curves.loog_absolute(), 50_000, 100),
+        Case("Peaking", fisher, curves.peaking(), 4000, 50),
+        Case("Dipping", fisher, curves.dipping(), 4000, 100),
+        boosting(adult.drop(columns="target"), adult["target"], "Boosting on 5,000 rows of adult", 2000, 50),
     ]
 
 
@@ -100,21 +96,12 @@ def promotions(curve):
 
 
 def report(folder, runs=None, n_jobs=None):
-    """The figures as a Markdown table. `runs` overrides each case's own number."""
-    lines = [HEADER, ["---"] * len(HEADER)]
+    """The figures as a table. `runs` overrides each case's own number."""
+    lines = []
     for case in cases(folder):
         count = runs or case.runs
         refitted, monotone = case.refitted(count, n_jobs), case.monotone(count, n_jobs)
         shares = f"{refitted.rising_share:.1%}", f"{monotone.rising_share:.1%} ({monotone.rising_interval[1]:.1%})"
         risks = (f"{risk:.4g}" for risk in (monotone.mean[0], refitted.mean[-1], monotone.mean[-1]))
         lines.append([case.name, f"{case.rows:,}", str(count), *shares, str(promotions(monotone)), *risks])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder")
-    parser.add_argument("--runs", type=int)
-    parser.add_argument("--jobs", type=int)
-    arguments = parser.parse_args()
-    print(report(arguments.folder, arguments.runs, arguments.jobs))
+    return HEADER, lines

@@ -45,9 +45,9 @@ def prices(X, y, seed, **options):
     """One run's price at each size."""
     stream, targets = drawn(X, y, SIZES[-1], seed)
     if y.dtype.kind == "f":
-        risk, model = cm.SquaredError().settled(y), cm.MonotoneRegressor(**options)
+        risk, model = cm.SquaredError().settled(y), cm.MonotoneRegressor(start=50, **options)
     else:
-        risk, model = cm.LogLoss().settled(y), cm.MonotoneClassifier(**options)
+        risk, model = cm.LogLoss().settled(y), cm.MonotoneClassifier(start=50, **options)
     found = []
     for start, stop in zip((0, *SIZES), SIZES, strict=False):
         model.partial_fit(stream[start:stop], targets[start:stop])
@@ -56,20 +56,15 @@ def prices(X, y, seed, **options):
 
 
 def report(tables, seeds, n_jobs, **options):
-    """The prices as a Markdown table. The options go to the monotone estimator."""
+    """The prices as a table. The options go to the monotone estimator."""
     return medians(partial(prices, **options), tables, [f"{size:,} rows" for size in SIZES], seeds, n_jobs)
 
 
 def medians(measure, tables, columns, seeds, n_jobs):
-    """A Markdown table of the median of `measure(X, y, seed)` over the seeds, and its mean over the tables."""
+    """A table of the median of `measure(X, y, seed)` over the seeds, and its mean over the tables."""
     found = {
         name: np.median(Parallel(n_jobs)(delayed(measure)(X, y, seed) for seed in range(seeds)), axis=0)
         for name, (X, y) in tables.items()
     }
     found["**Mean**"] = np.mean(list(found.values()), axis=0)
-    return markdown(["Table", *columns], [[name, *(f"{share:.2%}" for share in row)] for name, row in found.items()])
-
-
-def markdown(header, rows):
-    """A Markdown table."""
-    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows])
+    return ["Table", *columns], [[name, *(f"{share:.2%}" for share in row)] for name, row in found.items()]

@@ -21,7 +21,6 @@ SHORTEST_GAP, USUAL_GAP = 100, 400  # rows between checkpoints, with credit to s
 GAPS = 4  # checkpoints for each length of the leading window
 STALE, STALE_LEADER = 0.3, 0.12  # the share of a window's rows that must be new for a refit to be worth its cost
 HALF_LIFE = 6000  # rows, of a window's record
-MINR = 0
 LAG = 200  # rows after a checkpoint that do not count in that record
 CALM_ROWS = 2000  # between changes, from which the later is taken for a new one and not for more of the same
 LONGEST_GRUDGE = 300  # rows, whose loss is the most that a window can be behind
@@ -131,11 +130,8 @@ class Windows(Stored, record="windows"):
         if leader is None:
             raise failure
         state = rows, tuple(rungs.values()), leader.trained_on, max(credit, -MOST_CREDIT)
-        entrants = [leader if leader.opened == rows else replace(leader, opened=rows, transformed=True)]
-        if leader.model in (live or ()):  # the best of the other new fits takes its place
-            others = sorted(rungs.values(), key=lambda rung: rung.regret)
-            entrants = [rung.fit for rung in others if rung.fit and rung.fit.opened == rows and rung.fit.trained_on >= MINR][:1]
-        return Windows(self.change, self.stirred, *state), entrants
+        entrant = leader if leader.opened == rows else replace(leader, opened=rows, transformed=True)
+        return Windows(self.change, self.stirred, *state), [] if leader.model in (live or ()) else [entrant]
 
     def _credit(self, rows: int) -> float:
         return min(self.credit + (rows - self.scored) / ROWS_PER_FIT, MOST_CREDIT)

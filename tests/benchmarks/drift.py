@@ -1,0 +1,138 @@
+"""Streams that change: the guarded model's loss over that of the best plain refit, beside river.
+
+pip install river; python -m tests.benchmarks.drift DATA_FOLDER [--only SECTION]
+
+Each model predicts 50 rows and then learns them, after a first batch of 1,000.
+"""
+
+import argparse
+import time
+
+import numpy as np
+
+import cvxmono as cm
+from tests.benchmarks.publish import publish
+from tests.benchmarks.tables import load
+from tests.streams import turning
+
+FIRST, STEP, REFIT = 1000, 50, 200
+WINDOWS = 500, 2000, 8000, 10**9
+
+
+def streams(folder, seed=100):
+    position = np.arange(30_000)
+    return {
+        "No drift": turning(0 * position, seed),
+        "A quarter turn every 10,000 rows": turning(np.pi / 2 * (position // 10_000), seed),
+        "A steady half turn": turning(np.pi * position / 30_000, seed),
+        **{name: load(folder, name) for name in ("rain", "electricity", "bike_sharing")},
+    }
+
+
+def losses(y, guess):
+    """The log loss floored at 0.01 of the second class's probability, or the plain squared error."""
+    return (y - guess) ** 2 if y.dtype.kind == "f" else -np.log(np.maximum(np.where(y, guess, 1 - guess), 0.01))
+
+
+def prequential(X, y, learn):
+    """The mean loss and the seconds. `learn(start, stop)` takes new rows and returns the model to predict with."""
+    began, guesses, model = time.perf_counter(), [], learn(0, FIRST)
+    for start in range(FIRST, len(y), STEP):
+        rows = X[start : start + STEP]
+        guesses.append(model.predict(rows) if y.dtype.kind == "f" else model.predict_proba(rows)[:, 1])
+        model = learn(start, start + STEP) or model
+    return losses(y[FIRST:], np.concatenate(guesses)).mean(), time.perf_counter() - began
+
+
+def refitted(X, y, window):
+    kind = cm.RobustRegressor if y.dtype.kind == "f" else cm.RobustClassifier
+
+    def learn(start, stop):
+        rows = slice(max(stop - window, 0), stop)
+        return None if stop % REFIT else kind().fit(X[rows], y[rows])
+
+    return prequential(X, y, learn)
+
+
+def guarded(X, y, **options):
+    model = (cm.MonotoneRegressor if y.dtype.kind == "f" else cm.MonotoneClassifier)(**options)
+    return *prequential(X, y, lambda start, stop: model.partial_fit(X[start:stop], y[start:stop])), model
+
+
+class River:
+    """A scaler and a linear model trained by gradient steps, which a drift detector on its errors may restart."""
+
+    def __init__(self, X, y, optimiser, detect):
+        from river import drift, linear_model, preprocessing
+
+        self.X, self.y, self.regression = X, y, y.dtype.kind == "f"
+        linear = (linear_model.LinearRegression if self.regression else linear_model.LogisticRegression)(optimiser)
+        linear = preprocessing.TargetStandardScaler(linear) if self.regression else linear
+        self.model, self.detector = preprocessing.StandardScaler() | linear, drift.ADWIN() if detect else None
+        self.blank, self.scale = self.model.clone(), y[:FIRST].std()
+
+    def predict(self, rows):
+        return np.array([self._guess(dict(enumerate(row))) for row in rows.tolist()])
+
+    def predict_proba(self, rows):
+        return self.predict(rows)[:, None] * [-1, 1] + [1, 0]
+
+    def learn(self, start, stop):
+        for row, target in zip(self.X[start:stop].tolist(), self.y[start:stop].tolist(), strict=True):
+            row = dict(enumerate(row))
+            if self.detector is not None:
+                before = self.detector.estimation
+                self.detector.update(abs(target - self._guess(row)) / self.scale)
+                if self.detector.drift_detected and self.detector.estimation > before:
+                    self.model = self.blank.clone()
+            self.model.learn_one(row, target if self.regression else bool(target))
+        return self
+
+    def _guess(self, row):
+        return self.model.predict_one(row) if self.regression else self.model.predict_proba_one(row)[True]
+
+
+def rivers(X, y, detect):
+    """The least loss over a few step sizes, chosen with hindsight."""
+    from river import optim
+
+    return min(prequential(X, y, River(X, y, optim.SGD(rate), detect).learn)[0] for rate in (0.003, 0.01, 0.05))
+
+
+def loss_row(name, X, y):
+    refits = {window: refitted(X, y, window)[0] for window in WINDOWS}
+    best, (loss, _, model) = min(refits, key=refits.get), guarded(X, y)
+    ratios = [
+        f"{each / refits[best]:.2f}" for each in (loss, refits[WINDOWS[-1]], rivers(X, y, True), rivers(X, y, False))
+    ]
+    return [
+        name,
+        "all" if best > len(y) else f"{best:,}",
+        *ratios,
+        len(model.history_.alarms),
+        len(model.history_.promotions),
+    ]
+
+
+def time_row(name, X, y):
+    best = min(WINDOWS, key=lambda window: refitted(X, y, window)[0])
+    plain, ours = np.min([(refitted(X, y, best)[1], guarded(X, y)[1]) for _ in range(2)], axis=0)
+    return [name, f"{ours:.2f} s", f"{plain:.2f} s", f"{ours / plain:.1f}"]
+
+
+SECTIONS = {
+    "drift": (
+        loss_row,
+        ["Best window", "Guarded", "Refit on all rows", "river with ADWIN", "river alone", "Alarms", "Promotions"],
+    ),
+    "drift-time": (time_row, ["Guarded", "Refitting the best window", "Ratio"]),
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder")
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    arguments = parser.parse_args()
+    for section in arguments.only:
+        row, header = SECTIONS[section]
+        publish(section, ["Stream", *header], [row(name, *rows) for name, rows in streams(arguments.folder).items()])

@@ -1,0 +1,116 @@
+"""A gate beside the usual checks, and the cost of windows and gates.
+
+python -m tests.benchmarks.production DATA_FOLDER [--only SECTION ...]
+"""
+
+import argparse
+import pickle
+import time
+import timeit
+
+import numpy as np
+from scipy.stats import t as student
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import cvxmono as cm
+from tests.benchmarks.publish import publish
+from tests.benchmarks.tables import load
+from tests.streams import turning
+
+TURN, LOOK, RUNS = 2000, 200, 20
+
+
+def candidates(folder):
+    X, y = load(folder, "magic")
+    X = StandardScaler().fit_transform(X)
+    runs = [_contest(X, y, np.random.default_rng(seed)) for seed in range(RUNS)]
+    lines = []
+    for name in runs[0]:
+        wrong, right, excess = np.transpose([run[name] for run in runs])
+        found = f"{np.mean(wrong > 0):.0%}", f"{wrong.mean():.2f}", f"{right.mean():.1f}"
+        lines.append([name, *found, f"{50 * TURN / right.mean():,.0f}", f"{excess.mean():.2%}"])
+    header = (
+        f"Of {RUNS} runs, with a wrong promotion",
+        "Wrong promotions a run",
+        "Right ones",
+        "Rows for each right one",
+    )
+    return ["Gate", *header, "Mean risk above the best so far"], lines
+
+
+def _contest(X, y, rng):
+    sizes = [int(60 * 3 ** (turn // 10) * (1 if turn % 10 == 0 else rng.uniform(0.5, 1))) for turn in range(51)]
+    models = [LogisticRegression().fit(X[rows], y[rows]) for rows in (rng.integers(len(y), size=n) for n in sizes)]
+    losses = np.array([-np.log(model.predict_proba(X)[np.arange(len(y)), y]) for model in models])
+    gate, served = cm.Gate(models[0], name=0), {"Point estimate": [0], "Repeated paired t-test": [0], "cvxmono": [0]}
+    for turn in range(1, 51):
+        rows = rng.integers(len(y), size=TURN)
+        gate.challenge(models[turn], turn).observe(X[rows], y[rows])
+        gains = {name: losses[each[-1], rows] - losses[turn, rows] for name, each in served.items()}
+        looks = [gains["Repeated paired t-test"][:count] for count in range(LOOK, TURN + 1, LOOK)]
+        tested = any(g.mean() > student.ppf(0.95, len(g) - 1) * g.std(ddof=1) / len(g) ** 0.5 for g in looks)
+        for name, wins in ("Point estimate", gains["Point estimate"].mean() > 0), ("Repeated paired t-test", tested):
+            served[name].append(turn if wins else served[name][-1])
+        served["cvxmono"].append(gate.name)
+    steps = {name: list(dict.fromkeys(each)) for name, each in served.items()}
+    steps["cvxmono"] = [0, *(decision.label for decision in gate.history.promotions)]
+    risks = losses.mean(axis=1)
+    changes = {name: np.diff(risks[each]) for name, each in steps.items()}
+    excess = {name: np.mean(risks[each] / np.minimum.accumulate(risks) - 1) for name, each in served.items()}
+    return {name: (np.sum(changes[name] >= 0), np.sum(changes[name] < 0), excess[name]) for name in served}
+
+
+def window(folder):
+    lines = []
+    for name, period in ("Stable", 10**9), ("Turning", 20_000):
+        model = cm.MonotoneClassifier(window=10_000)
+        plane, rng = np.linalg.qr(np.random.default_rng(0).normal(size=(20, 2)))[0], np.random.default_rng(1)
+        for stop in range(100_000, 5_000_001, 100_000):
+            X, angles = rng.normal(size=(100_000, 20)), np.pi / 2 * (np.arange(stop - 100_000, stop) // period)
+            y = 3 * np.sum(X @ plane * np.column_stack([np.cos(angles), np.sin(angles)]), 1) > rng.logistic(size=len(X))
+            began = time.perf_counter()
+            for start in range(0, len(y), 1000):
+                model.partial_fit(X[start : start + 1000], y[start : start + 1000])
+            if stop in (100_000, 1_000_000, 5_000_000):
+                seconds, size = time.perf_counter() - began, len(pickle.dumps(model))
+                lines.append([name, f"{stop:,}", f"{10 * seconds:.1f} µs", f"{size / 1e6:.1f} MB", len(model.history_)])
+    return ["Stream", "Rows", "Time a row", "Pickle", "Decisions kept"], lines
+
+
+def gate_time(folder):
+    (X, y), lines = turning(np.zeros(204_000), 0, columns=20), []
+    kinds = {
+        "`LogisticRegression`": LogisticRegression,
+        "The same behind a scaler": lambda: make_pipeline(StandardScaler(), LogisticRegression()),
+        "Histogram gradient boosting": HistGradientBoostingClassifier,
+    }
+    batches = [(X[start : start + 1000], y[start : start + 1000]) for start in range(4000, len(y), 1000)]
+    for name, kind in kinds.items():
+        model = kind().fit(X[:4000], y[:4000])  # as its own challenger, so that the duel lasts
+
+        def gated(model=model):
+            gate = cm.Gate(model).challenge(model)
+            return [gate.observe(*batch) for batch in batches]
+
+        def plain(model=model):
+            return [model.predict_proba(rows) for rows, _ in batches for _ in range(2)]
+
+        ours, theirs = np.min([[timeit.timeit(each, number=1) for each in (gated, plain)] for _ in range(3)], axis=0)
+        lines.append(
+            [name, *(f"{1e6 * each / len(batches):,.0f} µs" for each in (ours, theirs)), f"{ours / theirs:.2f}"]
+        )
+    return ["Models", "Gate", "Predictions", "Ratio"], lines
+
+
+SECTIONS = {"candidates": candidates, "window": window, "gate-time": gate_time}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder")
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    arguments = parser.parse_args()
+    for section in arguments.only:
+        publish(section, *SECTIONS[section](arguments.folder))
