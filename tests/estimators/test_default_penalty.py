@@ -83,7 +83,7 @@ def test_the_prior_maximises_the_marginal_likelihood():
 
 def test_the_matrix_free_prior_is_near_the_exact_one():
     exact = exact_prior(regression_pilot(600, 200)[2], 0.1, per_column=False)
-    rough = matrix_free_prior(regression_pilot(600, 200)[2], 0.1, np.ones(200))
+    rough = matrix_free_prior(regression_pilot(600, 200)[2], 0.1, np.ones(200), np.arange(200))
     assert rough.variance == pytest.approx(exact.variance, rel=0.25)
     assert rough.noise == pytest.approx(exact.noise, rel=0.25)
 
@@ -96,6 +96,13 @@ def test_the_multinomial_hessian_matches_finite_differences():
     assert_allclose(pilot.hessian_times(direction), hessian @ direction, rtol=1e-4)
     pilot.descend(1e-8 * direction, none)
     assert_allclose((before - pilot.gradient(none)) / 1e-8, hessian @ direction, rtol=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["squared", "multinomial"])
+def test_leaving_out_empty_columns_changes_no_prior(loss):
+    X, y = sample(loss, 60, 400)
+    X[:, np.arange(400) % 4 > 0] = 0
+    assert_allclose(penalty(sparse.csr_array(X), y, loss), penalty(X, y, loss), rtol=1e-5)
 
 
 def test_outliers_do_not_remove_the_penalty_of_a_robust_loss():

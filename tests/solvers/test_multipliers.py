@@ -91,6 +91,19 @@ def test_it_needs_no_more_memory_than_twice_x_and_twenty_arrays_of_scores(kind):
     assert peak < 2 * size + 20 * 8 * 6000 * 5
 
 
+def test_a_fit_starts_from_an_earlier_model_if_it_has_the_same_classes():
+    case = drawn("dense", 1500, 60, "multinomial", np.random.default_rng(0), classes=10)
+    X, y = case.X, case.y
+    cold = cm.RobustClassifier().fit(X, y)
+    earlier = {True: cold, False: cm.RobustClassifier().fit(X, y + 1)}
+    for helps, start in earlier.items():
+        model = cm.RobustClassifier()
+        model._start = start
+        model.fit(X, y).certificate_.verify(X, y)
+        assert model.certificate_.upper == pytest.approx(cold.certificate_.upper, rel=2e-6)
+        assert (model.n_iter_ < cold.n_iter_) == helps and not hasattr(model, "_start")
+
+
 def test_poor_progress_hands_the_program_on(first, monkeypatch):
     monkeypatch.setattr(choice, "PATIENCE", 0.0)
     (name, why), last = cm.Problem(*gaussian("hinge", 200, 6), "hinge", cm.TV(0.02), l2=0.01).solve().methods

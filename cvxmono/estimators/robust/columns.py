@@ -61,9 +61,12 @@ class Columns:
         absolute = _column_means(np.abs, self.rows, self.centre)
         return np.divide(self.deviation**2, absolute, out=self.standard_scale(), where=self.deviation > 0)
 
-    def design(self, scale: Floats) -> Design:
-        """The centred columns over `scale`, for products with vectors."""
-        return Standardised(self.rows.table, self.centre, scale, self.fit_intercept)
+    def design(self, scale: Floats, kept: Any = slice(None)) -> Design:
+        """The centred columns over `scale`, for products with vectors. Some may be `kept` and the rest left out."""
+        table, centre = self.rows.table, self.centre[kept]
+        if len(centre) < len(scale):
+            table = table.converted(lambda X: X[:, kept])
+        return Standardised(table, centre, scale[kept], self.fit_intercept)
 
     def gram_design(self, scale: Floats) -> Design:
         """The same model as `design`, up to a shift of the intercept, for Gram matrices."""

@@ -75,6 +75,11 @@ def _prior(columns: Columns, loss: Loss, y: Floats, repeats: float, per_column: 
     # The first guess is an effect of half a logit, or less where so many would add up to scores beyond 3 logits.
     # More classes need wider scores, and a standard deviation of a target counts as 2 logits.
     guess = 9 / max(sizes.sum(), 36) * (1 / 4 if rows.classes is None else math.log2(len(rows.classes)))
-    design = columns.gram_design(scale) if exact else columns.design(scale)
-    pilot = Pilot(design, y, repeats * rows.shares, loss, width)
-    return exact_prior(pilot, guess, per_column=per_column) if exact else matrix_free_prior(pilot, guess, sizes), scale
+    if exact:
+        pilot = Pilot(columns.gram_design(scale), y, repeats * rows.shares, loss, width)
+        return exact_prior(pilot, guess, per_column=per_column), scale
+    # A few rows of text leave most columns empty, and those say nothing.
+    kept = np.flatnonzero(sizes)
+    kept = kept if rows.table.is_sparse and 0 < len(kept) < width / 2 else np.arange(width)
+    pilot = Pilot(columns.design(scale, kept), y, repeats * rows.shares, loss, len(kept))
+    return matrix_free_prior(pilot, guess, sizes, kept), scale

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import entr
 
-from ...data.arrays import Floats, scale_rows
+from ...data.arrays import Floats, Indices, scale_rows
 from ...data.matrix import Design
 from ...program.losses import Loss, Pieces
 from ...solvers.linear.curvature import Coupled, Separate
@@ -163,14 +163,15 @@ def exact_prior(pilot: Pilot, guess: float, *, per_column: bool) -> Prior:
     return Prior(variance * pilot.correction(), precision * variance, pilot.noise)
 
 
-def matrix_free_prior(pilot: Pilot, guess: float, sizes: Floats) -> Prior:
-    """Learn one variance for all columns from products with X alone. `sizes` is each column's mean square.
+def matrix_free_prior(pilot: Pilot, guess: float, sizes: Floats, kept: Indices) -> Prior:
+    """Learn one variance for all columns from products with X alone.
 
+    `sizes` is each column's mean square, and the pilot has only the columns that are `kept`.
     Conjugate gradients give the Newton steps, and one fixed vector of signs estimates the degrees of freedom.
     """
     probe = np.zeros(len(pilot.theta))
-    probe[pilot.penalised] = np.random.default_rng(0).choice([-1.0, 1.0], pilot.width * pilot.outputs)
-    sizes = np.repeat(np.append(sizes, 1.0)[: pilot.shape[0]], pilot.outputs)
+    probe[pilot.penalised] = np.random.default_rng(0).choice([-1.0, 1.0], (len(sizes), pilot.outputs))[kept].ravel()
+    stiffness, sizes = np.ones(len(sizes)), np.repeat(np.append(sizes[kept], 1.0)[: pilot.shape[0]], pilot.outputs)
     variance, followed = guess, 0 * probe
     for _ in range(6):
         spread = pilot.spread(np.full(pilot.width, 1 / variance))
@@ -189,7 +190,7 @@ def matrix_free_prior(pilot: Pilot, guess: float, sizes: Floats) -> Prior:
         before, variance = variance, (pilot.by_column(pilot.theta**2).sum() + guess) / (freedom + 1)
         if abs(np.log(variance / before)) < 0.05:  # well within the rounding below
             break
-    return Prior(_rounded(variance * pilot.correction()), np.ones(pilot.width), _rounded(pilot.noise))
+    return Prior(_rounded(variance * pilot.correction()), stiffness, _rounded(pilot.noise))
 
 
 def _solve(pilot: Pilot, precision: Floats, sizes: Floats, right: Floats, rtol: float = ROUGH) -> Floats:

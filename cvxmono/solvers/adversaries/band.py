@@ -104,15 +104,11 @@ class BandAdversary(Adversary):
 
 
 def _cut(keys: Floats, shares: Floats, total: float, cap: float) -> float:
-    """Newton's method on a falling, piecewise linear function, inside a bracket."""
-    low, high = keys.min() - min(cap, total / shares.sum()), keys.max()
-    cut = low
-    for _ in range(100):
-        depths = np.clip(keys - cut, 0, cap)
-        excess = shares @ depths - total
-        if not abs(excess) > 1e-11 * total or high - low <= 1e-15 * abs(cut):
-            break
-        low, high = (cut, high) if excess > 0 else (low, cut)
-        cut += excess / (shares @ ((depths > 0) & (depths < cap)) + 1e-300)
-        cut = cut if low < cut < high else (low + high) / 2
-    return cut
+    """The sum is piecewise linear in the cut, and bends where a row starts to fill and where it is full."""
+    if cap < np.inf:
+        keys, shares = np.concatenate([keys, keys - cap]), np.concatenate([shares, -shares])
+    order = np.argsort(-keys)
+    keys, rates = keys[order], shares[order].cumsum()
+    sums = np.append(0, (rates[:-1] * (keys[:-1] - keys[1:])).cumsum())
+    last = max(int(np.searchsorted(sums, total)) - 1, 0)
+    return keys[last] - (total - sums[last]) / max(rates[last], 1e-300)

@@ -11,7 +11,7 @@ from ...data.matrix import Design
 from ...data.table import with_entries
 from .. import costs
 from ..scaling import Scaled
-from .hessian import Hessian
+from .hessian import Hessian, single
 from .preconditioner import Preconditioner, gram_factor
 from .smoothing import Smoothed
 
@@ -176,7 +176,7 @@ class Newton:
         ridge = self.hessian.ridge
         alike = ridge.ndim == 2 and mask is None
         diagonal = self.spread + ridge[:, 0] if alike else (self.spread + ridge.T).T.ravel()
-        return Preconditioner(self.hessian, diagonal.astype(np.float32) ** -0.5, mask, self.means)
+        return Preconditioner(self.hessian, single(diagonal**-0.5), mask, self.means)
 
     def _built(self, cost: float, build: Callable[[], Preconditioner]) -> Preconditioner:
         self.rent, self.work, self.fresh = 0.0, self.work + cost, True
@@ -203,5 +203,5 @@ class Newton:
         return Preconditioner(self.hessian, self.factor, mask)
 
     def _by_rows(self, mask: Floats | None) -> Preconditioner:
-        self.factor, diagonal = None, np.maximum(self.hessian.ridge, 1e-4 * self.spread).astype(np.float32)
-        return Preconditioner(self.hessian, diagonal**-0.5, mask, every_row=True)
+        self.factor, diagonal = None, np.maximum(self.hessian.ridge, 1e-4 * self.spread)
+        return Preconditioner(self.hessian, single(diagonal**-0.5), mask, every_row=True)
