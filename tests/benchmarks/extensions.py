@@ -180,7 +180,7 @@ def rehline():
                     break
             peer_time = f"> {PATIENCE} s" if coef is None else f"{shown(theirs)} ({error:+.0e})"
             name = f"{rows:,} x 50, {count} constraints, {getattr(loss, 'name', loss)}"
-            yield name, shown(seconds), peer_time, f"{theirs / seconds:.1f}"
+            yield name, shown(seconds), peer_time, f"{'> ' * (coef is None)}{theirs / seconds:.1f}"
 
 
 HEADERS = {

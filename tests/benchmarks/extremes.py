@@ -11,6 +11,7 @@ import warnings
 from collections import Counter
 from contextlib import suppress
 from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -22,17 +23,20 @@ from tests.oracle import LOSSES, objective, targets
 
 SIZES = 1e-30, 1e6, 1e9, 1e12, 1e15, 1e20, 1e20, 9.97e36, 3.4e38, 1e80
 KINDS = "cell", "cells", "most cells", "row", "rows", "scaled rows", "weights", "targets", "cell and target"
+VARIANTS = 18  # programs that are made from one ordinary table, and so share most of their tamer versions
+STEPS = 40
+VERDICTS = "certified", "refused", "false"
 exact = np.vectorize(Fraction, otypes=[object])
 
 
 def extreme(seed):
     """The ordinary data, the same with extremes, the other arguments of a `Problem`, and the kind of extreme."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed // VARIANTS)
 
     def pick(options):
         return options[rng.integers(len(options))]
 
-    n, d, loss, kind = pick([12, 30, 60]), pick([1, 2, 2, 3]), cm.Loss.named(pick(LOSSES))(), pick(KINDS)
+    n, d, loss, kind = pick([12, 20, 32]), pick([1, 2, 2, 3]), cm.Loss.named(pick(LOSSES))(), KINDS[seed % len(KINDS)]
     X = rng.normal(size=(n, d))
     y = targets(loss, X @ rng.normal(size=(d, 3)) + pick([0.1, 1]) * rng.normal(size=(n, 3)), rng)
     X[:, -1] *= d == 1 or rng.random() < 0.85
@@ -41,6 +45,7 @@ def extreme(seed):
     penalties = [{"l2": 0.01}, {"l2": 1e-6}, {"l1": 0.01}, {"l2": 0.01, "bounds": (-1, None)}, {"norm_bound": 3}]
     settings = {"loss": loss, "ball": ball, "fit_intercept": rng.random() < 0.85, **pick([*penalties, {}])}
 
+    rng = np.random.default_rng([seed, 1])
     wild, target, size = X.copy(), y.copy(), pick(SIZES) * pick([1, 1, -1])
     count = {"cell": 1, "row": 1, "most cells": n - 4}.get(kind, pick([1, 2, n // 4]))
     rows = np.argsort(y + pick([0, 1e9]) * rng.random(n))[:: pick([1, -1])][:count]  # of one label, or of any
@@ -57,7 +62,7 @@ def extreme(seed):
 
 def exact_value(X, y, coef, intercept, settings):
     """The objective, from scores and errors that are rounded only once they are complete."""
-    scores = exact(X) @ exact(coef) + exact(np.asarray(intercept, float))
+    scores = X @ exact(coef) + exact(np.asarray(intercept, float))
     if scores.ndim == 2:
         scores = scores - scores[np.arange(len(y)), y, None]
     elif settings["loss"].in_units(1.0):
@@ -66,12 +71,21 @@ def exact_value(X, y, coef, intercept, settings):
         return objective(X, y, coef, intercept, scores=scores.astype(float), **settings)
 
 
+@lru_cache(32)
+def tamer(seed, change):
+    """The certificate of the ordinary table with its columns mixed, if there is one."""
+    (X, y), _, settings, _ = extreme(seed)
+    with suppress(cm.SolverError):
+        problem = cm.Problem(X @ np.frombuffer(change).reshape(-1, X.shape[1]), y, **settings)
+        return problem.solve("native", 1e-4, max_iter=STEPS).certificate
+
+
 def outcome(seed):
     """The kind of extreme, and "certified", "refused" or "false"."""
     (X, y), (wild, target), settings, kind = extreme(seed)
     problem, verdict = cm.Problem(sparse.csr_array(wild) if seed % 7 == 0 else wild, target, **settings), "certified"
     try:
-        found = [problem.solve("native").certificate]
+        found = [problem.solve("native", max_iter=STEPS).certificate]
         found[0].verify(wild, target)
     except cm.SolverError as error:
         found, verdict = [error.best] * (error.best is not None), "refused"
@@ -82,8 +96,7 @@ def outcome(seed):
     cancel = np.eye(len(changed)) - np.outer(changed, changed) / max(changed.sum(), 1)
     points = [(each.coef, each.intercept) for each in found]
     for change in np.eye(len(changed)), np.diag(1.0 - changed), cancel:
-        with suppress(cm.SolverError):
-            tame = cm.Problem(X @ change, y, **settings).solve("native", 1e-4).certificate
+        if tame := tamer(seed - seed % VARIANTS, change.tobytes()):
             coef = np.round(change @ tame.coef * 2**30) / 2**30
             if change is cancel and changed.any():
                 coef[changed.argmax()] -= coef[changed].sum(axis=0)
@@ -91,12 +104,12 @@ def outcome(seed):
             with suppress(cm.CertificateError), np.errstate(all="ignore"):
                 lowers.append(judge(problem.objective, problem.rows, tame).lower)
 
-    values = [np.inf]
+    values, cells = [np.inf], exact(wild)
     for point in points:
         if problem.objective.penalty.value(point[0]) < np.inf:
             with suppress(cm.InputError):  # a loss overflows
-                values.append(exact_value(wild, target, *point, settings))
-    floor = 1e-11 * exact_value(X, y, 0 * points[0][0], 0 * points[0][1], settings) if points else 0
+                values.append(exact_value(cells, target, *point, settings))
+    floor = 1e-11 * objective(X, y, 0 * points[0][0], 0, **settings) if points else 0
     true = max(lowers, default=0) <= min(values) * (1 + 1e-9) + floor
     if verdict == "certified":
         true &= abs(values[1] - found[0].upper) <= 1e-6 * values[1] + 100 * floor
@@ -115,8 +128,10 @@ def main():
         counts[found := outcome(seed)] += 1
         if found[1] == "false":
             print("false:", seed, found[0], flush=True)
-    rows = [(kind, *(f"{counts[kind, verdict]:,}" for verdict in ("certified", "refused", "false"))) for kind in KINDS]
-    publish("extremes", ("Extreme", "Certified", "An error", "A false bound"), rows, arguments.write)
+        if counts.total() % 1000 == 0 or counts.total() == arguments.count:
+            rows = [(kind, *(counts[kind, verdict] for verdict in VERDICTS)) for kind in KINDS]
+            rows.append((f"All {counts.total():,}", *np.sum([row[1:] for row in rows], axis=0)))
+            publish("extremes", ("Extreme", "Certified", "An error", "A false bound"), rows, arguments.write)
 
 
 if __name__ == "__main__":
