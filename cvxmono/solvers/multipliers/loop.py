@@ -155,4 +155,4 @@ def _stalled(gaps: list[float], steps: int) -> bool:
 def _ahead(gaps: list[float]) -> float:
     """The work still to do, over that done, if the gap goes on falling as it has. A gap of 1 is the goal."""
     first = next((gap for gap in gaps if gap < np.inf), 1.0)
-    return min(np.log(max(gaps[-1], 2)) / np.log(max(first / gaps[-1], 2)), 3.0)
+    return min(np.log(max(gaps[-1], 2)) / np.log(max(first / (gaps[-1] or 1), 2)), 3.0)
