@@ -56,7 +56,8 @@ class BandAdversary(Adversary):
             # Each row gets `step p (key - cut)`, but no less than 0, and no more than it has to give.
             keys, before = sign * losses, last.masses / (step * self.shares[last.rows])
             keys[last.rows] += before
-            rows, depths, free = self._fill(keys, mass / step, self.form.mass / step if sign < 0 else np.inf)
+            cap = self.form.mass / step if sign < 0 else np.inf
+            rows, depths, free = self._fill(keys, mass / step, cap, len(last.rows))
             masses = step * self.shares[rows] * depths
             weights[rows] += sign * masses
             keys[...] = 0
@@ -86,13 +87,13 @@ class BandAdversary(Adversary):
     def _least(self) -> float:
         return float(self.shares.min())
 
-    def _fill(self, keys: Floats, total: float, cap: float) -> tuple[Indices, Floats, Mask]:
-        """Find the cut at which `sum p clip(key - cut, 0, cap) = total`.
+    def _fill(self, keys: Floats, total: float, cap: float, expected: int) -> tuple[Indices, Floats, Mask]:
+        """Find the cut at which `sum p clip(key - cut, 0, cap) = total`. About `expected` rows lie above it.
 
         Return the rows above it, their clipped depths, and which of them are not at the cap.
         """
         # Rows that could hold the total by themselves bound the cut from below, and leave few keys to sort.
-        count = int(min(FIRST_ROWS + 2 * total / (cap * self._least), len(keys)))
+        count = int(min(FIRST_ROWS + max(2 * total / (cap * self._least), 1.3 * expected), len(keys)))
         rows = smallest(-keys, count)
         cut = _cut(keys[rows], self.shares[rows], total, cap)
         if cut < keys[rows[-1]] and count < len(keys):
