@@ -9,12 +9,12 @@ Linear constraints add `A'm` to `X'a` and take `support(m)` off. A Wasserstein b
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Floats, scale_rows
+from ..data.arrays import Floats, in_slices, scale_rows
 from ..errors import CertificateError
 from ..program.balls import Ball
 from ..program.balls.wasserstein import Moves
@@ -38,7 +38,7 @@ class Answer:
     @cached_property
     def duals(self) -> Floats:
         """`a = q g`."""
-        return sum(scale_rows(slopes, weights) for weights, slopes, _ in self.parts)  # type: ignore[return-value]
+        return reduce(np.add, (scale_rows(slopes, weights) for weights, slopes, _ in self.parts))
 
     @property
     def parts(self) -> list[tuple[Floats, Floats, int]]:
@@ -93,7 +93,7 @@ def _check_feasible(objective: Objective, ball: Ball, rows: Rows, answer: Answer
     if not (distance := ball.distance(weights, rows.shares)) <= ball.radius + 1e-12 * min(ball.radius + 0.01, 1):
         raise CertificateError(f"The weights lie outside the ball: their distance is {distance}, not {ball.radius}.")
     for _, slopes, sign in answer.parts:
-        if not np.abs(objective.loss.clip(slopes, sign * rows.y) - slopes).max() <= 1e-14:
+        if not np.abs(in_slices(objective.loss.clip, slopes, sign * rows.y) - slopes).max() <= 1e-14:
             raise CertificateError("A slope lies outside the domain of the loss's conjugate.")
     if not objective.fit_intercept and np.any(answer.intercept):
         raise CertificateError("The program has no intercept, but the answer has one.")
@@ -102,7 +102,7 @@ def _check_feasible(objective: Objective, ball: Ball, rows: Rows, answer: Answer
 def _upper(objective: Objective, ball: Ball, rows: Rows, answer: Answer) -> tuple[float, float, float]:
     """The objective at the point, its slope in the radius, and its rounding."""
     scores = rows.table.times(answer.coef) + answer.intercept
-    losses = objective.loss.value(scores, rows.y)
+    losses = in_slices(objective.loss.value, scores, rows.y)
     worst = ball.reply_at(losses, rows.shares, scores, rows.y, answer.coef)
     upper = worst.value + objective.penalty.value(answer.coef)
     if not math.isfinite(upper):
@@ -133,7 +133,7 @@ def _lower(
     offset = rows.baseline(loss) if objective.fit_intercept and loss.in_units(1.0) else 0.0
     lower = 0.0
     for weights, slopes, sign in answer.parts:
-        terms = loss.conjugate(slopes, sign * rows.y - offset)
+        terms = in_slices(loss.conjugate, slopes, sign * rows.y - offset)
         lower -= float(weights @ terms) + 2 * EPSILON * float(weights @ np.abs(terms))
     term, residual, origin = _penalty_term(objective, ball, rows, answer, size, tol)
     if objective.fit_intercept:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Floats, Mask, Matrix
+from ..data.arrays import Floats, Mask, Matrix, in_slices
 from ..data.cells import MOST_COLUMNS
 from ..data.matrix import Design
 from ..data.table import BLOCK, Table, centred, in_cache
@@ -93,15 +93,20 @@ def _cancelling(rows: Rows, origin: Floats, weights: Floats, ridge: Floats, unev
 def quick_noise(loss: Loss, rows: Rows, point: Any, scores: Floats, worst: WorstCase, losses: Floats) -> float:
     """How far the last digits of the scores can move the worst case, if every row is of the usual size."""
     size = (rows.norms @ np.abs(point.coef) / math.sqrt(len(losses)) + np.abs(point.intercept)).max()
-    blurred = scores.copy()
-    blurred.T[slice(None) if scores.ndim == 1 else 0] += 4 * EPSILON * size
-    noise = float(np.abs(worst.weights) @ np.abs(loss.value(blurred, rows.y) - losses))
+
+    def changes(part: Floats, y: Floats, before: Floats, weights: Floats) -> Floats:
+        blurred = part.copy()
+        blurred.T[slice(None) if part.ndim == 1 else 0] += 4 * EPSILON * size
+        return np.abs(weights * (loss.value(blurred, y) - before))
+
+    noise = float(in_slices(changes, scores, rows.y, losses, worst.weights).sum())
     return noise + 2 * EPSILON * size * math.sqrt(len(losses) * np.vdot(point.duals, point.duals))
 
 
 def careful_noise(loss: Loss, rows: Rows, point: Any, scores: Floats, worst: WorstCase, ball: Ball) -> float:
     """The same with each score moved, for the worse, by the rounding of its own terms."""
-    terms = rows.table.stack(lambda X: np.concatenate([abs(block) @ np.abs(point.coef) for block in _slices(X)]))
+    sizes = np.abs(point.coef)
+    terms = rows.table.stack(lambda X: np.concatenate([abs(block) @ sizes for block in _slices(X)]))
     blur = 4 * EPSILON * (terms + np.abs(point.intercept))
     noise = float(np.vdot(np.abs(point.duals), blur)) / 2
     if scores.ndim == 2:

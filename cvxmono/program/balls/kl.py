@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.optimize import brentq
 
-from ...data.arrays import Floats
+from ...data.arrays import Floats, in_slices
 from .base import Ball, WorstCase
 from .forms import MAXIMUM, MEAN, Band, Divergence, confidence_radius, on_largest
 
@@ -30,6 +30,7 @@ class KL(Ball):
             return WorstCase(float(values.max()), top, 0.0)
         if self.radius < 1e-28:  # the tilt is lost in rounding
             return WorstCase(float(shares @ values), shares.copy(), np.inf)
+        del top
         span = float(values.max() - values.min())
         below = (values - values.max()) / span
 
@@ -53,11 +54,12 @@ class KL(Ball):
         while excess(high) < 0 and high < 700:
             low, high = high, high + 2
         log_tilt = brentq(excess, low, high, xtol=1e-12) if high < 700 else high
-        weights = self.pull_in(tilted(log_tilt), shares)
+        # SciPy keeps `excess` in a cycle, which would hold the rows' values until the next collection.
+        weights, below = self.pull_in(tilted(log_tilt), shares), np.empty(0)
         return WorstCase(float(weights @ values), weights, span / math.exp(log_tilt))
 
     def distance(self, weights: Floats, shares: Floats) -> float:
-        return float(shares @ _generator(np.maximum(weights / shares, 1e-300))[0])
+        return float(shares @ in_slices(lambda q, p: _generator(np.maximum(q / p, 1e-300))[0], weights, shares))
 
     def form(self, shares: Floats) -> Band | Divergence:
         if self.radius >= -math.log(shares.min()):

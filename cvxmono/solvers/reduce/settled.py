@@ -55,6 +55,7 @@ class Exact(Settled):
             [np.ones(len(self.sensitivity)), (survey.losses - survey.weighing.value) / (survey.weighing.value or 1)]
         )
         self.coupling = basis * self.sensitivity
+        self.sensitivity = self.coupling[0]  # the same numbers, held once
         inverse = np.linalg.pinv(self.coupling @ basis.T, hermitian=True)
         del basis
         border = np.stack(
