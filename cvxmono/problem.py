@@ -12,6 +12,9 @@ from tqdm import tqdm
 
 from .data.arrays import Floats, as_floats, as_number, check_spellings
 from .data.frames import column_names
+from .data.sharded import check_groups, counting, refusal
+from .data.sharding import admitted
+from .data.table import Table
 from .errors import InputError
 from .program.balls import TV, Ball
 from .program.groups import Groups
@@ -31,13 +34,15 @@ from .solvers.scaling import Scaling
 from .solvers.search import Search
 
 NO_BALL = TV(0.0)
+LONG = 10  # seconds, after which a solve on Dask shows its progress unasked
 
 
 class Problem:
     """Minimise `sup_{q in ball} sum_i q_i loss(x_i . w + b, y_i) + l2/2 |w|^2 + l1 |w|_1`.
 
     Args:
-        X: The rows: an array, a DataFrame or a SciPy sparse matrix.
+        X: The rows: an array, a DataFrame, a SciPy sparse matrix, or a Dask array or DataFrame, which stays on the
+            workers.
         y: Targets or labels. Of two labels, the larger is +1.
         loss: A `Loss`, or its name.
         ball: The weightings that the adversary may choose. The default has radius 0.
@@ -75,6 +80,7 @@ class Problem:
         loss = as_loss(loss)
         if not isinstance(ball, Ball):
             raise InputError(f"ball must be a ball such as cvxmono.TV(0.05), not {ball!r}.")
+        X, y, sample_weight, groups = admitted(X, y=y, sample_weight=sample_weight, groups=groups)
         self.sample_weight = None if sample_weight is None else as_floats(sample_weight, "sample_weight", copy=True)
         self.feature_names = column_names(X)
         self.rows = Rows.checked(X, y, self.sample_weight, loss, copy=copy)
@@ -84,6 +90,8 @@ class Problem:
         groups = Groups.checked(groups, len(self.rows.present))
         self.objective = Objective(loss, ball, penalty, bool(fit_intercept), self.rows.classes, groups)
         self.objective.ball_on(self.rows)  # which refuses what it cannot take
+        if not self.rows.table.is_local:
+            check_groups(self.rows.table, groups and len(groups.labels))
 
     def __repr__(self) -> str:
         objective, shape = self.objective, f"{len(self.rows.present):,} x {self.rows.X.shape[1]:,}"
@@ -96,7 +104,7 @@ class Problem:
         if not objective.ball.is_convex(rows.shares):
             raise InputError(f"{objective.ball} is not convex with row weights so small, so it has no DCP form.")
         parts = objective.loss, objective.ball_on(rows), objective.penalty, objective.fit_intercept
-        return conic.state(rows.X, rows.y, rows.shares, *parts)
+        return conic.state(rows.table.whole(), rows.y, rows.shares, *parts)
 
     def solve(
         self,
@@ -105,16 +113,17 @@ class Problem:
         *,
         max_iter: int | None = None,
         start: Solution | None = None,
-        progress: bool = False,
+        progress: bool | None = None,
     ) -> Solution:
         """Find a point and prove that its objective is within a relative `tol` of the optimum.
 
         Args:
             solver: "native", a cvxpy solver such as "CLARABEL", or "auto": native, then Clarabel, then ECOS.
+                Dask collections take only the native one.
             tol: The largest gap, relative to the value.
             max_iter: A limit on each backend's iterations.
             start: The solution of a similar program, to begin from.
-            progress: Whether to count the iterations on the terminal.
+            progress: Whether to count the iterations on the terminal. None does so for a long solve on Dask.
 
         Raises:
             SolverError: If no answer could be certified. It carries the best one.
@@ -125,7 +134,7 @@ class Problem:
         if start is not None and not (isinstance(start, Solution) and start.coef.shape == shape):
             raise InputError(f"start must be a Solution whose coefficients have the shape {shape}.")
         guess = None if start is None else Start(self._scaling.theta(start.coef, start.intercept))
-        with _counter(progress) as tick:
+        with _counter(progress, self.rows.table) as tick:
             return self._solve(self.objective.ball, solver, tol, max_iter, guess, tick)
 
     def evaluate(self, coef: ArrayLike, intercept: ArrayLike = 0.0) -> Evaluation:
@@ -150,14 +159,15 @@ class Problem:
         losses = np.where(rows.present, rows.expand(losses), np.nan)
         return Evaluation(*values, rows.expand(worst.weights).copy(), losses, self.solve)
 
-    def path(self, radii: ArrayLike, solver: str = "auto", tol: float = 1e-6, *, progress: bool = False) -> Path:
+    def path(self, radii: ArrayLike, solver: str = "auto", tol: float = 1e-6, *, progress: bool | None = None) -> Path:
         """Solve and certify at each radius of this problem's kind of ball, starting each solve from the ones before."""
         radii = as_floats(radii, "radii", copy=True)
         # The optimum moves fastest at small radii, so they come last, when there is a line to continue.
         balls = {radius: replace(self.objective.ball, radius=radius) for radius in sorted(radii.tolist())[::-1]}
+        solver = solver_name(solver, self.rows.table.is_local)
         solutions: dict[float, Solution] = {}
         starts = PathStarts(self._scaling.program.design)
-        with _counter(progress) as tick:
+        with _counter(progress, self.rows.table) as tick:
             for radius, ball in balls.items():
                 start = starts.start(radius)
                 solutions[radius] = solution = self._solve(ball, solver, tol, None, start, tick)
@@ -185,7 +195,9 @@ class Problem:
         start: Start | None,
         tick: Callable[[], object],
     ) -> Solution:
-        solver = str(solver).lower() if str(solver).lower() in ("auto", "native") else str(solver).upper()
+        solver = solver_name(solver, is_local := self.rows.table.is_local)
+        if not (is_local or ball.is_convex(self.rows.shares)):
+            raise refusal(f"{ball} is not convex here, so its steps go to cvxpy, which needs all rows", "Use TV.")
         tol = as_number(tol, "tol", high=1, strict=True)
         max_iter = None if max_iter is None else int(as_number(max_iter, "max_iter", low=1))
         if ball.relaxation is ball:
@@ -208,11 +220,20 @@ class Problem:
         return Certificate(*point, *proved, *program, losses, multipliers=answer.multipliers, moves=moves)
 
 
+def solver_name(solver: str, is_local: bool) -> str:
+    """A backend's name in its own case. Only the native one takes rows that are not in memory."""
+    if str(solver).lower() in ("auto", "native"):
+        return str(solver).lower()
+    if not is_local:
+        raise refusal(f"solver={solver!r} goes through cvxpy, which needs all rows", 'Use solver="auto".')
+    return str(solver).upper()
+
+
 @contextmanager
-def _counter(shown: bool) -> Iterator[Callable[[], object]]:
+def _counter(shown: bool | None, table: Table) -> Iterator[Callable[[], object]]:
     """Something to call at each step. Even a hidden bar would cost a small solve a tenth of its time."""
-    if shown:
-        with tqdm(desc="Solving", unit=" steps") as bar:
-            yield bar.update
-    else:
+    if not (shown or (shown is None and not table.is_local)):
         yield lambda: None
+        return
+    with tqdm(desc="Solving", unit=" steps", delay=0 if shown else LONG, miniters=0) as bar, counting(table, bar):
+        yield bar.update

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import _safe_indexing, assert_all_finite, check_scalar, column_or_1d, indexable
 
 from ..data.arrays import Floats, Indices, as_floats, as_shares
+from ..data.frames import check_in_memory
 from ..errors import InputError
 from ..gate.risks import Risk
 
@@ -137,6 +138,7 @@ class LossTable(Discrete):
 
 def as_rows(X: Any, y: Any) -> tuple[Any, Any]:
     """Copies of features and targets whose rows can be indexed. The cells are for the learner to check."""
+    check_in_memory(X)
     X, y = indexable(X, y)
     if not len(y):
         raise InputError("There are no rows.")

@@ -15,11 +15,13 @@ __all__ = ["conform", "copy", "count", "hash_rows", "specimen", "stack", "take"]
 
 def count(X: Any) -> int:
     """The number of rows."""
+    frames.check_in_memory(X)
     return int(X.shape[0])
 
 
 def take(X: Any, rows: Any) -> Any:
     """The rows of a slice, which may share memory with X, or of an array of positions."""
+    frames.check_in_memory(X)
     if not frames.is_frame(X):
         return X[rows]
     if nw.dependencies.is_pandas_like_dataframe(X):

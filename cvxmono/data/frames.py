@@ -65,13 +65,18 @@ def is_dask(X: Any) -> bool:
     return type(X).__module__.startswith("dask") and hasattr(X, "npartitions") and hasattr(X, "ndim")
 
 
-def unwrapped(X: Any) -> Any:
-    """X, or the table or series that an Arrow batch or array, or a narwhals object, stands for."""
+def check_in_memory(X: Any) -> None:
+    """Refuse a Dask collection, which NumPy and scikit-learn would gather in silence."""
     if is_dask(X):
         raise InputError(
             "This needs all rows in one place, and a Dask collection is not gathered unasked. Problem, the Robust "
             "estimators and Certificate.verify take one. Here, pass what compute() returns, or a block at a time."
         )
+
+
+def unwrapped(X: Any) -> Any:
+    """X, or the table or series that an Arrow batch or array, or a narwhals object, stands for."""
+    check_in_memory(X)
     if isinstance(X, nw.DataFrame | nw.Series):
         return X.to_native()
     if dependencies.is_polars_lazyframe(X):

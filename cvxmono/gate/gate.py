@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..data import containers
 from ..data.arrays import as_floats, check_complete, unpadded
+from ..data.frames import check_in_memory
 from ..data.marks import Marks, as_names, keys_of, scrambled
 from ..display import Displayed, Table
 from ..errors import CvxmonoWarning, InputError
@@ -228,6 +229,7 @@ class Gate(Stored, Saved, Displayed, record="gate"):
         return None
 
     def _checked(self, X: Any, y: Any) -> NDArray[Any]:
+        check_in_memory(X)
         if self._classes is None:
             y = as_floats(y, "y")
         else:

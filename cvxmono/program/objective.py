@@ -5,11 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import column_or_1d
 
-from ..data.arrays import Floats, Mask, Matrix, as_floats, as_shares, check_complete
-from ..data.cells import harmonic_sizes, origins, typical_size
+from ..data.arrays import Floats, Mask, Matrix, as_floats, as_shares, as_table, check_complete
+from ..data.cells import column_of, harmonic_sizes, origins, typical_size
 from ..data.table import Table
 from ..errors import InputError
 from ..storage import Stored
@@ -52,6 +51,7 @@ class Rows:
     """Checked data without its rows of weight zero.
 
     Attributes:
+        X: An array, or a table if the rows lie elsewhere.
         y: Targets as the loss takes them.
         shares: The reference weights p, positive and summing to 1.
         present: Which of the caller's rows these are.
@@ -66,19 +66,15 @@ class Rows:
     @classmethod
     def checked(cls, X: Any, y: Any, sample_weight: Any, loss: Loss, *, copy: bool) -> "Rows":
         """Check a user's data, and encode its labels."""
-        X = as_floats(X, "X", table=True, copy=copy)
-        if sparse.issparse(X):
-            X = sparse.csr_array(X)
-            if not X.has_canonical_format:
-                X = X.copy()
-                X.sum_duplicates()
+        X = X if isinstance(X, Table) else as_table(X, copy=copy)
         y = as_floats(y, "y", copy=True) if loss.task == "regression" else _as_labels(y)
         if len(y) != X.shape[0]:
             raise InputError(f"X has {X.shape[0]} rows but y has {len(y)}.")
         shares = as_shares(sample_weight, len(y), "sample_weight")
         present = shares > 0
         if not present.all():
-            X, y, shares = X[present], y[present], shares[present]
+            X = X.converted(lambda block, kept: block[kept], present) if isinstance(X, Table) else X[present]
+            y, shares = y[present], shares[present]
         classes = None
         if loss.task != "regression":
             classes, y = _encode(y, loss)
@@ -86,7 +82,8 @@ class Rows:
         rows = cls(X, y, shares, present, classes)
         largest = np.abs(y).max()
         if max(rows.norms.max(), largest) > 1e100 or 0 < largest < 1e-100:
-            row, column = np.unravel_index(abs(X).argmax(), X.shape)
+            column = int(rows.norms.argmax())
+            row = np.abs(column_of(rows.table, column)).argmax()
             row, place = (row, f"column {column} of X") if rows.norms.max() > 1e100 else (np.abs(y).argmax(), "y")
             raise InputError(
                 "X and y must be below 1e100 in size, and y above 1e-100, to be squared. "
@@ -102,7 +99,7 @@ class Rows:
     @cached_property
     def table(self) -> Table:
         """X as the solvers and the judge reach it."""
-        return Table(self.X)
+        return self.X if isinstance(self.X, Table) else Table(self.X)
 
     def baseline(self, loss: Loss) -> float:
         """The loss's constant score for these targets."""

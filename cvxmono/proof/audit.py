@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data.arrays import Floats
 from ..data.frames import column_names
+from ..data.sharding import admitted
 from ..errors import CertificateError, InputError
 from ..program.groups import Groups
 from ..program.objective import Objective, Rows
@@ -19,6 +20,7 @@ def audit(claim: Any, X: Any, y: Any, groups: Any = None) -> Rows:
     """The checked rows, if the certificate is true of them."""
     check_shapes(claim)
     try:
+        X, y, groups = admitted(X, y=y, groups=groups)
         rows = Rows.checked(X, y, claim.sample_weight, claim.objective.loss, copy=False)
         given = Groups.checked(groups, len(rows.present))
     except InputError as error:

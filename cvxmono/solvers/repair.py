@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ..data.arrays import Floats, Mask, scale_rows
+from ..data.arrays import Floats, Indices, Mask, scale_rows
 from ..data.matrix import Design
-from ..data.table import Table, as_dense
+from ..data.table import as_dense
 from ..program.balls.wasserstein import Transport
 from .adversaries import bind
 from .linear.curvature import Coupled, Separate
@@ -187,7 +187,7 @@ def _project(program: Scaled, found: Repaired) -> Repaired:
     design, linear, columns = program.design, program.penalty.constraints, np.arange(len(theta))
     if _mends_few(program):
         columns = np.append(np.flatnonzero(program.penalty.scale.reshape(width, -1)[:, 0] == 0), columns[width:])
-        design, linear = Design(Table(design.explicit[:, columns])), None
+        design, linear = design.columns(columns), None
     matrix, miss = metric.gram(design) + np.diag(softness[columns].ravel()), miss[columns]
     if linear and multipliers is not None:
         rows, give = as_dense(linear.rows), np.maximum(np.abs(multipliers), linear.lower == linear.upper)
@@ -217,9 +217,8 @@ class _Twice:
     def shape(self) -> tuple[int, int]:
         return 2 * self.once.shape[0], self.once.shape[1]
 
-    @property
-    def explicit(self) -> Any:
-        return self.once.explicit[np.tile(np.arange(self.once.shape[0]), 2)]
+    def columns(self, which: Indices) -> "_Twice":
+        return _Twice(self.once.columns(which))
 
     def scores(self, theta: Floats) -> Floats:
         return np.tile(self.once.scores(theta), 2)

@@ -71,7 +71,8 @@ class Search:
             yield solver
             return
         yield "native"
-        yield from (name for name in ("CLARABEL", "ECOS") if name in installed())
+        if self.scaling.rows.table.is_local:
+            yield from (name for name in ("CLARABEL", "ECOS") if name in installed())
 
     def _settle(self, name: str, start: Start | None) -> Solution:
         self.log.steps = 0

@@ -14,9 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...data.arrays import Floats, Matrix, as_floats, as_shares, check_columns, is_floats, is_plain
 from ...data.cells import find_giants, with_cells
-from ...data.frames import column_names
+from ...data.frames import column_names, is_dask
+from ...data.sharding import admitted, outline
+from ...data.table import Table
 from ...errors import CvxmonoWarning, InputError
-from ...problem import Problem
+from ...problem import Problem, solver_name
 from ...program.balls import TV, Ball
 from ...program.losses import Loss
 from ...program.losses.base import as_loss
@@ -45,7 +47,7 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=2):
         solver: str,
         tol: float,
         max_iter: int | None,
-        progress: bool,
+        progress: bool | None,
     ) -> None:
         self.loss = loss
         self.ball = ball
@@ -65,7 +67,7 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=2):
         """Solve the program and certify the answer. A fit that raises leaves the estimator as it was.
 
         Args:
-            X: An array, a DataFrame or a SciPy sparse matrix of numbers.
+            X: An array, a DataFrame or a SciPy sparse matrix of numbers, or a Dask array or DataFrame.
             y: One target or label per row.
             sample_weight: How many repeats each row stands for.
             groups: One label per row. The ball then reweights the groups' mean losses, and not the rows.
@@ -76,7 +78,9 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=2):
         """
         if isinstance(self.l2, str) and self.l2 != "auto":
             raise InputError(f'l2 must be "auto" or a number, not {self.l2!r}.')
-        table, y = self._checked(X, y)
+        solver_name(self.solver, not is_dask(X))
+        table, y, sample_weight, groups = admitted(X, y=y, sample_weight=sample_weight, groups=groups)
+        table, y = self._checked(table, y)
         weights = None if sample_weight is None else as_floats(sample_weight, "sample_weight")
         repeats = _repeats(weights, len(y))
         loss = self._loss_for(y, weights)
@@ -116,7 +120,7 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=2):
             message = f"The program is not convex for {ball}, so the model is only proved within {gap:.3g} of optimal."
             warnings.warn(message, CvxmonoWarning, stacklevel=2)
 
-        check_columns(self, X, reset=True)
+        check_columns(self, outline(X, len(scale)) if is_dask(X) else X, reset=True)
         names = getattr(self, "feature_names_in_", None)
         self.certificate_ = replace(solution.certificate, feature_names=None if names is None else tuple(names))
         self.loss_, self.ball_, self.l2_, self.penalty_scale_ = loss, ball, float(l2), scale
@@ -159,7 +163,7 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=2):
 
     def _checked(self, X: Any, y: Any) -> tuple[Matrix, Any]:
         # `Rows` looks for NaN, so an array of floats need not be searched twice.
-        table = X if is_floats(X, 2) else intake.floats(X)
+        table = X if is_floats(X, 2) or isinstance(X, Table) else intake.floats(X)
         return table, intake.targets(y, table.shape[0], numeric=False)
 
     def _loss_for(self, y: Any, weights: Floats | None) -> Loss:

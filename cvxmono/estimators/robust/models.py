@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, log_expit, log_softmax, ndtri, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
@@ -17,6 +18,7 @@ from ...program.balls import Ball
 from ...program.losses import Absolute, Huber, Loss
 from ...program.losses.base import as_loss
 from ...program.losses.links import IDENTITY
+from ..lazy import by_blocks, predicted
 from .base import RobustModel
 from .columns import Columns
 from .default_penalty import default_penalty, quartiles
@@ -43,7 +45,7 @@ class RobustClassifier(ClassifierMixin, RobustModel):
         solver: "auto", "native", or the name of a cvxpy solver.
         tol: The largest certified gap, relative to the optimum.
         max_iter: A limit on the solver's iterations. Reaching it raises an error.
-        progress: Whether to count the iterations on the terminal.
+        progress: Whether to count the iterations on the terminal. None does so for a long solve on Dask.
 
     Attributes:
         classes_: The labels, sorted.
@@ -73,11 +75,12 @@ class RobustClassifier(ClassifierMixin, RobustModel):
         solver: str = "auto",
         tol: float = 1e-6,
         max_iter: int | None = None,
-        progress: bool = False,
+        progress: bool | None = None,
     ) -> None:
         penalty = l2, l1, bounds, norm_bound, constraints, unpenalised
         super().__init__(loss, ball, *penalty, fit_intercept, solver, tol, max_iter, progress)
 
+    @by_blocks
     def decision_function(self, X: Any) -> Floats:
         """One score per class; for two classes, one score that is positive for `classes_[1]`."""
         scores = self._scores(X)
@@ -85,10 +88,16 @@ class RobustClassifier(ClassifierMixin, RobustModel):
             return scores[:, 1] - scores[:, 0]
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @by_blocks
     def predict(self, X: Any) -> Any:
         """The label with the highest score."""
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        guesses, y, sample_weight = predicted(self, X, y, sample_weight)
+        return accuracy_score(y, guesses, sample_weight=sample_weight)
 
     def _is_likelihood(self) -> bool:
         return getattr(self._kind(), "likelihood", False)
@@ -97,12 +106,14 @@ class RobustClassifier(ClassifierMixin, RobustModel):
         return Loss.registry.get(self.loss) if isinstance(self.loss, str) else self.loss
 
     @available_if(_is_likelihood)
+    @by_blocks
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class. Only the logistic and multinomial losses give one."""
         scores = self.decision_function(X)
         return expit(scores[:, None] * (-1.0, 1.0)) if scores.ndim == 1 else softmax(scores, axis=1)
 
     @available_if(_is_likelihood)
+    @by_blocks
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`, exact even where that rounds to zero."""
         scores = self.decision_function(X)
@@ -163,15 +174,21 @@ class RobustRegressor(RegressorMixin, RobustModel):
         solver: str = "auto",
         tol: float = 1e-6,
         max_iter: int | None = None,
-        progress: bool = False,
+        progress: bool | None = None,
     ) -> None:
         penalty = l2, l1, bounds, norm_bound, constraints, unpenalised
         super().__init__(loss, ball, *penalty, fit_intercept, solver, tol, max_iter, progress)
 
+    @by_blocks
     def predict(self, X: Any) -> Floats:
         """`X @ coef_ + intercept_`, through the inverse of the loss's link: its exponential for a count loss."""
         scores = self._scores(X)
         return (self.loss_.link or IDENTITY).inverse(scores)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination, R^2."""
+        guesses, y, sample_weight = predicted(self, X, y, sample_weight)
+        return r2_score(y, guesses, sample_weight=sample_weight)
 
     def _loss_for(self, y: Any, weights: Floats | None) -> Loss:
         loss = as_loss(self.loss)
@@ -194,7 +211,7 @@ class RobustRegressor(RegressorMixin, RobustModel):
             "sample_weight": rows.shares,
         }
         median = Problem(rows.X, rows.y, Absolute(), l2=l2, copy=False, **settings).solve()
-        typical = quartiles(np.abs(rows.X @ median.coef + median.intercept - rows.y), rows.shares)[1]
+        typical = quartiles(np.abs(rows.table.times(median.coef) + median.intercept - rows.y), rows.shares)[1]
         # More than half of the errors can be zero, as when there are more columns than rows.
         least = 0.01 * (np.ptp(quartiles(rows.y, rows.shares)) or median.value)
         spread = max(typical / ndtri(0.75), least) or 1.0

@@ -1,0 +1,59 @@
+"""Predictions for Dask collections, which are made block by block once the caller asks for them."""
+
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from ..data.arrays import check_columns
+from ..data.frames import is_dask
+from ..data.sharding import admitted, outline, readable, row_blocks
+from .intake import floats
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def by_blocks(method: Method) -> Method:
+    """Let a method that gives a result for each row take a Dask collection, and return a Dask array."""
+
+    @wraps(method)
+    def dispatch(model: Any, X: Any) -> Any:
+        return _lazy(model, method.__name__, X) if is_dask(X) else method(model, X)
+
+    return cast(Method, dispatch)
+
+
+def predicted(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, ...]:
+    """The predictions, y and the weights, in memory. From Dask they come in one pass, which keeps them in one order."""
+    table, *vectors = admitted(X, y=y, sample_weight=sample_weight)
+    if not is_dask(X):
+        return model.predict(X), *vectors
+    check_columns(model, outline(X, table.shape[1]), reset=False)
+    return table.stack(_served(model).predict), *vectors
+
+
+def _served(model: Any) -> Any:
+    """A copy for the workers, with no value for each training row. It takes columns by position."""
+    vars(model := model.export()).pop("feature_names_in_", None)
+    return model
+
+
+def _lazy(model: Any, name: str, X: Any) -> Any:
+    from dask import array, delayed
+
+    served, blocks = _served(model), row_blocks(X)
+    lengths = X.chunks[0] if isinstance(X, array.Array) else [np.nan] * len(blocks)
+    width = X.shape[1] if isinstance(X, array.Array) and not np.isnan(X.shape[1]) else model.n_features_in_
+    check_columns(model, outline(X, width), reset=False)
+    empty = getattr(served, name)(np.zeros((1, model.n_features_in_)))[:0]
+    predict = delayed(partial(_on_block, served, name, empty), pure=False)
+    parts = [
+        array.from_delayed(predict(block), (length, *empty.shape[1:]), meta=empty)
+        for block, length in zip(blocks, lengths, strict=True)
+    ]
+    return array.concatenate(parts, allow_unknown_chunksizes=True)
+
+
+def _on_block(model: Any, name: str, empty: Any, block: Any) -> Any:
+    return getattr(model, name)(floats(readable(block))) if block.shape[0] else empty
