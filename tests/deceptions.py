@@ -46,7 +46,7 @@ def weights(seed, broken=False):
 def groups(seed, broken=False):
     """Each subject's 20 rows favour one model or the other, at random. The twin counts rows."""
     rng = np.random.default_rng(seed)
-    subjects = rng.permutation(np.arange(2000) // 20)
+    subjects = np.arange(2000) // 20
     X = np.column_stack([np.full(2000, 0.5), rng.choice([0.1, 0.9], 100)[subjects]])
     return promoted(X, groups=None if broken else subjects)
 

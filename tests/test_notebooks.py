@@ -22,7 +22,7 @@ def check_outputs(notebook):
 
 
 def test_the_notebooks_are_all_there():
-    assert len(NOTEBOOKS) == 7
+    assert len(NOTEBOOKS) == 8
 
 
 @each_notebook

@@ -75,6 +75,9 @@ def name_of(rule: Any) -> str:
 def seal_of(decision: Decision, before: str | None) -> str:
     """The digest of a decision that follows the seal `before`."""
     fields = [plain(getattr(decision, name)) for name in SEALED]
+    # Where a duel is still live, nothing else in a history shows what it held of the ledger.
+    record = decision.receipt or decision.certificate
+    fields += [plain(getattr(record, name, None)) for name in ("held", "settled")]
     path = np.array(decision.path, "<f8").tobytes() if decision.path else b""
     return hashlib.sha256(ascii([before, name_of(decision.rule), *fields]).encode() + path).hexdigest()[:32]
 

@@ -65,7 +65,7 @@ class Duel(Stored, record="duel", version=2):
         """The challenger's lead, in about its standard errors."""
         return self.gain / math.sqrt(self.square) if self.square else 0.0
 
-    @property
+    @cached_property
     def rows_needed(self) -> int | None:
         """About how many more rows it takes to win if the gains go on as so far; None if they never would."""
         if self.gain <= 0:

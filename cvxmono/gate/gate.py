@@ -22,8 +22,9 @@ from ..storage import Saved, Stored
 from .betting import Betting
 from .decision import Decision
 from .driver import Driver, Geometric, Proposal
+from .feed import Feed
 from .frozen import Model
-from .guard import Feed, Guard
+from .guard import Guard
 from .history import Audit, History
 from .risks import Risk, as_risk, risk_for
 from .status import BROKEN, Status, status_of
@@ -228,16 +229,20 @@ class Gate(Stored, Saved, Displayed, record="gate"):
             rows = min(2 * rows, batch.stop) + (rows == batch.stop)
         return None
 
+    def _are_classes(self, y: Any) -> bool:
+        """Whether y needs no conversion. Checking that it needs none is several times quicker."""
+        classes: Any = self._classes
+        plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype == classes.dtype
+        return plain and y.dtype.kind in "biuf" and sum(np.count_nonzero(y == each) for each in classes) == len(y)
+
     def _checked(self, X: Any, y: Any) -> NDArray[Any]:
         check_in_memory(X)
         if self._classes is None:
             y = as_floats(y, "y")
-        else:
+        elif not self._are_classes(y):
             check_complete(y, "y")
             y = unpadded(y).ravel()
-            known = (
-                y[:, None] == self._classes if len(self._classes) > 2 else np.stack([y == c for c in self._classes], 1)
-            )
+            known = y[:, None] == self._classes
             if np.count_nonzero(known) < len(y):
                 label = y[known.any(axis=1).argmin()]
                 raise InputError(f"y holds the unknown label {label!r}; the classes are {self._classes.tolist()}.")

@@ -3,9 +3,9 @@
 Rows are scored once, as they come. Their losses wait on a tape for the next look, and the rows themselves are not kept.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,65 +13,17 @@ from ..data.arrays import Floats
 from ..data.marks import uniform
 from ..storage import Stored
 from .decision import Decision
-from .driver import Driver, Learner, Proposal
+from .driver import Driver, Proposal
+from .feed import Feed, Replay, Scored
 from .frozen import Model
-from .losses import Losses
 from .risks import Risk
 from .stretch import Stretch
-from .units import OPENS, Roles, Scale, joined, unit_losses
+from .units import OPENS, Scale
 from .watch import BLOCK, Alarm, Watch
 
 LONGEST_TAPE = 8192  # rows between looks
 RECENT = 10_000  # gauges for each model
 WEIGHT_JUMP = 1.5  # the factor by which a weight must exceed all before it to void the evidence so far
-
-
-class Feed(Learner[Model]):
-    """The rows of one call, and any trainer behind them.
-
-    Attributes:
-        memory: How many gains a duel may keep one by one, if that is limited.
-        urgent: Whether its challengers follow drift or a request, so that none is too soon.
-        risk: The risk in force, which the guard keeps current. So it does `scale`, for the weights.
-        live: At a checkpoint, the models that are served or in a duel.
-        trains: Whether it has checkpoints, at which the risk may move. If not, that may happen at any look.
-    """
-
-    memory: int | None = None
-    urgent: bool = False
-    risk: Risk
-    scale = Scale()
-    trains = False
-    live: Collection[Model] = ()
-
-    def stretch(self, start: int, stop: int) -> Stretch:
-        """The rows from `start` up to `stop`."""
-        raise NotImplementedError
-
-    def boundary(self, rows: int) -> int:
-        """The first row count from this one on that does not cut a unit."""
-        raise NotImplementedError
-
-    def hastened(self, rows: int, alarm: Alarm | None, served: Proposal[Model]) -> int | None:
-        """Hear of an alarm, or else of a promotion, and name any row count by which to train again."""
-        return None
-
-    def propose(self, rows: int, ball: Any) -> Sequence[Proposal[Model]]:
-        return ()
-
-    def losses(self, model: Model, start: int, stop: int) -> Losses:
-        values = self.stretch(start, stop).losses(model, self.risk, self.scale)
-        return Losses(values, divergence=getattr(model.estimator, "divergence_", None))
-
-
-@dataclass(frozen=True, eq=False)
-class Scored(Stored, record="scored"):
-    """One stretch on the tape: each live model's outputs by its serial number, or None if it could not give them."""
-
-    rows: int
-    outputs: Mapping[int, Floats | None]
-    weights: Floats | None
-    roles: Roles | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,7 +145,7 @@ class Guard(Stored, record="guard"):
         """Judge the tape. Then move the risk if it has ceased to suit, and only then let new challengers in."""
         guard, rows, before = self, self.scored, self.driver
         feed.risk, feed.scale, reweigh = self.risk, self.scale, events.reweigh
-        learner, driver = _Replay(self, feed), before
+        learner, driver = Replay(self, feed), before
         for serial, note in events.broken.items():
             driver = driver.interrupt(learner, rows, decisions, note, [serial])
         alive = dict(driver.models)
@@ -211,9 +163,11 @@ class Guard(Stored, record="guard"):
         if (events.alarm or promoted) and (soon := feed.hastened(rows, events.alarm, driver.served)):
             driver = replace(driver, checkpoint=min(soon, driver.checkpoint), due=min(soon, driver.due))
 
-        renewing = rows >= driver.checkpoint or events.alarm or entering or events.entering or not feed.trains
+        renewing = (
+            rows >= driver.checkpoint or events.alarm or entering or events.entering or events.risks or not feed.trains
+        )
         wanted, risk = events.risks or (self.wanted, self.risk)
-        gauges = {} if events.risks else guard.gauges
+        gauges = guard.gauges if _alike(risk, self.risk) else {}
         if renewing and driver.incumbent in gauges:
             risk = wanted.followed(risk, gauges[driver.incumbent])
         if risk is not self.risk or reweigh:
@@ -230,8 +184,9 @@ class Guard(Stored, record="guard"):
 
         entering = [*(replace(each, opened=rows, transformed=True) for each in entering), *events.entering]
         if entering or rows >= driver.checkpoint:
-            feed.live = [each.model for each in driver.models.values()]
-            driver = driver.decide(learner, rows, decisions, entering, memory=feed.memory, urgent=feed.urgent)
+            feed.live = list(driver.models.values())
+            urgent = feed.urgent or risk is not self.risk  # a step has closed the duels, so none is too soon
+            driver = driver.decide(learner, rows, decisions, entering, memory=feed.memory, urgent=urgent)
         gauges = {serial: values for serial, values in gauges.items() if serial in driver.models}
         return Guard(driver, wanted, risk, rows, rows, guard.watch, (), self.scale, gauges)
 
@@ -254,30 +209,9 @@ class _Events(NamedTuple):
     reweigh: bool = False
 
 
-class _Replay(Learner[Model]):
-    """The driver's learner: the tape where it holds what is asked for, and otherwise the feed."""
-
-    def __init__(self, guard: Guard, feed: Feed) -> None:
-        self.guard, self.feed, lengths = guard, feed, [each.rows for each in guard.tape]
-        self.serials = {each.model: serial for serial, each in guard.driver.models.items()}
-        self.weights = joined([each.weights for each in guard.tape], lengths, 1.0)
-        self.roles = joined([each.roles for each in guard.tape], lengths, np.int8(OPENS))
-
-    def propose(self, rows: int, ball: Any) -> Sequence[Proposal[Model]]:
-        return self.feed.propose(rows, ball)
-
-    def next_checkpoint(self, rows: int) -> int | None:
-        return self.feed.next_checkpoint(rows)
-
-    def losses(self, model: Model, start: int, stop: int) -> Losses:
-        guard = self.guard
-        if start != guard.judged or model not in self.serials or self.feed.risk is not guard.risk:
-            return self.feed.losses(model, start, stop)
-        parts: list[Any] = [each.outputs[self.serials[model]] for each in guard.tape]
-        if any(part is None for part in parts):  # it then loses all that it can, which only lowers its evidence
-            return Losses(np.ones_like(self.losses(guard.driver.served.model, start, stop).values))
-        outputs = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        return Losses(unit_losses(guard.risk, outputs, self.weights, self.roles))
+def _alike(one: Risk, other: Risk) -> bool:
+    """Whether two risks have the same gauges, as they do if only their caps differ."""
+    return one is other or (type(one) is type(other) and vars(one) | {"cap": 0} == vars(other) | {"cap": 0})
 
 
 def _watched(watch: Watch, stretch: Stretch, risk: Risk, driver: Driver[Model]) -> tuple[Watch, Alarm | None]:

@@ -8,14 +8,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.utils import _safe_indexing
 
+from ..data.design import with_constant
 from ..display import Displayed, Table
 from ..errors import CertificateError
 from ..storage import files
 from . import history_file
 from .betting_certificate import BettingCertificate
 from .decision import COLUMNS, Decision, filled, seal, seal_of
+from .ledger_audit import totals
 
 _SHOWN = 20
 
@@ -69,7 +72,7 @@ class History(Displayed, tuple[Decision, ...]):
     def since(self, first: int, longest: int) -> "History":
         """For a run whose rows before `first` are gone: without their fits' proofs, and of about `longest` at most.
 
-        It is cut only at an alarm, where the ledger starts afresh, so what is left can still be verified.
+        One decision stands for those dropped, with what they spent, so the rest can still be verified.
         """
         kept = self
         if self._proved_from is None or first > self._proved_from:
@@ -139,20 +142,11 @@ class History(Displayed, tuple[Decision, ...]):
 
     def _trimmed(self, length: int) -> "History":
         head = next(index for index, each in enumerate(self) if each.verdict == "started") + 1
-        alarms = [index for index, each in enumerate(self) if each.verdict == "alarm"]
-        cut = min(alarms, key=lambda index: abs(len(self) - length - index), default=0)
-        if cut <= head + 1 or not getattr(self[head - 1].rule, "refund", False):
-            return self
-        # The ledger's audit needs the number of duels that had closed, which goes in `trained_on`.
-        closed = sum(
-            each.trained_on if each.verdict == "trimmed" else each.path != () or each.receipt is not None
-            for each in self[:cut]
-        )
-        alarm, note = self[cut], "earlier decisions were dropped"
-        gap = Decision(
-            alarm.challenger, "trimmed", note=note, rows=alarm.rows, trained_on=closed, seal=self[cut - 1].seal
-        )
-        return History([*self[:head], gap, *self[cut:]])
+        dropped, last = self[head:-length], self[-length - 1]
+        closed, spent = totals(dropped, self[head - 1].rule.refund)
+        note = f"earlier decisions were dropped, of which {closed:,} closed a duel"
+        gap = Decision(closed, "trimmed", note=note, value=spent, rows=last.rows, trained_on=0, seal=last.seal)
+        return History([*self[:head], gap, *self[-length:]])
 
     def _with(self, verdict: str) -> "History":
         return History(decision for decision in self if decision.verdict == verdict)
@@ -206,5 +200,8 @@ def _check_fit(decision: Decision, X: Any, y: Any, first: int) -> bool:
     rows = slice(decision.opened - decision.trained_on - first, decision.opened - first)
     if decision.transformed or not 0 <= rows.start < rows.stop <= len(y):
         return False
-    decision.fit_certificate.verify(_safe_indexing(X, rows), _safe_indexing(y, rows))
+    X, certificate = _safe_indexing(X, rows), decision.fit_certificate
+    if len(certificate.coef) == np.shape(X)[1] + 1:  # within declared bounds, the intercept is a column of ones
+        X = with_constant(X, True)
+    certificate.verify(X, _safe_indexing(y, rows))
     return True

@@ -15,18 +15,36 @@ from ..errors import CertificateError
 from .betting_certificate import BettingCertificate
 
 
+def totals(decisions: Sequence[Any], refund: bool) -> tuple[int, float]:
+    """How many duels these decisions closed, and what they left spent. A "trimmed" decision holds the two."""
+    closed, spent = 0, 0.0
+    for decision in decisions:
+        if decision.verdict == "trimmed":
+            closed, spent = decision.challenger, decision.value
+        elif decision.verdict == "alarm" and refund:
+            spent = 0.0
+        elif _is_duel(decision):
+            closed, spent = closed + 1, spent + (1 - refund * min(decision.evidence, 1)) / decision.threshold
+    return closed, spent
+
+
 def audit_ledger(decisions: Sequence[Any], delta: float, refund: bool) -> list[str]:
     """Check every duel and every stake, and say what the records leave unchecked."""
     closed: list[Any] = []
-    refills, cut = [(-1, 0, math.inf)], (0, 0)  # the serial number of the next entrant, the duels closed, the threshold
+    refills = [(-1, 0, math.inf)]  # the serial number of the next entrant, the duels closed, the alarm's threshold
+    cut = (
+        -1,
+        0,
+        0.0,
+    )  # the row count up to which decisions were dropped, the duels that they closed, and what they spent
     for decision in decisions:
         if decision.verdict == "alarm":
             if not decision.evidence >= decision.threshold >= 1 / delta:
                 raise CertificateError(f"The alarm at {decision.rows} rows did not reach a sound threshold.")
             refills += [(decision.challenger, len(closed), decision.threshold)] * refund
         elif decision.verdict == "trimmed":
-            cut = decision.challenger, decision.trained_on
-        elif decision.verdict == "promoted" or (decision.verdict == "rejected" and decision.threshold != math.inf):
+            cut = decision.rows, decision.challenger, decision.value
+        elif _is_duel(decision):
             _check_duel(decision, delta)
             closed.append(decision)
         elif decision.certificate is not None or decision.receipt is not None:
@@ -39,14 +57,14 @@ def audit_ledger(decisions: Sequence[Any], delta: float, refund: bool) -> list[s
     serials, ends = np.array([decision.challenger for decision in closed]), [decision.rows for decision in closed]
     firsts = [serial for serial, _, _ in refills]
     for index, decision in enumerate(closed):
-        if decision.challenger < cut[0]:
+        if decision.opened <= cut[0]:
             continue
         record, era = _record(decision), bisect_right(firsts, decision.challenger) - 1
         placed = record is not None and record.settled is not None
         settled = record.settled - cut[1] if placed else min(bisect_right(ends, decision.opened), index)
         if not bisect_left(ends, decision.opened) <= settled <= min(bisect_right(ends, decision.opened), index):
             raise CertificateError(f"The duel that opened at {decision.opened} rows is out of place in the ledger.")
-        spent = lost[settled] - lost[refills[era][1]]
+        spent = lost[settled] - lost[refills[era][1]] + cut[2] * (era == 0)
         held = stakes[settled:] @ (serials[settled:] < decision.challenger)
         if placed:
             # An alarm that refilled the ledger must have been paid for, at no less than its own level.
@@ -62,6 +80,10 @@ def audit_ledger(decisions: Sequence[Any], delta: float, refund: bool) -> list[s
     if alarms := sum(decision.verdict == "alarm" for decision in decisions):
         notes.append(f"The evidence of {alarms} alarm(s) is taken as stated.")
     return notes
+
+
+def _is_duel(decision: Any) -> bool:
+    return bool(decision.verdict == "promoted" or (decision.verdict == "rejected" and decision.threshold != math.inf))
 
 
 def _record(decision: Any) -> Any:

@@ -114,7 +114,7 @@ def _stream(old: Fields) -> Fields:
     for block in rows.blocks[1:]:
         form = intake.form(block.X, form)
     sound = 0 if driver is None else max(each.trained_on for each in driver.models.values())
-    return vars(Stream(old["classes"], old["opaque"], rows, state, None, form, sound=sound))
+    return vars(Stream(old["classes"], old["opaque"], rows, state, form=form, sound=sound))
 
 
 @upgrade("monotone", 1)

@@ -16,8 +16,10 @@ class DecisionDisplay(Display):
     """Each challenger's evidence against its threshold, at the row count of its verdict.
 
     A duel's line passes through its evidence at each look, and its threshold spans its life. Evidence beyond 1e-12
-    or 1e12 is drawn there. Upright lines mark drift alarms, and changes of the guarded risk. Under the papers' rules the evidence is minus the robust value, and the threshold is delta_k. A robust
-    value above 1 says nothing about losses in [0, 1], and is drawn as 1.
+    or 1e12 is drawn there. Upright lines mark drift alarms, and changes of the guarded risk.
+
+    Under the papers' rules the evidence is minus the robust value, and the threshold is delta_k. A robust value above
+    1 says nothing about losses in [0, 1], and is drawn as 1.
 
     Attributes:
         history: The decisions.

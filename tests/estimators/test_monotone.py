@@ -367,7 +367,9 @@ def test_a_text_pipeline_takes_a_list_of_documents():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=1500)
     documents = [" ".join(f"w{2 * word + label}" for word in rng.integers(200, size=2)) for label in y]
-    model = feed(cm.MonotoneClassifier(make_pipeline(CountVectorizer(), MultinomialNB())), documents, y, [1, 30, 700])
+    model = feed(
+        cm.MonotoneClassifier(make_pipeline(CountVectorizer(), MultinomialNB()), start=50), documents, y, [1, 30, 700]
+    )
     assert model.history_.promotions and model.score(pd.Series(documents), y) > 0.9
 
 

@@ -157,3 +157,9 @@ def test_an_export_is_small_checks_its_columns_and_knows_every_class(base):
         with pytest.raises(ValueError, match="order"):
             predictor.predict(FRAME[FRAME.columns[::-1]])
     assert len(pickle.dumps(model.estimator_)) > 100_000  # the estimator keeps its certificate
+
+
+def test_the_fits_within_declared_bounds_are_verified_too():
+    x = np.random.default_rng(0).uniform(-0.5, 0.5, (200, 2))
+    model = cm.MonotoneClassifier(rule="ipm", bounds=cm.Bounds(1, 2))
+    assert model.partial_fit(x, x[:, 0] > 0).verify().fits == len(model.history_) > 3

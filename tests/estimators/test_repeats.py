@@ -157,3 +157,9 @@ def test_marks_agree_with_a_list(batches):
         max((i for i, k in enumerate(held) if k == key), default=-1) for key in range(32)
     ]
     assert marks.at(np.arange(len(held))).tolist() == held
+
+
+def test_rows_that_came_one_at_a_time_are_recognised_too():
+    model = feed(cm.MonotoneRegressor(), X[:210], Y[:210], 1).forget(rows=[205])
+    with pytest.warns(cm.CvxmonoWarning, match="Skipped 213 rows"):
+        feed(model, X[:213], Y[:213], 1, start=210).partial_fit(X[:300], Y[:300])

@@ -79,10 +79,11 @@ def test_an_edit_of_any_field_of_a_duels_record_is_caught(model):
         name = "certificate" if decision.verdict == "promoted" else "receipt"
         for field in fields(record) if (record := getattr(decision, name)) and record.rows > 30 else ():
             for value in others(getattr(record, field.name)):
-                # More held elsewhere is a true, weaker claim, and a duel may be placed on either side of a tie.
-                weaker = field.name == "settled" and abs(value - record.settled) <= 1
+                # Only the seal shows these two: they may be about a duel that is still live, or about a tie.
+                sealed = field.name in ("held", "settled")
                 edited = replace(decision, **{name: replace(record, **{field.name: value})})
-                assert weaker or refused(forged(history, index, edited)), (index, field.name, value)
+                plain = cm.History([*history[:index], edited, *history[index + 1 :]])
+                assert refused(plain if sealed else forged(history, index, edited)), (index, field.name, value)
 
 
 def test_a_forger_who_mends_the_seals_cannot_promote_a_loser_or_hide_a_loss(model):
@@ -160,10 +161,13 @@ def test_a_history_under_another_rule_says_what_its_file_cannot_show():
     assert audit.promotions == 1 and "PacBayesRule" in audit.unchecked[0]
 
 
-def test_a_window_bounds_the_history_and_what_is_left_verifies(monkeypatch):
+@pytest.mark.parametrize("period", [1000, 10**6])
+def test_a_window_bounds_the_history_and_what_is_left_verifies(monkeypatch, period):
     monkeypatch.setattr("cvxmono.estimators.monotone.stream.LONGEST_HISTORY", 30)
-    X, y = turning(np.pi * (np.arange(16_000) // 1000), 0, columns=3)
-    model = feed(cm.MonotoneClassifier(window=500), X, y, 250)
-    assert len(model.history_) <= 30 and model.history_[1].verdict == "trimmed"
+    X, y = turning(np.pi * (np.arange(16_000) // period), 0, columns=3)
+    model = cm.MonotoneClassifier(window=500)
+    for start in range(0, 16_000, 250):
+        model.partial_fit(X[start : start + 250], y[start : start + 250]).retrain().history_.verify()
+    assert len(model.history_) <= 33 and model.history_[1].verdict == "trimmed"
     assert "dropped" in repr(model.history_.verify(*model.rows_seen()))
     cm.History.from_json(model.history_.to_json()).verify()

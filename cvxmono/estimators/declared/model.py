@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from ...data.arrays import Floats, Matrix, as_floats
+from ...data.arrays import Floats, Matrix
+from ...data.design import with_constant
 from ...program.losses import Loss
 from ...storage import Stored
 from ..robust.models import RobustClassifier, RobustRegressor
@@ -47,12 +47,3 @@ class BoundedModel(Stored, record="bounded_model"):
         if self.classes_ is not None:
             model.classes_, model.coef_, model.intercept_ = self.classes_[[0, -1]], coef[None], np.array([intercept])
         return model
-
-
-def with_constant(X: Any, fit_intercept: bool) -> Matrix:
-    """X with the intercept as a last column of ones, so that the norm bound covers it."""
-    X = as_floats(X, "X", table=True)
-    if not fit_intercept:
-        return X
-    ones = np.ones((X.shape[0], 1))
-    return sparse.hstack([X, sparse.csr_array(ones)], format="csr") if sparse.issparse(X) else np.hstack([X, ones])

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...data.design import with_constant
 from ...errors import InputError
 from ...gate.driver import Geometric
 from ...gate.rule import Rule
@@ -27,7 +28,7 @@ from ..plan import Plan
 from ..robust.models import RobustClassifier, RobustRegressor
 from .bounds import BoundedLoss, Bounds, signs
 from .coded import coded_plan
-from .model import BoundedModel, with_constant
+from .model import BoundedModel
 
 _NAMES = ("ipm", "tv", "tv-published", "pac-bayes", "bernstein")
 # The rule sets the ball and the bounds set the class, so these are all that an estimator has left to choose.

@@ -15,13 +15,14 @@ from ..robust.base import RobustModel
 
 
 def fit_copy(base: Any, X: Any, y: Any, ball: Any, earlier: Any = None, **given: Any) -> Any:
-    """A fitted copy of `base`. `given` may hold `sample_weight` and `groups`."""
+    """A fitted copy of `base`. It may start from an `earlier` model, and `given` may hold weights and groups."""
     if ball is not None:
         raise InputError(f"The rule needs challengers that are trained over {ball}, which takes declared bounds.")
     # Cloning takes a tenth of a small fit, and one of ours that was never fitted needs none.
-    model = (
-        copy(base) if isinstance(base, RobustModel) and not hasattr(base, "coef_") else intake.unfitted(base, earlier)
-    )
+    ours = isinstance(base, RobustModel)
+    model = copy(base) if ours and not hasattr(base, "coef_") else intake.unfitted(base, earlier)
+    if ours and earlier is not None:
+        model._start = earlier
     if not given:
         model.fit(X, y)
     elif get_config()["enable_metadata_routing"] and (asked := get_routing_for_object(model).consumes("fit", given)):

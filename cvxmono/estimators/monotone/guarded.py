@@ -21,7 +21,7 @@ from .. import intake
 from ..plan import Plan
 from .fitting import warn_if_unweighted
 from .opening import Waiting
-from .repeats import Memory, admit, contents_of, positions_of
+from .repeats import admit, positions_of
 from .serving import ServingEstimator, is_robust
 from .settings import plan_of, refuse_unless_open
 from .store import Block
@@ -140,7 +140,7 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=2):
                 and (names.dtype.kind not in "iu" or not 0 <= names.min() <= names.max() < stream.rows.count)
             ):
                 raise InputError(f"rows must be positions from 0 to {stream.rows.count - 1}.")
-            positions = names if ids is None else positions_of(names, stream.memory or Memory())
+            positions = names if ids is None else positions_of(names, stream.memory)
             return self._adopt(self, stream.without(positions, plan) if len(positions) else stream)
 
     def __sklearn_clone__(self) -> Self:
@@ -175,8 +175,9 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=2):
             stream = self._under(stream, plan)
 
             shuffle = check_random_state(self.random_state) if restart and self.shuffle else None
-            fresh, corrections, memory, skipped = admit(batch, ids, stream.memory or Memory(), stream.rows, shuffle)
-            stream = replace(stream, classes=classes, memory=memory, notices=())
+            fresh, corrections, memory, skipped = admit(batch, ids, stream.memory, stream.rows, shuffle)
+            if classes is not stream.classes or memory is not stream.memory or stream.notices:
+                stream = replace(stream, classes=classes, memory=memory, notices=())
             if corrections is not None:
                 stream = stream.corrected(corrections, plan)
             if fresh is not None:
@@ -226,9 +227,6 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=2):
                 raise InputError(
                     f"{', '.join(changed)} cannot change in mid-stream. Call fit, or clone, to start again."
                 )
-        if stream.memory is None:  # a format that kept no marks
-            held = stream.rows.block(0, stream.rows.count)
-            stream = replace(stream, memory=Memory(Memory().contents.plus(0, contents_of(held))))  # type: ignore[arg-type]
         if (opaque or self._is_opaque()) and not stream.opaque:
             # Other estimators get the kind of table that the user gave, which was kept as bare numbers so far.
             specimen = stream.form if isinstance(stream.form, frames.Specimen) else None
@@ -236,7 +234,8 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=2):
         return stream
 
     def _resumed(self, opaque: bool = False) -> tuple[Stream, Plan]:
-        stream = replace(self._current(opaque), notices=())
+        stream = self._current(opaque)
+        stream = replace(stream, memory=stream.memory.caught_up(stream.rows), notices=())
         plan = self._plan(stream, stream.classes, getattr(self, "n_features_in_", 0))
         return self._under(stream, plan), plan
 

@@ -22,6 +22,7 @@ from .store import Block, RowStore
 FALSE_OVERLAP = 1e-9  # about the chance that the test takes an independent batch for an overlap
 FEWEST_REPEATS = 5  # fewer could not pass that test, so smaller batches are spared it
 DISTINCT_ROWS = 20  # from which a whole batch cannot come again by chance
+UNHASHED = 32  # rows, since hashing one costs as much as hashing these; fewer than the least window
 NEIGHBOURS = 21
 WINDOWS_REMEMBERED = 10
 
@@ -41,6 +42,11 @@ class Memory(Stored, record="memory"):
     ids: Marks = field(default_factory=Marks)
     groups: Marks = field(default_factory=Marks)
     batches: Marks = field(default_factory=Marks)
+
+    def caught_up(self, store: RowStore) -> "Memory":
+        """With the marks of any rows that came too few at a time to be hashed."""
+        block = store.block(start := _end(self.contents), store.count)
+        return self if block is None else replace(self, contents=self.contents.plus(start, contents_of(block)))
 
     def within(self, count: int, window: int, batch: int) -> "Memory":
         """Bounded, for a stream with a window. An export may overlap by more than that window."""
@@ -71,7 +77,10 @@ def contents_of(block: Block) -> Keys:
 
 def admit(batch: Block, ids: Any, memory: Memory, store: RowStore, shuffle: Any) -> Admitted:
     """Sort out a batch that the caller still holds. `shuffle` is a random state, or None to keep the order."""
-    contents, count, skipped = contents_of(batch), store.count, 0
+    plain = ids is None and batch.weights is None and batch.groups is None and shuffle is None
+    if plain and len(batch.y) < FEWEST_REPEATS and store.count - _end(memory.contents) < UNHASHED:
+        return Admitted(batch.copy(store.count), None, memory, 0)
+    contents, count, skipped, memory = contents_of(batch), store.count, 0, memory.caught_up(store)
     keep = np.ones(len(contents), bool) if batch.weights is None else batch.weights > 0  # a weight of zero is absence
     keys, corrections, idle = None if ids is None else keys_of(ids), None, None
     if keys is not None:

@@ -42,7 +42,7 @@ def plan_of(model: Any, base: Any, task: str, classes: NDArray[Any] | None, feat
             intake.check_multiclass(base)
         if model.incumbent is not None:
             check_fitted(model.incumbent)
-        step = min(2 * int(start), SHORTEST_STEP)
+        step, window = min(2 * int(start), SHORTEST_STEP), None if model.window is None else int(model.window)
         schedule = Unhurried(step=step) if model.growth is None else Geometric(model.growth)
         wanted, train = risk_for(base, task, risk or model.risk), partial(fit_copy, base)
         plan = Plan(
@@ -51,7 +51,7 @@ def plan_of(model: Any, base: Any, task: str, classes: NDArray[Any] | None, feat
             wanted,
             int(start),
             train,
-            window=model.window and int(model.window),
+            window=window,
             incumbent=model.incumbent,
             free=True,
         )

@@ -58,10 +58,11 @@ class Block(Stored, record="block", version=2):
         extras = (None if each is None else each[rows] for each in (self.weights, self.groups, self.roles))
         return Block(containers.take(self.X, rows), self.y[rows], *extras, start, at)  # type: ignore[call-arg, arg-type]
 
-    def copy(self) -> "Block":
-        """Rows that share no memory with these."""
+    def copy(self, start: int | None = None) -> "Block":
+        """Rows that share no memory with these, at the same positions or from `start` on."""
         weights, groups = (None if each is None else each.copy() for each in (self.weights, self.groups))
-        return replace(self, X=containers.copy(self.X), y=self.y.copy(), weights=weights, groups=groups)
+        start = self.start if start is None else start
+        return Block(containers.copy(self.X), self.y.copy(), weights, groups, self.roles, start, self.at)
 
 
 def join(blocks: Sequence[Block]) -> Block:

@@ -51,7 +51,7 @@ class Stream(Stored, record="stream", version=2):
     opaque: bool
     rows: RowStore = field(default_factory=RowStore)
     state: Guard | Waiting = field(default_factory=Waiting)
-    memory: Memory | None = field(default_factory=Memory)
+    memory: Memory = field(default_factory=Memory)
     form: Any = None
     names: Any = None
     windows: Windows | None = None
@@ -141,7 +141,7 @@ class Stream(Stored, record="stream", version=2):
 
     def within(self, window: int | None, batch: int) -> "Stream":
         """Without what has left the window. Rows that may still be needed for the start stay."""
-        if window is None or not isinstance(guard := self.state, Guard) or self.memory is None:
+        if window is None or not isinstance(guard := self.state, Guard):
             return self
         count, history = self.rows.count, guard.driver.history
         rows, memory = self.rows.since(min(count - window, guard.scored)), self.memory.within(count, window, batch)

@@ -15,8 +15,8 @@ from ...data.arrays import Indices
 from ...data.frames import Specimen
 from ...errors import SolverError
 from ...gate.driver import Proposal
+from ...gate.feed import Feed
 from ...gate.frozen import Model, final_step
-from ...gate.guard import Feed
 from ...gate.losses import Losses
 from ...gate.stretch import Stretch
 from ...gate.units import boundary
@@ -32,7 +32,7 @@ SOUND_ROWS = 300  # that go into each of them
 
 
 class Trainer(Feed):
-    """Attributes are those of the `Stream`, of which the trainer changes `windows`, `refused` and `sound`."""
+    """Its attributes are those of the `Stream`, of which it changes `windows`, `refused` and `sound`."""
 
     trains = True
     asked = False  # whether the user wants a new challenger now
@@ -87,7 +87,9 @@ class Trainer(Feed):
         if self.windows is None:
             return [fit(first)]
         loss = partial(self._total, rows=rows)
-        self.windows, entrants = self.windows.renewed(rows, first, loss, fit, None if self.asked else self.live)
+        self.windows, entrants = self.windows.renewed(
+            rows, first, loss, fit, None if self.asked else [each.model for each in self.live]
+        )
         return entrants
 
     def first(self, rows: int) -> int:
@@ -98,6 +100,8 @@ class Trainer(Feed):
         """Train on some rows, and freeze the model at the row count `rows`."""
         given = {"sample_weight": block.weights, "groups": block.groups}
         given["earlier"] = self.earlier if block.start else None
+        if self.live and self.windows is None and not self.opaque and 4 * self.live[0].trained_on >= len(block.y):
+            given["earlier"] = self.live[0].model.estimator  # the served model, so that chunks cannot matter
         own = block.copy() if self.opaque else block  # a wrapped estimator may change its rows
         if first and self.plan.first is not None:
             estimator = self.plan.first(own.X, own.y)
@@ -109,7 +113,9 @@ class Trainer(Feed):
             model = Model(estimator, self.classes, containers.specimen(block.X))
         self.earlier = estimator if self.opaque and rows else self.earlier
         last = final_step(estimator)
-        plain = last is estimator and not hasattr(estimator, "design") and self.rows.whole and block.at is None
+        # A fit on one class within declared bounds is proved on the labels -1 and 1.
+        lone = self.classes is not None and not self.plan.free and bool(np.all(block.y == block.y[0]))
+        plain = last is estimator and not lone and self.rows.whole and block.at is None
         return Proposal(model, len(block.y), getattr(last, "certificate_", None), None, not plain, opened=rows)
 
     def constant(self, block: Block, rows: int) -> Proposal[Model]:
