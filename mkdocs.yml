@@ -14,6 +14,8 @@ nav:
       - Programs, losses and balls: programs.md
       - Certificates: certificates.md
       - The solver: solver.md
+      - Constraints, groups and Wasserstein balls: extensions.md
+      - Rows on a Dask cluster: sharded.md
       - Benchmarks: benchmarks.md
   - Learning monotonically:
       - Monotone estimators: monotone.md
