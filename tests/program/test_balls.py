@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -70,3 +72,14 @@ def test_a_row_of_weight_zero_is_absent(kind):
 def test_bad_input_is_named(call, message):
     with pytest.raises(cm.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("heavy", [1e12, 1e20, 1e37])
+def test_the_chi_square_worst_case_is_exact_when_one_row_has_nearly_all_the_weight(heavy):
+    values, weights = np.random.default_rng(0).random(12), np.append(heavy, np.ones(11))
+    values[0] = values.min() / 3
+    exact, shares = [Fraction(each) for each in values], [Fraction(each) / (Fraction(heavy) + 11) for each in weights]
+    mean = np.dot(shares, exact)
+    truth = float(mean) + float(np.dot(shares, (np.array(exact) - mean) ** 2) / 10) ** 0.5
+    worst = cm.ChiSquare(0.1).worst_case(values, weights)
+    assert worst.value == pytest.approx(truth, rel=1e-13) and worst.weights.sum() == pytest.approx(1, abs=1e-14)

@@ -37,10 +37,12 @@ class ChiSquare(Ball):
         # The best weights are affine in the values where they are positive. Dropping the rows that come out
         # negative and solving again only ever shrinks the support, and stops at the right one.
         span = float(values.max() - values.min()) or 1.0  # the unit, since squared losses are squared again
-        support, below = shares, (values - values.max()) / span
+        support, below = shares, (values - shares @ values) / span
         while True:
             mass = support.sum()
             centred = below - support @ below / mass
+            # Where one row has nearly all the weight, the mean's rounding is not small beside the spread.
+            centred -= support @ centred / mass
             spread = math.sqrt(support @ centred**2)
             spare = math.sqrt(max(self.radius - (shares - support).sum() / mass, 0))
             weights = support * (1 / mass + spare / spread * centred) if spread else support / mass
