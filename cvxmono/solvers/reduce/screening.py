@@ -164,6 +164,7 @@ class Screen:
 
     def exact_round(self, active: Indices, tol: float) -> tuple[Candidate, Floats, float]:
         """The optimum if no row outside `active` changes its ways, with its scores and its value."""
+        vars(self).pop("_sampled", None)  # which only the rough rounds use
         # An error in a row's curvature costs its square times the square of the row's move.
         slack = min(3 * tol**0.5 / (self.stride + 1e-100), 0.3)
         settled = Exact(self.survey, active, self.kept_gram, slack)
