@@ -23,7 +23,8 @@ from .rule import NOBODY, Look, Prospect, Rule, Ruling
 DUEL_SPACING = 1.5  # rows must grow by this factor between duels, unless drift or the user asks for one
 ON_COURSE = 0.6  # a duel goes on if it should win before its training rows grow by this share
 SHORTEST_COURSE = 500  # rows; a short window must not make every duel look slow
-STEADY_SHARE, NOISY_SHARE = 0.7, 0.55  # of the free budget; a second live duel takes all that is left
+STEADY_SHARE, NOISY_SHARE = 0.9, 2 / 3  # of the free budget; a second live duel takes all that is left
+HURRIED_SHARE = 0.8  # the factor on those while duels come quickly, since the next may be the better one
 NOISY_ROWS = 600  # on fewer rows a noisy duel seldom wins, so it stakes less
 WARY_SHARE = 0.1  # the factor on a stake while the last challenger is plainly behind, as the next will often be
 BEHIND, HOPELESS = -1.5, -3.5  # leads, in standard errors
@@ -226,7 +227,8 @@ def _open_trained(ledger: Ledger, challenger: int, look: Look, so_far: Compariso
 
     # Gains that vary too much for the largest bet make a duel slow to win, and likely to lose its stake.
     noisy = top < LARGEST_BET
-    share = 1.0 if any(not duel.guest for duel in ledger.duels) else NOISY_SHARE if noisy else STEADY_SHARE
+    share = (NOISY_SHARE if noisy else STEADY_SHARE) * (HURRIED_SHARE if look.urgent else 1)
+    share = 1.0 if any(not duel.guest for duel in ledger.duels) else share
     share *= min(look.rows / NOISY_ROWS, 1.0) ** 2 if noisy else 1
     share *= WARY_SHARE if ledger.wary else 1
     return replace(_open(ledger, challenger, look.rows, share, bets, priors, False), latest=look.rows, span=span)

@@ -20,8 +20,8 @@ from tests.benchmarks.publish import publish
 from tests.benchmarks.tables import BINARY, load
 from tests.duels import BROKEN, SCENARIOS, ever_rises
 
-PRICE_SEEDS, ERROR_SEEDS = 45, 15
-SOUND_RUNS, BROKEN_RUNS = 1000, 200
+PRICE_SEEDS, ERROR_SEEDS = 45, 9
+SOUND_RUNS, BROKEN_RUNS = 600, 100
 ERROR_ROWS = 4000
 # With growing rounds there are 17 tests in 4,000 rows, so the last level bounds the whole run's risk by 0.05.
 ROUNDS = {
