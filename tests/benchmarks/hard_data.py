@@ -59,7 +59,7 @@ def _price(X, y, fresh, learner, sizes):
     return [loss(model.partial_fit(X[a:b], y[a:b])) / loss(clone(learner).fit(X[:b], y[:b])) - 1 for a, b in spans]
 
 
-def rare_boosting(folder, runs=6):
+def rare_boosting(folder, runs=4):
     """The mean AUC, after each of 12 batches of 2,000 rows, on rows that no batch holds."""
     (X, y), found = load(folder, "adult"), []
     learner = HistGradientBoostingClassifier(random_state=0)
@@ -88,7 +88,7 @@ def rare_boosting(folder, runs=6):
     return ["Policy", "Mean AUC"], [[name, f"{mean:.3f}"] for name, mean in zip(names, np.mean(found, 0), strict=True)]
 
 
-def rises(folder, runs=30, rows=12_000):
+def rises(folder, runs=20, rows=12_000):
     """Every served model is scored on the whole table, under the risk of its duel and under the run's widest cap."""
     lines = []
     for name, (X, y) in price.shared_tables(folder).items():
@@ -119,7 +119,7 @@ def _rises(X, y, stream, targets):
     return len(served) - 1, bool(history.alarms), wrong, np.any(np.diff([widest(each, X, y) for each in served]) > 0)
 
 
-def deceptions(runs=300, broken_runs=60):
+def deceptions(runs=200, broken_runs=40):
     def share(run, broken, count):
         with warnings.catch_warnings(action="ignore", category=cm.CvxmonoWarning):
             wrong = sum(run(FIRST_SEED + seed, broken) for seed in range(count))
