@@ -109,9 +109,9 @@ def _upper(objective: Objective, ball: Ball, rows: Rows, answer: Answer) -> tupl
         raise CertificateError("The coefficients break their limits, or the objective is not finite there.")
 
     # A score is a sum of rounded terms, so a loss is only known to within its change over a few of their last digits.
-    size, found = abs(upper), (objective.loss, rows, answer, scores, worst)
+    size, lasting, found = abs(upper), 0.0, (objective.loss, rows, answer, scores, worst)
     if not (noise := rounding.quick_noise(*found, losses)) <= HARMLESS * size:
-        noise = rounding.careful_noise(*found, ball)
+        noise, lasting = rounding.careful_noise(*found, ball)
     if not noise <= 1e-8 * size:
         # Rounding grows with the coefficients, so huge ones must not buy a wide allowance.
         allowed = 1e-8 * size + 1e-10 * rows.typical_loss(objective.loss)
@@ -120,7 +120,7 @@ def _upper(objective: Objective, ball: Ball, rows: Rows, answer: Answer) -> tupl
                 "The scores are small differences of huge terms, so rounding hides the objective. "
                 "Centre the columns and the targets, or drop columns that nearly repeat others."
             )
-        noise = min(noise, allowed)
+        upper, noise = upper + max(lasting - allowed, 0), min(noise, allowed)
     return upper, worst.multiplier, noise + 16 * EPSILON * size
 
 
@@ -136,6 +136,7 @@ def _lower(
         terms = in_slices(loss.conjugate, slopes, sign * rows.y - offset)
         lower -= float(weights @ terms) + 2 * EPSILON * float(weights @ np.abs(terms))
     term, residual, origin = _penalty_term(objective, ball, rows, answer, size, tol)
+    term += 4 * EPSILON * abs(term)  # at a limit on a coefficient, this can cancel a huge target's term
     if objective.fit_intercept:
         total = np.abs(duals.sum(axis=0))
         miss = float((total / (np.sqrt((duals * duals).sum(axis=0)) + 1e-300)).max()) / math.sqrt(count)

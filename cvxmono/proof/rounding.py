@@ -103,8 +103,13 @@ def quick_noise(loss: Loss, rows: Rows, point: Any, scores: Floats, worst: Worst
     return noise + 2 * EPSILON * size * math.sqrt(len(losses) * np.vdot(point.duals, point.duals))
 
 
-def careful_noise(loss: Loss, rows: Rows, point: Any, scores: Floats, worst: WorstCase, ball: Ball) -> float:
-    """The same with each score moved, for the worse, by the rounding of its own terms."""
+def careful_noise(
+    loss: Loss, rows: Rows, point: Any, scores: Floats, worst: WorstCase, ball: Ball
+) -> tuple[float, float]:
+    """The same with each score moved, for the worse, by the rounding of its own terms.
+
+    Also returns what is left of it once the rows' errors have averaged out, which those of a few huge rows do not.
+    """
     sizes = np.abs(point.coef)
     terms = rows.table.stack(lambda X: np.concatenate([abs(block) @ sizes for block in _slices(X)]))
     blur = 4 * EPSILON * (terms + np.abs(point.intercept))
@@ -112,7 +117,9 @@ def careful_noise(loss: Loss, rows: Rows, point: Any, scores: Floats, worst: Wor
     if scores.ndim == 2:
         blur *= 1 - 2 * (rows.y[:, None] == np.arange(scores.shape[1]))
     highest = np.maximum(*(loss.value(scores + sign * blur, rows.y) for sign in (1, -1)))
-    return noise + abs(ball.reply_at(highest, rows.shares, scores, rows.y, point.coef).value - worst.value)
+    moved = ball.reply_at(highest, rows.shares, scores, rows.y, point.coef)
+    changes = np.maximum(moved.weights, worst.weights) * (highest - loss.value(scores, rows.y))
+    return noise + abs(moved.value - worst.value), float(np.linalg.norm(changes)) / 4
 
 
 def _slices(X: Matrix) -> list[Matrix]:

@@ -105,6 +105,12 @@ def test_a_slice_of_the_search_finds_no_false_bound():
     assert verdicts.count("certified") > 100
 
 
+@pytest.mark.filterwarnings("ignore::cvxmono.CvxmonoWarning")
+@pytest.mark.parametrize("seed", [108161, 114803, 118106])
+def test_a_huge_cell_that_cancels_a_huge_target_gives_no_false_bound(seed):
+    assert outcome(seed)[1] != "false"
+
+
 @pytest.mark.parametrize("shift", [0.2, 5, 1e4])
 @pytest.mark.parametrize("base", [cm.Squared, cm.Logistic, cm.Hinge])
 def test_a_negative_loss_works_or_is_named(base, shift):
