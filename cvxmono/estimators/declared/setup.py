@@ -139,6 +139,7 @@ def _declared(bounds: Any, rule: Any, regression: bool) -> list[float]:
 
 def _choices(estimator: Any) -> dict[str, Any]:
     defaults, given = type(estimator)().get_params(), estimator.get_params()
+    del defaults["progress"]  # it has no bearing on the program
     if fixed := [name for name in defaults if name not in _CHOICES and repr(given[name]) != repr(defaults[name])]:
         raise InputError(
             f"With bounds the rule sets the ball and there is no penalty, so leave out {', '.join(fixed)}. "
