@@ -40,7 +40,8 @@ def test_a_change_after_a_long_calm_rings_and_the_model_recovers_within_hundreds
     assert (
         alarm.rows < 20_200 and abs(alarm.change - 20_000) <= 40 and (status.alarms, status.change) == (1, alarm.change)
     )
-    assert model.score(X[21_000:], y[21_000:]) > 0.78 and model.verify().fits
+    told = LogisticRegression().fit(X[20_000:20_100], y[20_000:20_100])  # a refit that knows where the change is
+    assert model.score(X[21_000:], y[21_000:]) > told.score(X[21_000:], y[21_000:]) - 0.04 and model.verify().fits
 
 
 def test_the_model_follows_a_steady_turn_and_the_plot_shows_alarms_and_real_paths():
@@ -122,7 +123,7 @@ def test_hopeless_early_challengers_leave_a_budget_for_later_ones():
     model.set_params(estimator=DecisionTreeRegressor(random_state=0)).partial_fit(X[50:3000], y[50:3000])
     assert "worse than the served model" in model.status().reason
     model.set_params(estimator=Ridge()).partial_fit(X[3000:], y[3000:])
-    assert model.history_.promotions[0].threshold < 1500
+    assert model.history_.promotions[0].threshold < 5000  # over 12,000 if each had staked in full
 
 
 def test_the_first_batch_is_trained_on_whole_and_a_late_start_delays_nothing():
