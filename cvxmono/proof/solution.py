@@ -39,7 +39,7 @@ class Solution:
 
     @property
     def value(self) -> float:
-        """The objective, recomputed from `coef` and `intercept` on the caller's data."""
+        """The objective at `coef` and `intercept` on the caller's data, plus any charge for the scores' rounding."""
         return self.certificate.upper
 
     def __repr__(self) -> str:
