@@ -24,6 +24,7 @@ from .watch import BLOCK, Alarm, Watch
 LONGEST_TAPE = 8192  # rows between looks
 RECENT = 10_000  # gauges for each model
 WEIGHT_JUMP = 1.5  # the factor by which a weight must exceed all before it to void the evidence so far
+REFUSALS = ValueError, TypeError, KeyError, AttributeError  # what a model raises on rows that it cannot take
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +126,7 @@ class Guard(Stored, record="guard"):
         for serial in driver.rule.waiting(driver.state) if driver.rule.open_ended else ():
             try:
                 outputs[serial] = stretch.outputs(driver.models[serial].model, risk)
-            except (ValueError, TypeError, KeyError, AttributeError) as error:
+            except REFUSALS as error:
                 outputs[serial], broken[serial] = None, f"could not score the rows: {error}"
         for serial, values in outputs.items():
             if values is not None and (fresh := risk.gauges(values, stretch.targets)) is not None:
@@ -218,7 +219,7 @@ def _watched(watch: Watch, stretch: Stretch, risk: Risk, driver: Driver[Model]) 
     """Show the watch the first row of each unit."""
     try:
         errors = stretch.errors(watch.model, risk)
-    except (ValueError, TypeError, KeyError, AttributeError):  # an older model may refuse what the served one takes
+    except REFUSALS:  # an older model may refuse what the served one takes
         watch = watch.handed_to(driver.served)
         errors = stretch.errors(watch.model, risk)
     positions = np.arange(stretch.start, stretch.stop)

@@ -5,13 +5,12 @@ pip install river; python -m tests.benchmarks.drift DATA_FOLDER [--only SECTION]
 Each model predicts 50 rows and then learns them, after a first batch of 1,000.
 """
 
-import argparse
 import time
 
 import numpy as np
 
 import cvxmono as cm
-from tests.benchmarks.publish import publish
+from tests.benchmarks.publish import publish, section_parser
 from tests.benchmarks.tables import load
 from tests.streams import turning
 
@@ -129,10 +128,7 @@ SECTIONS = {
 }
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder")
-    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    arguments = parser.parse_args()
+    arguments = section_parser(__doc__, SECTIONS).parse_args()
     for section in arguments.only:
         row, header = SECTIONS[section]
         publish(section, ["Stream", *header], [row(name, *rows) for name, rows in streams(arguments.folder).items()])

@@ -3,7 +3,6 @@
 python -m tests.benchmarks.guarantee DATA_FOLDER [--only SECTION ...] [--jobs N]
 """
 
-import argparse
 from functools import partial
 
 import numpy as np
@@ -16,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 import cvxmono as cm
 from cvxmono.curves import MTHT
 from tests.benchmarks import hard_cases, hard_data, price
-from tests.benchmarks.publish import publish
+from tests.benchmarks.publish import publish, section_parser
 from tests.benchmarks.tables import BINARY, load
 from tests.duels import BROKEN, SCENARIOS, ever_rises
 
@@ -77,9 +76,7 @@ SECTIONS = {
 }
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder")
-    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    parser = section_parser(__doc__, SECTIONS)
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     for section in arguments.only:

@@ -3,7 +3,6 @@
 python -m tests.benchmarks.production DATA_FOLDER [--only SECTION ...]
 """
 
-import argparse
 import pickle
 import time
 import timeit
@@ -16,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import cvxmono as cm
-from tests.benchmarks.publish import publish
+from tests.benchmarks.publish import publish, section_parser
 from tests.benchmarks.tables import load
 from tests.streams import turning
 
@@ -108,9 +107,6 @@ def gate_time(folder):
 SECTIONS = {"candidates": candidates, "window": window, "gate-time": gate_time}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder")
-    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    arguments = parser.parse_args()
+    arguments = section_parser(__doc__, SECTIONS).parse_args()
     for section in arguments.only:
         publish(section, *SECTIONS[section](arguments.folder))

@@ -1,9 +1,18 @@
 """Benchmarks write their own tables into the manual, between `<!-- table: NAME -->` and `<!-- end -->`."""
 
+import argparse
 import re
 from pathlib import Path
 
 DOCS = Path(__file__).parents[2] / "docs"
+
+
+def section_parser(description, sections):
+    """The command line of a benchmark that reads a folder of tables, and can run only some of its sections."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder")
+    parser.add_argument("--only", nargs="+", choices=sections, default=list(sections))
+    return parser
 
 
 def markdown(header, rows):
