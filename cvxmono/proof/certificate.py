@@ -27,7 +27,7 @@ class Certificate(Stored, Displayed, Answer, record="certificate", version=2):
         weights: The adversary's distribution q, one entry per row.
         slopes: A slope of each row's loss; the dual variables are `weights * slopes`.
         lower: No coefficients have an objective below this.
-        upper: The objective at `coef` and `intercept`.
+        upper: The objective at `coef` and `intercept`, plus any charge for the rounding of the scores.
         slope: How fast the optimum grows with the radius.
         residual: The largest relative miss of a dual equality, which is at rounding level.
         objective: The loss, ball and penalty of the program.

@@ -57,6 +57,7 @@ class Bracket:
         slope: The worst case's derivative in the radius, at the point.
         residual: The largest miss of a dual equality, relative to the size of its terms.
         noise: How far rounding may be taken to have moved either bound.
+        charge: The part of `upper` that pays for more rounding than that.
     """
 
     lower: float
@@ -64,6 +65,7 @@ class Bracket:
     slope: float
     residual: float
     noise: float
+    charge: float
 
     @property
     def gap(self) -> float:
@@ -78,12 +80,12 @@ def judge(objective: Objective, rows: Rows, answer: Answer, tol: float = 1e-7) -
     ball = objective.ball_on(rows)
     gain = ball.gain(answer.moves, rows.shares, answer.slopes) if answer.moves else 0.0
     _check_feasible(objective, ball, rows, answer)
-    upper, slope, noise = _upper(objective, ball, rows, answer)
+    upper, slope, noise, charge = _upper(objective, ball, rows, answer)
     lower, residual = _lower(objective, ball, rows, answer, abs(upper), tol)
     lower += gain
     if lower > upper + 1e-9 * abs(upper) + 100 * noise:
         raise CertificateError(f"The lower bound {lower} exceeds the upper {upper}: a loss or ball is defined wrongly.")
-    return Bracket(min(lower, upper), upper, slope, residual, noise)
+    return Bracket(min(lower, upper), upper, slope, residual, noise, charge)
 
 
 def _check_feasible(objective: Objective, ball: Ball, rows: Rows, answer: Answer) -> None:
@@ -99,8 +101,8 @@ def _check_feasible(objective: Objective, ball: Ball, rows: Rows, answer: Answer
         raise CertificateError("The program has no intercept, but the answer has one.")
 
 
-def _upper(objective: Objective, ball: Ball, rows: Rows, answer: Answer) -> tuple[float, float, float]:
-    """The objective at the point, its slope in the radius, and its rounding."""
+def _upper(objective: Objective, ball: Ball, rows: Rows, answer: Answer) -> tuple[float, float, float, float]:
+    """The objective at the point, its slope in the radius, and the `noise` and `charge` of its rounding."""
     scores = rows.table.times(answer.coef) + answer.intercept
     losses = in_slices(objective.loss.value, scores, rows.y)
     worst = ball.reply_at(losses, rows.shares, scores, rows.y, answer.coef)
@@ -109,7 +111,7 @@ def _upper(objective: Objective, ball: Ball, rows: Rows, answer: Answer) -> tupl
         raise CertificateError("The coefficients break their limits, or the objective is not finite there.")
 
     # A score is a sum of rounded terms, so a loss is only known to within its change over a few of their last digits.
-    size, lasting, found = abs(upper), 0.0, (objective.loss, rows, answer, scores, worst)
+    size, lasting, charge, found = abs(upper), 0.0, 0.0, (objective.loss, rows, answer, scores, worst)
     if not (noise := rounding.quick_noise(*found, losses)) <= HARMLESS * size:
         noise, lasting = rounding.careful_noise(*found, ball)
     if not noise <= 1e-8 * size:
@@ -120,8 +122,8 @@ def _upper(objective: Objective, ball: Ball, rows: Rows, answer: Answer) -> tupl
                 "The scores are small differences of huge terms, so rounding hides the objective. "
                 "Centre the columns and the targets, or drop columns that nearly repeat others."
             )
-        upper, noise = upper + max(lasting - allowed, 0), min(noise, allowed)
-    return upper, worst.multiplier, noise + 16 * EPSILON * size
+        charge, noise = max(lasting - allowed, 0), min(noise, allowed)
+    return upper + charge, worst.multiplier, noise + 16 * EPSILON * size, charge
 
 
 def _lower(

@@ -19,6 +19,7 @@ class Solution:
         iterations: The native solver's Newton steps, or the number of calls to cvxpy.
         local: Whether the program is not convex, so that the point is only known to be within the certificate's gap.
         methods: Each method that was tried, in order, with why it was left or "certified".
+        charge: What the certificate's `upper` adds to `value` for the rounding of the scores; nearly always 0.
     """
 
     certificate: Certificate
@@ -26,6 +27,7 @@ class Solution:
     iterations: int
     local: bool = False
     methods: tuple[tuple[str, str], ...] = ()
+    charge: float = 0.0
 
     @property
     def coef(self) -> Floats:
@@ -39,8 +41,8 @@ class Solution:
 
     @property
     def value(self) -> float:
-        """The objective at `coef` and `intercept` on the caller's data, plus any charge for the scores' rounding."""
-        return self.certificate.upper
+        """The objective at `coef` and `intercept` on the caller's data."""
+        return self.certificate.upper - self.charge
 
     def __repr__(self) -> str:
         found = f"value={self.value:.8g}, gap={self.certificate.gap:.2g}, solver={self.solver!r}"

@@ -35,6 +35,7 @@ class Search:
     Attributes:
         certify: Makes the certificate for a judged answer.
         names: The names of the columns, for messages.
+        best: The answer that was certified, or else the one with the smallest gap.
     """
 
     scaling: Scaling
@@ -79,7 +80,9 @@ class Search:
         with np.errstate(all="ignore"):  # an iterate that overflows is simply not certified
             for certificate in filter(None, self._attempts(name, start)):
                 last = [] if name == "native" else [(name, "certified")]
-                return Solution(certificate, name, self.log.steps, methods=(*self.log.methods, *last))
+                assert self.best is not None
+                methods, charge = (*self.log.methods, *last), self.best[1].charge
+                return Solution(certificate, name, self.log.steps, methods=methods, charge=charge)
         why = f"steps, since {self.log.methods[-1][1]}" if name == "native" else "calls"
         raise SolverError(f"stopped after {self.log.steps} {why}")
 
@@ -133,11 +136,10 @@ class Search:
 
     def _accept(self, answer: Answer, bracket: Bracket) -> Certificate | None:
         floor = self.scaling.program.negligible * self.scaling.factor
-        if bracket.gap <= max(self.tol * abs(bracket.upper), floor + 4 * bracket.noise):
-            return self.certify(answer, bracket)
-        if self.best is None or bracket.gap < self.best[1].gap:
+        certified = bracket.gap <= max(self.tol * abs(bracket.upper), floor + 4 * bracket.noise)
+        if certified or self.best is None or bracket.gap < self.best[1].gap:
             self.best = answer, bracket
-        return None
+        return self.certify(answer, bracket) if certified else None
 
     @cached_property
     def _giants(self) -> Giants:

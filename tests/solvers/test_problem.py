@@ -165,3 +165,10 @@ def test_one_separable_class_among_three_has_no_minimiser_until_a_bound_stops_it
 def test_a_slice_of_the_awkward_programs_is_certified_and_none_is_wrong():
     verdicts = [outcome(*awkward(seed), peers=["CLARABEL"])["cvxmono"] for seed in range(200)]
     assert "wrong" not in verdicts and verdicts.count("failed") <= 1
+
+
+def test_the_value_is_the_objective_at_the_point_when_the_upper_bound_pays_for_rounding():
+    X, y, settings = awkward(101_630)
+    solution = (problem := cm.Problem(X, y, **settings)).solve()
+    assert solution.value == pytest.approx(problem.evaluate(solution.coef, solution.intercept).value, rel=1e-12)
+    assert solution.certificate.upper > solution.value * (1 + 1e-8)
