@@ -45,12 +45,17 @@ def is_floats(values: Any, dimensions: int) -> bool:
     return type(values) is np.ndarray and values.dtype == np.float64 and values.ndim == dimensions and values.size > 0
 
 
+def is_finite(values: NDArray[Any]) -> bool:
+    """Whether these are floats, with no NaN and no infinity."""
+    return values.dtype.kind == "f" and np.count_nonzero(np.isfinite(values)) == values.size
+
+
 def as_floats(values: Any, name: str, *, table: bool = False, copy: bool = False, first_row: int = 0) -> Matrix:
     """Check that values are finite numbers, and return them as a float64 vector or table.
 
     Errors count a table's rows from `first_row`.
     """
-    if is_floats(values, 1 + table) and values.size < _SMALL and np.isfinite(values).all():
+    if is_floats(values, 1 + table) and values.size < _SMALL and is_finite(values):
         return values.copy(order="K") if copy else values
     if table and frames.is_frame(values := frames.unwrapped(values)):
         values = _frame_floats(values, name, first_row)

@@ -76,6 +76,8 @@ def check_in_memory(X: Any) -> None:
 
 def unwrapped(X: Any) -> Any:
     """X, or the table or series that an Arrow batch or array, or a narwhals object, stands for."""
+    if type(X) is np.ndarray:
+        return X
     check_in_memory(X)
     if isinstance(X, nw.DataFrame | nw.Series):
         return X.to_native()

@@ -14,6 +14,7 @@ from sklearn.utils.validation import validate_data
 
 from ..data import frames, spelling
 from ..data.arrays import Matrix, as_floats, check_columns, check_complete, check_spellings, check_unmasked, unpadded
+from ..data.arrays import is_finite as is_finite
 from ..data.arrays import is_plain as is_plain
 from ..errors import InputError
 from ..program.objective import LARGEST_SCORES
@@ -91,7 +92,7 @@ def unfitted(estimator: Any, earlier: Any = None) -> Any:
 
 def targets(y: Any, rows: int, numeric: bool) -> NDArray[Any]:
     """y as one finite target or label per row."""
-    if type(y) is np.ndarray and y.shape == (rows,) and y.dtype.kind in "biuf" and np.isfinite(y).all():
+    if type(y) is np.ndarray and y.shape == (rows,) and (y.dtype.kind in "biu" or is_finite(y)):
         return y.astype(np.float64, copy=False) if numeric else y
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
@@ -114,7 +115,9 @@ def unboxed(y: Any) -> Any:
 def check_size(X: Any, y: NDArray[Any]) -> None:
     """Refuse a value that would stop every later robust fit, whose limit is a column norm of 1e100."""
     for values in (X, y) if y.dtype.kind == "f" else (X,):
-        if max(values.max(), -values.min()) > 1e90:
+        # On a few rows one product is quicker than two reductions.
+        small = type(values) is np.ndarray and values.size < 1000 and np.vdot(values, values) < 1e180
+        if not small and max(values.max(), -values.min()) > 1e90:
             raise InputError("X and y must stay below 1e90 in size, or sums of their squares overflow. Rescale them.")
 
 

@@ -27,6 +27,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import cvxmono as cm
 from cvxmono.estimators.monotone import guarded
+from cvxmono.estimators.monotone.store import LOOSE_ROWS
 
 KINDS = [cm.MonotoneClassifier, cm.MonotoneRegressor]
 
@@ -103,7 +104,9 @@ def test_one_row_at_a_time_gives_the_same_model_and_few_blocks():
     X, y = draw(cm.MonotoneClassifier)
     model = feed(cm.MonotoneClassifier(), X, y, range(1, len(y)))
     assert_same(model, cm.MonotoneClassifier(shuffle=False).fit(X, y))
-    assert len(model._stream.rows.blocks) <= np.log2(len(y)) + 1
+    uneven = feed(cm.MonotoneClassifier(), X, y, [k for k in range(1, len(y)) if k % 16 in (0, 14, 15)])
+    for each in model, uneven:
+        assert len(each._stream.rows.blocks) <= np.log2(len(y) / LOOSE_ROWS) + 1 + len(y) % LOOSE_ROWS
 
 
 def test_copies_go_their_own_ways():

@@ -163,3 +163,10 @@ def test_rows_that_came_one_at_a_time_are_recognised_too():
     model = feed(cm.MonotoneRegressor(), X[:210], Y[:210], 1).forget(rows=[205])
     with pytest.warns(cm.CvxmonoWarning, match="Skipped 213 rows"):
         feed(model, X[:213], Y[:213], 1, start=210).partial_fit(X[:300], Y[:300])
+
+
+@pytest.mark.parametrize("window", [None, 50])
+def test_rows_that_came_one_at_a_time_are_recognised_in_a_later_export(window):
+    model = feed(cm.MonotoneRegressor(window=window).partial_fit(X[:100], Y[:100]), X[100:400], Y[100:400], 1)
+    with pytest.warns(cm.CvxmonoWarning, match="Skipped 300 rows"):
+        assert model.partial_fit(X[100:500], Y[100:500]).n_samples_seen_ == 500

@@ -3,7 +3,9 @@
 import copy
 import warnings
 from dataclasses import replace
+from operator import attrgetter, is_
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +31,9 @@ from .stream import Stream
 
 # The guarantee is about one rule and one budget, so these cannot change once it has started.
 _FIXED_SETTINGS = ("rule", "delta", "start", "growth", "refund", "bounds")
+_SETTINGS = attrgetter(*_FIXED_SETTINGS, "estimator", "risk", "incumbent", "window")
+# Making a plan costs a fifth of a call with one row. It is no part of an estimator's state.
+_PLANS = WeakKeyDictionary[Any, tuple[tuple[Any, ...], Plan]]()
 
 
 class GuardedEstimator(ServingEstimator, record="monotone", version=2):
@@ -175,7 +180,7 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=2):
             stream = self._under(stream, plan)
 
             shuffle = check_random_state(self.random_state) if restart and self.shuffle else None
-            fresh, corrections, memory, skipped = admit(batch, ids, stream.memory, stream.rows, shuffle)
+            fresh, corrections, memory, skipped = admit(batch, ids, stream.memory, stream.rows, shuffle, plan.window)
             if classes is not stream.classes or memory is not stream.memory or stream.notices:
                 stream = replace(stream, classes=classes, memory=memory, notices=())
             if corrections is not None:
@@ -248,7 +253,13 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=2):
     def _plan(self, stream: Stream, classes: NDArray[Any] | None, features: int) -> Plan:
         guard = stream.guard
         kept = guard.wanted if guard is not None and [self.risk] == [self._settings["risk"]] else None
-        return plan_of(self, self._base(), self._task, classes, features, kept)
+        given, known = (*_SETTINGS(self), classes, kept), _PLANS.get(self)
+        if known is not None and all(map(is_, given, known[0])):
+            return known[1]
+        plan = plan_of(self, self._base(), self._task, classes, features, kept)
+        if kept is not None and self.estimator is None and self.incumbent is None and self.bounds is None:
+            _PLANS[self] = given, plan  # none of these settings can change in place
+        return plan
 
     def _adopt(self, owner: Any, stream: Stream) -> Self:
         """Warn, which may raise, and only then take the new state."""

@@ -22,7 +22,7 @@ from .store import Block, RowStore
 FALSE_OVERLAP = 1e-9  # about the chance that the test takes an independent batch for an overlap
 FEWEST_REPEATS = 5  # fewer could not pass that test, so smaller batches are spared it
 DISTINCT_ROWS = 20  # from which a whole batch cannot come again by chance
-UNHASHED = 32  # rows, since hashing one costs as much as hashing these; fewer than the least window
+UNHASHED = 1024  # rows that may wait, since hashing one alone costs as much as hashing dozens
 NEIGHBOURS = 21
 WINDOWS_REMEMBERED = 10
 
@@ -75,10 +75,11 @@ def contents_of(block: Block) -> Keys:
     return containers.hash_rows(block.X) + scrambled(containers.hash_rows(block.y))
 
 
-def admit(batch: Block, ids: Any, memory: Memory, store: RowStore, shuffle: Any) -> Admitted:
+def admit(batch: Block, ids: Any, memory: Memory, store: RowStore, shuffle: Any, window: int | None) -> Admitted:
     """Sort out a batch that the caller still holds. `shuffle` is a random state, or None to keep the order."""
     plain = ids is None and batch.weights is None and batch.groups is None and shuffle is None
-    if plain and len(batch.y) < FEWEST_REPEATS and store.count - _end(memory.contents) < UNHASHED:
+    unhashed = min(window // 2, UNHASHED) if window else UNHASHED  # a row is hashed before it leaves the window
+    if plain and len(batch.y) < FEWEST_REPEATS and store.count - _end(memory.contents) < unhashed:
         return Admitted(batch.copy(store.count), None, memory, 0)
     contents, count, skipped, memory = contents_of(batch), store.count, 0, memory.caught_up(store)
     keep = np.ones(len(contents), bool) if batch.weights is None else batch.weights > 0  # a weight of zero is absence

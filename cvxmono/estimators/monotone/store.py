@@ -12,6 +12,8 @@ from ...data.arrays import Floats, Indices
 from ...gate.units import OPENS, Roles, joined
 from ...storage import Stored
 
+LOOSE_ROWS = 16  # that are joined together, since joining two costs almost as much
+
 
 @dataclass(frozen=True, eq=False)
 class Block(Stored, record="block", version=2):
@@ -87,7 +89,7 @@ def join(blocks: Sequence[Block]) -> Block:
 
 @dataclass(frozen=True, eq=False)
 class RowStore(Stored, record="store", version=2):
-    """Blocks that at least halve in length, so there are few of them and a row is seldom copied.
+    """Blocks that at least halve in length, the latest rows aside, so there are few of them and a row is seldom copied.
 
     Attributes:
         count: How many rows have ever been added.
@@ -107,7 +109,9 @@ class RowStore(Stored, record="store", version=2):
         """These rows and then the batch, which nobody may change afterwards."""
         batch = batch if batch.start == self.count else replace(batch, start=self.count)
         kept, length = len(self.blocks), len(batch.y)
-        while kept and len(self.blocks[kept - 1].y) < 2 * length:
+        if batch.stop // LOOSE_ROWS == self.count // LOOSE_ROWS:
+            return RowStore((*self.blocks, batch), batch.stop, self.first)
+        while kept and len(self.blocks[kept - 1].y) < max(2 * length, LOOSE_ROWS):
             kept -= 1
             length += len(self.blocks[kept].y)
         return RowStore((*self.blocks[:kept], join([*self.blocks[kept:], batch])), batch.stop, self.first)

@@ -78,11 +78,11 @@ class Stream(Stored, record="stream", version=2):
 
     def extend(self, batch: Block, plan: Plan, whole: bool, progress: bool) -> "Stream":
         """Add a batch and take every decision that falls due. `whole` is as for `begin`."""
-        stream, state = replace(self, rows=self.rows.plus(batch)), self.state
-        count, queued = stream.rows.count, state.queued if isinstance(state, Waiting) else ()
+        rows, state = self.rows.plus(batch), self.state
+        count, queued = rows.count, state.queued if isinstance(state, Waiting) else ()
         slow = progress and (not isinstance(state, Guard) or state.driver.due <= count)
         with tqdm(total=count, initial=self.rows.count, unit="row") if slow else nullcontext() as bar:
-            trainer = Trainer(stream, plan, bar)
+            trainer = Trainer(self, rows, plan, bar)
             if isinstance(state, Waiting) and isinstance(state := begin(trainer, state, batch, whole), Guard):
                 trainer.sound = state.scored
                 if queued:
@@ -95,13 +95,13 @@ class Stream(Stored, record="stream", version=2):
                 state = state.advance(trainer, count, weights, lazy=not self.opaque and state.risk.total)
             if bar is not None:
                 bar.update(count - bar.n)
-        return stream._after(trainer, state).within(plan.window, len(batch.y))
+        return self._after(trainer, state).within(plan.window, len(batch.y))
 
     def step(self, plan: Plan, act: Callable[[Guard, Trainer], Guard] = lambda guard, _: guard) -> "Stream":
         """Score any rows that wait, and then do something with the guard."""
         if not isinstance(self.state, Guard):
             return self
-        trainer = Trainer(self, plan)
+        trainer = Trainer(self, self.rows, plan)
         return self._after(trainer, act(self.state.advance(trainer, self.rows.count), trainer))
 
     def retrained(self, plan: Plan) -> "Stream":
@@ -150,7 +150,7 @@ class Stream(Stored, record="stream", version=2):
         return replace(self, rows=rows, memory=memory, state=guard, refused=self.refused[self.refused >= rows.first])
 
     def _after(self, trainer: Trainer, state: Guard | Waiting) -> "Stream":
-        kept = self.classes, self.opaque, self.rows, state, self.memory, self.form, self.names
+        kept = self.classes, self.opaque, trainer.rows, state, self.memory, self.form, self.names
         return Stream(*kept, trainer.windows, trainer.refused, trainer.sound, tuple(trainer.notices))
 
     def _unproved(self, position: int, scrub: bool) -> "Stream":

@@ -37,8 +37,8 @@ class Trainer(Feed):
     trains = True
     asked = False  # whether the user wants a new challenger now
 
-    def __init__(self, stream: Any, plan: Plan, bar: Any = None) -> None:
-        self.rows: RowStore = stream.rows
+    def __init__(self, stream: Any, rows: RowStore, plan: Plan, bar: Any = None) -> None:
+        self.rows = rows
         self.classes: NDArray[Any] | None = stream.classes
         self.windows: Windows | None = stream.windows
         self.refused: Indices = stream.refused
