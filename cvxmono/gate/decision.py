@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .rule import Ruling
 COLUMNS = ("rows", "verdict", "label", "trained_on", "evidence", "threshold", "radius", "margin", "value", "note")
 # The proofs are checked on their own terms, and a fit's proof is dropped with its rows.
 SEALED = (*COLUMNS, "challenger", "opened", "transformed", "change", "risk")
+_sealed, _PLAIN = attrgetter(*SEALED), {type(None), int, float, str, bool}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -60,7 +62,7 @@ def filled(cell: object) -> bool:
 
 def plain(value: Any) -> Any:
     """A field as JSON holds it: a number, text or None."""
-    if value is None or type(value) in (int, float, str, bool):
+    if type(value) in _PLAIN:
         return value
     if isinstance(value, np.generic | Real):
         return plain(np.asarray(value).item()) if isinstance(value, np.generic) else float(value)
@@ -74,10 +76,11 @@ def name_of(rule: Any) -> str:
 
 def seal_of(decision: Decision, before: str | None) -> str:
     """The digest of a decision that follows the seal `before`."""
-    fields = [plain(getattr(decision, name)) for name in SEALED]
     # Where a duel is still live, nothing else in a history shows what it held of the ledger.
     record = decision.receipt or decision.certificate
-    fields += [plain(getattr(record, name, None)) for name in ("held", "settled")]
+    fields = *_sealed(decision), getattr(record, "held", None), getattr(record, "settled", None)
+    if not _PLAIN.issuperset(map(type, fields)):
+        fields = tuple(map(plain, fields))
     path = np.array(decision.path, "<f8").tobytes() if decision.path else b""
     return hashlib.sha256(ascii([before, name_of(decision.rule), *fields]).encode() + path).hexdigest()[:32]
 

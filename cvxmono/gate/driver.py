@@ -127,9 +127,10 @@ class Driver(Stored, Generic[Model], record="driver", version=2):
         The `hints` are further fields of the `Look`.
         """
         rule, state, checkpoint, entering = self.rule, self.state, self.checkpoint, list(entering)
+        look = self._look(learner, rows, self.models, {}, hints)
         if train and rows >= checkpoint:
             try:
-                state, refusal = rule.screen(state, self._look(learner, rows, self.models, {}, hints))
+                state, refusal = rule.screen(state, look)
                 if refusal is None:
                     entering += learner.propose(rows, rule.training_ball(rows))
             except SolverError as error:
@@ -142,7 +143,7 @@ class Driver(Stored, Generic[Model], record="driver", version=2):
 
         entrants = dict(enumerate(entering, self.proposed))
         models = {**self.models, **entrants}
-        state, rulings = rule.step(state, self._look(learner, rows, models, entrants, hints))
+        state, rulings = rule.step(state, self._look(learner, rows, models, entrants, hints) if entrants else look)
         return self._after(state, rulings, models, rows, decisions, int(checkpoint), len(entrants))
 
     def interrupt(

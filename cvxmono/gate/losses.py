@@ -10,7 +10,8 @@ from ..errors import CertificateError, InputError
 
 def check_losses(values: Floats) -> None:
     """Refuse NaN and anything outside [0, 1], for which no rule has a guarantee."""
-    if values.size and not (values.min() >= 0 and values.max() <= 1):
+    # On a few values these cost a quarter of `min` and `max`, and they too stop at NaN.
+    if values.size and not (values.item(values.argmin()) >= 0 and values.item(values.argmax()) <= 1):
         outside = values[~((values >= 0) & (values <= 1))]
         raise InputError(f"A rule needs losses in [0, 1], but got {outside[0]}. Scale the loss.")
 
