@@ -5,7 +5,6 @@ Rows are scored once, as they come. Their losses wait on a tape for the next loo
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +13,9 @@ from ..data.marks import uniform
 from ..storage import Stored
 from .decision import Decision
 from .driver import Driver, Proposal
-from .feed import Feed, Replay, Scored
+from .feed import Feed, Scored
 from .frozen import Model
+from .review import Review
 from .risks import Risk
 from .stretch import Stretch
 from .units import OPENS, Scale
@@ -81,14 +81,14 @@ class Guard(Stored, record="guard"):
             if stop > guard.scored:
                 guard, alarm, broken = guard._score(feed.stretch(guard.scored, stop), record)
             if alarm or broken or due <= rows:
-                guard = guard._look(feed, decisions, _Events(alarm, broken))
+                guard = guard._look(feed, decisions, alarm, broken)
 
     def admit(
         self, feed: Feed, entering: Sequence[Proposal[Model]] = (), risks: tuple[Risk, Risk] | None = None
     ) -> "Guard":
         """Look now, with challengers from outside, or with another wanted risk and its first settings."""
         decisions = list[Decision]()
-        return self._look(feed, decisions, _Events(None, {}, entering, risks))._noting(decisions)
+        return self._look(feed, decisions, entering=entering, risks=risks)._noting(decisions)
 
     def _noting(self, decisions: list[Decision]) -> "Guard":
         return replace(self, driver=self.driver.noting(decisions)) if decisions else self
@@ -104,7 +104,7 @@ class Guard(Stored, record="guard"):
             return guard, -1
         if before.newer and heaviest > WEIGHT_JUMP * before.bound and self.driver.rule.waiting(self.driver.state):
             # A challenger may be worse on just the kind of row that has not come before.
-            guard = guard._look(feed, decisions, _Events(None, {}, reweigh=True))
+            guard = guard._look(feed, decisions, reweigh=True)
         tied = np.flatnonzero(weights == heaviest) + (rows - len(weights))
         return guard, int(tied[uniform(tied).argmax()])
 
@@ -142,77 +142,23 @@ class Guard(Stored, record="guard"):
             broken,
         )
 
-    def _look(self, feed: Feed, decisions: list[Decision], events: "_Events") -> "Guard":
-        """Judge the tape. Then move the risk if it has ceased to suit, and only then let new challengers in."""
-        guard, rows, before = self, self.scored, self.driver
-        feed.risk, feed.scale, reweigh = self.risk, self.scale, events.reweigh
-        learner, driver = Replay(self, feed), before
-        for serial, note in events.broken.items():
-            driver = driver.interrupt(learner, rows, decisions, note, [serial])
-        alive = dict(driver.models)
-        if not reweigh:
-            driver = driver.decide(learner, rows, decisions, train=False, memory=feed.memory)
-        promoted = driver.incumbent != before.incumbent
-        # A guest that another has beaten may yet be better than the winner.
-        entering = [each for serial, each in alive.items() if promoted and each.guest and serial not in driver.models]
-        entering = [each for each in entering if each is not before.served]
-
-        if events.alarm:
-            guard, driver = guard._ring(driver, events.alarm, decisions)
-        elif guard.watch and guard.watch.outgrown(driver.served):
-            guard = replace(guard, watch=guard.watch.handed_to(driver.served))
-        if (events.alarm or promoted) and (soon := feed.hastened(rows, events.alarm, driver.served)):
-            driver = replace(driver, checkpoint=min(soon, driver.checkpoint), due=min(soon, driver.due))
-
-        renewing = (
-            rows >= driver.checkpoint or events.alarm or entering or events.entering or events.risks or not feed.trains
-        )
-        wanted, risk = events.risks or (self.wanted, self.risk)
-        gauges = guard.gauges if _alike(risk, self.risk) else {}
-        if renewing and driver.incumbent in gauges:
-            risk = wanted.followed(risk, gauges[driver.incumbent])
-        if risk is not self.risk or reweigh:
-            trains = rows >= driver.checkpoint
-            entering += [
-                each
-                for serial, each in driver.models.items()
-                if serial != driver.incumbent and (each.guest or not trains)
-            ]
-            driver = driver.interrupt(learner, rows, decisions, "the guarded risk changed")
-            note = risk.terms + f", weights up to {self.scale.bound:.6g}" * (self.scale.bound != 1)
-            decisions.append(Decision(driver.proposed, "rescaled", note=note, rows=rows, trained_on=0, risk=risk))
-            feed.risk = risk
-
-        entering = [*(replace(each, opened=rows, transformed=True) for each in entering), *events.entering]
-        if entering or rows >= driver.checkpoint:
-            feed.live = list(driver.models.values())
-            urgent = feed.urgent or risk is not self.risk  # a step has closed the duels, so none is too soon
-            driver = driver.decide(learner, rows, decisions, entering, memory=feed.memory, urgent=urgent)
-        gauges = {serial: values for serial, values in gauges.items() if serial in driver.models}
-        return Guard(driver, wanted, risk, rows, rows, guard.watch, (), self.scale, gauges)
-
-    def _ring(self, driver: Driver[Model], alarm: Alarm, decisions: list[Decision]) -> tuple["Guard", Driver[Model]]:
-        assert self.watch is not None
-        rows, note = self.scored, f"the rows changed at about row {alarm.change:,}"
-        found = driver.proposed, "alarm", alarm.evidence, self.watch.threshold
-        decisions.append(Decision(*found, note=note, rows=rows, trained_on=0, change=alarm.change))  # type: ignore[arg-type]
-        state, level = driver.rule.watched(driver.state, True)
-        gauges = {serial: values[-max(rows - alarm.change, 200) :] for serial, values in self.gauges.items()}
-        watch = Watch(driver.served.model, 0, level)
-        return replace(self, watch=watch, gauges=gauges), replace(driver, state=state)
-
-
-class _Events(NamedTuple):
-    alarm: Alarm | None
-    broken: Mapping[int, str]
-    entering: Sequence[Proposal[Model]] = ()
-    risks: tuple[Risk, Risk] | None = None
-    reweigh: bool = False
-
-
-def _alike(one: Risk, other: Risk) -> bool:
-    """Whether two risks have the same gauges, as they do if only their caps differ."""
-    return one is other or (type(one) is type(other) and vars(one) | {"cap": 0} == vars(other) | {"cap": 0})
+    def _look(
+        self,
+        feed: Feed,
+        decisions: list[Decision],
+        alarm: Alarm | None = None,
+        broken: Mapping[int, str] | None = None,
+        entering: Sequence[Proposal[Model]] = (),
+        risks: tuple[Risk, Risk] | None = None,
+        reweigh: bool = False,
+    ) -> "Guard":
+        """Judge the tape, unless a heavier weight has voided it. The risk moves before any new duel opens."""
+        review = Review(self, feed, decisions)
+        review.heed(alarm, promoted=not reweigh and review.judge(broken or {}))
+        review.rescale(bool(alarm or entering or risks), risks, reweigh)
+        review.let_in(entering)
+        parts = review.driver, review.wanted, review.risk, self.scored, self.scored, review.watch
+        return Guard(*parts, (), self.scale, review.gauges)
 
 
 def _watched(watch: Watch, stretch: Stretch, risk: Risk, driver: Driver[Model]) -> tuple[Watch, Alarm | None]:
