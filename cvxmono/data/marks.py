@@ -99,9 +99,9 @@ class Marks(Stored, record="marks"):
         """How often each key is held."""
         counts = np.zeros(len(keys), np.intp)
         for run in self.runs:
-            first = np.searchsorted(run.sorted, keys)
-            found = np.flatnonzero(run.sorted.take(first, mode="clip") == keys)
-            counts[found] += np.searchsorted(run.sorted, keys[found], "right") - first[found]
+            first = run.sorted.searchsorted(keys)
+            if len(found := (run.sorted.take(first, mode="clip") == keys).nonzero()[0]):
+                counts[found] += run.sorted.searchsorted(keys[found], "right") - first[found]
         return counts
 
     def find(self, keys: Keys) -> Indices:

@@ -153,7 +153,7 @@ def _by_id(
 
 def _by_content(contents: Keys, memory: Memory) -> tuple[Mask, Memory]:
     """Which rows repeat an earlier export, and the memory with this batch's mark."""
-    if len(contents) >= DISTINCT_ROWS and len(np.unique(contents[:2000])) >= DISTINCT_ROWS:
+    if len(contents) >= DISTINCT_ROWS and _varied(contents):
         mark = scrambled(contents).sum(keepdims=True)
         if memory.batches.counts(mark)[0]:
             return np.ones(len(contents), bool), memory
@@ -174,6 +174,10 @@ def _by_content(contents: Keys, memory: Memory) -> tuple[Mask, Memory]:
     occurrence = np.arange(len(order)) - np.searchsorted(ordered, ordered)
     repeated[order] = occurrence < Marks().plus(0, earlier).counts(ordered)
     return repeated, memory
+
+
+def _varied(contents: Keys) -> bool:
+    return any(len(set(contents[:rows].tolist())) >= DISTINCT_ROWS for rows in (2 * DISTINCT_ROWS, 2000))
 
 
 def _overlaps(matches: int, rows: int, marks: Marks) -> bool:
