@@ -14,6 +14,14 @@ def turning(angles, seed, columns=10, strength=3.0):
     )
 
 
+def jumping(regimes, seed, labels=False, columns=8):
+    """A linear signal with coefficients of its own for each row's regime, and noise of about the size of one."""
+    rng = np.random.default_rng(seed)
+    X, coefs = rng.normal(size=(len(regimes), columns)), rng.normal(size=(regimes.max() + 1, columns))
+    signal = np.einsum("ij,ij->i", X, coefs[regimes])
+    return X, 1 * (signal + rng.logistic(size=len(X)) > 0) if labels else signal + rng.normal(size=len(X))
+
+
 def rare(rows, share, seed, columns=10):
     """Logistic labels of which about `share` are positive. The coefficients do not depend on the seed."""
     rng, coef = np.random.default_rng(seed), np.linspace(-1, 1, columns)

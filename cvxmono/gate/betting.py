@@ -24,7 +24,6 @@ DUEL_SPACING = 1.5  # rows must grow by this factor between duels, unless drift 
 ON_COURSE = 0.6  # a duel goes on if it should win before its training rows grow by this share
 SHORTEST_COURSE = 500  # rows; a short window must not make every duel look slow
 STEADY_SHARE, NOISY_SHARE = 0.9, 2 / 3  # of the free budget; a second live duel takes all that is left
-HURRIED_SHARE = 0.8  # the factor on those while duels come quickly, since the next may be the better one
 NOISY_ROWS = 600  # on fewer rows a noisy duel seldom wins, so it stakes less
 WARY_SHARE = 0.1  # the factor on a stake while the last challenger is plainly behind, as the next will often be
 BEHIND, HOPELESS = -1.5, -3.5  # leads, in standard errors
@@ -35,12 +34,15 @@ RESERVE_PATIENCE = 10  # duel j = 0, 1, ... gets 1 / (j + patience) of what is l
 ALARM_SHARE = 0.05  # of the budget, as the rate of false alarms
 LARGEST_BET = 0.995
 TOP_PRIOR = 0.85
+BOLD_PRIOR = 0.4  # for the bets above Kelly's, since the gain may be far larger than the training rows show
+BET_RATIO = 0.4  # between those bets, and between a guest's
+FIRST_LOOK = 40  # rows into a hurried duel; later looks come at least as often as its age doubles
 SIZING_ROWS = 5000  # the latest rows, on which bets are sized
 LOST_MEMORY = 1024  # gains that the record of a lost duel keeps row by row
 
 
 @dataclass(frozen=True)
-class Ledger(Stored, record="ledger", version=2):
+class Ledger(Stored, record="ledger", version=3):
     """Where `delta` is: free to stake, in reserve, held by the alarm, staked on live duels, or spent.
 
     Attributes:
@@ -50,6 +52,7 @@ class Ledger(Stored, record="ledger", version=2):
         span: The rows behind that challenger.
         settled: How many duels have closed in the whole run.
         wary: Whether the last trained challenger was plainly behind.
+        hurried: Whether drift or the user asked for it.
     """
 
     free: float
@@ -63,6 +66,7 @@ class Ledger(Stored, record="ledger", version=2):
     spent: float = 0.0
     settled: int = 0
     wary: bool = False
+    hurried: bool = False
 
 
 @dataclass(frozen=True)
@@ -141,7 +145,10 @@ class Betting(Rule[Ledger]):
         near = any(duel.evidence >= duel.threshold / 5 for duel in state.duels)
         age = min(rows - duel.opened + (0 if duel.guest else state.span) for duel in state.duels)
         due = min(duel.rows_needed or (age if duel.rows else age // 40) for duel in state.duels)
-        return rows + max(10, min(age // (40 if near else 10), max(due, age // 100)))
+        step = min(age // (40 if near else 10), max(due, age // 100))
+        if state.hurried:  # after a change, a model with many rows behind it can win in few
+            step = min(step, max(rows - max(duel.opened for duel in state.duels), FIRST_LOOK))
+        return rows + max(step, 10)
 
     def waiting(self, state: Ledger) -> Collection[int]:
         return [duel.challenger for duel in state.duels]
@@ -214,29 +221,29 @@ def _crowded(duels: Sequence[Duel]) -> Sequence[Duel]:
 
 
 def _open_trained(ledger: Ledger, challenger: int, look: Look, so_far: Comparison) -> Ledger:
-    """Kelly's bet on the training rows, then its halves down to 1 / sqrt(rows) or less.
-
-    Those rows flatter the challenger, so the bet is kept to what a duel of about this length can make use of.
-    """
-    span = look.rows - look.since
-    square, floor = max(so_far.variance + so_far.mean**2, 1e-300), 1 / math.sqrt(span + 1)
-    top = min(max(-so_far.mean / square, floor), 4 * floor / math.sqrt(square), LARGEST_BET)
+    """Kelly's bet on the training rows, its halves down to 1 / sqrt(rows) or less, and a few bolder ones."""
+    span, square = look.rows - look.since, max(so_far.variance + so_far.mean**2, 1e-300)
+    top = min(max(-so_far.mean / square, 1 / math.sqrt(span + 1)), LARGEST_BET)
     bets = top * 0.5 ** np.arange(2 + max(0, int(math.log2(top * math.sqrt(look.rows + 1)))))
     lower = 1 / np.arange(1, len(bets)) ** 2
     priors = np.append(TOP_PRIOR, (1 - TOP_PRIOR) * lower / lower.sum())
 
     # Gains that vary too much for the largest bet make a duel slow to win, and likely to lose its stake.
-    noisy = top < LARGEST_BET
-    share = (NOISY_SHARE if noisy else STEADY_SHARE) * (HURRIED_SHARE if look.urgent else 1)
+    if noisy := top < LARGEST_BET:
+        count = max(int(math.log(top / LARGEST_BET, BET_RATIO)), 1)
+        bets = np.append(LARGEST_BET * BET_RATIO ** np.arange(count), bets)
+        priors = np.append(np.full(count, BOLD_PRIOR / count), (1 - BOLD_PRIOR) * priors)
+    share = NOISY_SHARE if noisy else STEADY_SHARE
     share = 1.0 if any(not duel.guest for duel in ledger.duels) else share
     share *= min(look.rows / NOISY_ROWS, 1.0) ** 2 if noisy else 1
     share *= WARY_SHARE if ledger.wary else 1
-    return replace(_open(ledger, challenger, look.rows, share, bets, priors, False), latest=look.rows, span=span)
+    opened = _open(ledger, challenger, look.rows, share, bets, priors, False)
+    return replace(opened, latest=look.rows, span=span, hurried=look.urgent)
 
 
 def _open_guest(ledger: Ledger, challenger: int, rows: int) -> Ledger:
     """Nothing is known of a guest's gains, so its bets cover every scale, and many more guests may follow."""
-    bets, priors = LARGEST_BET * 0.4 ** np.arange(8), 1 / np.arange(1, 9) ** 1.5
+    bets, priors = LARGEST_BET * BET_RATIO ** np.arange(8), 1 / np.arange(1, 9) ** 1.5
     share = 1 / (ledger.guests + GUEST_PATIENCE)
     return replace(_open(ledger, challenger, rows, share, bets, priors / priors.sum(), True), guests=ledger.guests + 1)
 

@@ -130,7 +130,7 @@ class Guard(Stored, record="guard"):
                 outputs[serial], broken[serial] = None, f"could not score the rows: {error}"
         for serial, values in outputs.items():
             if values is not None and (fresh := risk.gauges(values, stretch.targets)) is not None:
-                gauges[serial] = np.append(gauges.get(serial, np.empty(0))[-RECENT:], fresh[-RECENT:])[-RECENT:]
+                gauges[serial] = np.concatenate([gauges.get(serial, fresh[:0]), fresh[-RECENT:]])[-RECENT:]
 
         weights = self.scale.of(stretch.weights, stretch.stop - stretch.start)
         if weights is not None and stretch.start <= record < stretch.stop:
@@ -163,12 +163,9 @@ class Guard(Stored, record="guard"):
 
 def _watched(watch: Watch, stretch: Stretch, risk: Risk, driver: Driver[Model]) -> tuple[Watch, Alarm | None]:
     """Show the watch the first row of each unit."""
+    firsts = slice(None) if stretch.roles is None else stretch.roles == OPENS
+    rows = lambda model: stretch.errors(model, risk)[:, firsts], np.arange(stretch.start, stretch.stop)[firsts]
     try:
-        errors = stretch.errors(watch.model, risk)
+        return watch.shown(*rows)
     except REFUSALS:  # an older model may refuse what the served one takes
-        watch = watch.handed_to(driver.served)
-        errors = stretch.errors(watch.model, risk)
-    positions = np.arange(stretch.start, stretch.stop)
-    if stretch.roles is not None:
-        errors, positions = errors[:, stretch.roles == OPENS], positions[stretch.roles == OPENS]
-    return watch.after(errors, positions)
+        return watch.handed_to(driver.served, overlap=0).shown(*rows)

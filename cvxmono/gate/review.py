@@ -88,9 +88,8 @@ class Review:
         self.gauges = {serial: values for serial, values in self.gauges.items() if serial in self.driver.models}
 
     def _ring(self, alarm: Alarm) -> None:
-        assert self.watch is not None
         driver, rows, note = self.driver, self.rows, f"the rows changed at about row {alarm.change:,}"
-        found = driver.proposed, "alarm", alarm.evidence, self.watch.threshold
+        found = driver.proposed, "alarm", alarm.evidence, alarm.threshold
         self.decisions.append(Decision(*found, note=note, rows=rows, trained_on=0, change=alarm.change))  # type: ignore[arg-type]
         state, level = driver.rule.watched(driver.state, True)
         self.gauges = {key: values[-max(rows - alarm.change, KEPT_GAUGES) :] for key, values in self.gauges.items()}

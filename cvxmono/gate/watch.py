@@ -7,6 +7,7 @@ A fresh stake from a summable prior starts at each block of rows, and the alarm 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from .frozen import Model
 CELLS = 16
 BLOCK = 20  # rows for each stake, and so how exactly a change is placed
 OUTGROWN = 8  # times the rows of the watched model
+OVERLAP = 400  # units for which a watch goes on beside the next, which at first has too little to compare with
 PATIENCE = 50  # blocks that share half of the prior
 _SIZES = 2.4 * 0.45 ** np.arange(5)  # the best bet is about three times the mean rank
 BETS = np.concatenate([_SIZES, -_SIZES])[:, None]
@@ -30,25 +32,27 @@ _KINDS = np.arange(2)[:, None]  # the signed error, and its size
 
 
 class Alarm(NamedTuple):
-    """When the alarm rang, where the winning stake began, and that stake's wealth."""
+    """When the alarm rang, where the winning stake began, that stake's wealth, and the wealth that rings."""
 
     rows: int
     change: int
     evidence: float
+    threshold: float
 
 
 @dataclass(frozen=True, eq=False)
-class Watch(Stored, record="watch"):
+class Watch(Stored, record="watch", version=2):
     """The bets so far.
 
     Attributes:
-        trained_on: The rows behind the model; 0 if it came from outside, or from before a change.
+        trained_on: The rows behind the model. 0 after an alarm or a model from outside: it then follows each promotion.
         level: The chance that any watch rings falsely before the next alarm.
         number: How many watches there were before this one since the last alarm. Each has its own share of `level`.
         edges: The ends of the cells, once enough errors have come.
         counts: One more than the number of later errors in each cell.
         wealth: The logarithm of each bet's best stake, and `began` the row count at which that was placed.
         waiting: The errors that do not fill a block yet, over their positions.
+        previous: The watch before this one, while it goes on, and `overlap` the units that it has left.
     """
 
     model: Model
@@ -61,6 +65,8 @@ class Watch(Stored, record="watch"):
     wealth: Floats = field(default_factory=lambda: np.full((2, len(BETS)), -np.inf))
     began: Floats = field(default_factory=lambda: np.zeros((2, len(BETS))))
     waiting: Floats = field(default_factory=lambda: np.empty((3, 0)))
+    previous: "Watch | None" = None
+    overlap: int = 0
 
     @property
     def threshold(self) -> float:
@@ -70,14 +76,26 @@ class Watch(Stored, record="watch"):
     def outgrown(self, served: Proposal[Model]) -> bool:
         """Whether the served model should take over: a poor model's errors show little, but a long watch shows most.
 
-        No stake may have grown much, or a change that is about to ring would be missed.
+        Once the stream has changed, another model's errors may not move with those of the served one.
         """
         better = served.model is not self.model and served.trained_on >= OUTGROWN * self.trained_on
-        return better and bool(self.wealth.max() < _log_prior(self.blocks) + 4)
+        # A stake that has grown may be about to ring, and one that grows slowly would outlast the overlap.
+        return better and not self.previous and bool(self.wealth.max() < _log_prior(self.blocks) + 4)
 
-    def handed_to(self, served: Proposal[Model]) -> "Watch":
+    def handed_to(self, served: Proposal[Model], overlap: int = OVERLAP) -> "Watch":
         """A new watch, on the next share of the level."""
-        return Watch(served.model, served.trained_on, self.level, self.number + 1)
+        new = served.model, self.trained_on and served.trained_on, self.level, self.number + 1
+        return Watch(*new, previous=self if overlap else None, overlap=overlap)
+
+    def shown(self, errors_of: Callable[[Model], Floats], positions: Indices) -> tuple["Watch", Alarm | None]:
+        """As `after`, for this watch and any previous one, given any model's errors."""
+        watch, alarm = self.after(errors_of(self.model), positions)
+        if self.previous is None:
+            return watch, alarm
+        count = min(self.overlap, len(positions))
+        previous, other = self.previous.after(errors_of(self.previous.model)[:, :count], positions[:count])
+        watch = replace(watch, previous=previous if count < self.overlap else None, overlap=self.overlap - count)
+        return watch, min(filter(None, (alarm, other)), default=None)
 
     def primed(self, errors: Floats) -> "Watch":
         """A new watch that takes these errors, in a random order, as the earlier ones, and bets on none of them."""
@@ -89,7 +107,8 @@ class Watch(Stored, record="watch"):
 
     def after(self, errors: Floats, positions: Indices) -> tuple["Watch", Alarm | None]:
         """The watch after the errors of the rows at these positions, and the first alarm among them."""
-        rows, edges = np.hstack([self.waiting, np.vstack([_keys(errors, positions), positions])]), self.edges
+        new: Floats = np.concatenate([_keys(errors, positions), positions[None]])
+        rows, edges = np.concatenate([self.waiting, new], axis=1), self.edges
         if edges is None and rows.shape[1] >= CELLS - 1:
             edges, rows = np.sort(rows[:2, : CELLS - 1]), rows[:, CELLS - 1 :]
         if edges is None or not (count := rows.shape[1] // BLOCK):
@@ -103,7 +122,8 @@ class Watch(Stored, record="watch"):
         totals = self.counts[0].sum() + BLOCK * np.arange(1, count + 1)
         steps = BETS * (np.einsum("kbc,kbc->kb", fresh, counts @ _AHEAD) / totals)[:, None] - _COSTS
         grown = steps.cumsum(axis=2)
-        stakes = np.dstack([self.wealth, _log_prior(self.blocks + np.arange(count)) - grown + steps])
+        placed = _log_prior(np.arange(self.blocks, self.blocks + count)) - grown + steps
+        stakes = np.concatenate([self.wealth[:, :, None], placed], axis=2)
         wealth = grown + np.maximum.accumulate(stakes, axis=2)[:, :, 1:]
 
         starts = rows[2, :full:BLOCK]
@@ -112,9 +132,9 @@ class Watch(Stored, record="watch"):
             best = np.unravel_index(wealth[:, :, block].argmax(), self.wealth.shape)
             change = np.append(self.began[best], starts)[stakes[best][: block + 2].argmax()]
             evidence = max(math.exp(wealth[best][block]), self.threshold)
-            return self, Alarm(int(rows[2, (block + 1) * BLOCK - 1]) + 1, int(change), evidence)
-        placed = stakes.argmax(axis=2)
-        began = np.where(placed > 0, starts[placed - 1], self.began)
+            return self, Alarm(int(rows[2, (block + 1) * BLOCK - 1]) + 1, int(change), evidence, self.threshold)
+        leading = stakes.argmax(axis=2)
+        began = np.where(leading > 0, starts[leading - 1], self.began)
         state = edges, counts[:, -1].copy(), self.blocks + count, wealth[:, :, -1].copy(), began, rows[:, full:].copy()
         return Watch(self.model, self.trained_on, self.level, self.number, *state), None
 

@@ -12,7 +12,7 @@ import numpy as np
 import cvxmono as cm
 from tests.benchmarks.publish import publish, section_parser
 from tests.benchmarks.tables import load
-from tests.streams import turning
+from tests.streams import jumping, turning
 
 FIRST, STEP, REFIT = 1000, 50, 200
 WINDOWS = 500, 2000, 8000, 10**9
@@ -25,6 +25,21 @@ def streams(folder, seed=100):
         "A quarter turn every 10,000 rows": turning(np.pi / 2 * (position // 10_000), seed),
         "A steady half turn": turning(np.pi * position / 30_000, seed),
         **{name: load(folder, name) for name in ("rain", "electricity", "bike_sharing")},
+    }
+
+
+def further_streams(folder):
+    """Several runs of each: real streams from later starts, and synthetic ones from three seeds."""
+    position, seeds = np.arange(12_000), (100, 101, 102)
+    tables = {name: load(folder, name) for name in ("rain", "electricity", "bike_sharing", "california_housing")}
+    trends = [jumping(0 * position, seed) for seed in seeds]
+    return {
+        **{name: [(X[at:], y[at:]) for at in range(100, 1000, 200)] for name, (X, y) in tables.items()},
+        "A target, drawn anew every 900 rows": [jumping(position // 900, seed) for seed in seeds],
+        "Every 4,000 rows": [jumping(position // 4000, seed) for seed in seeds],
+        "Labels, drawn anew every 1,500 rows": [jumping(position // 1500, seed, True) for seed in seeds],
+        "Two rules in turn, 2,000 rows each": [jumping(position // 2000 % 2, seed, True) for seed in seeds],
+        "A target with a steady trend": [(X, y + position / 2000) for X, y in trends],
     }
 
 
@@ -92,10 +107,11 @@ class River:
 
 
 def rivers(X, y, detect):
-    """The least loss over a few step sizes, chosen with hindsight."""
+    """The least loss over a few optimisers, chosen with hindsight."""
     from river import optim
 
-    return min(prequential(X, y, River(X, y, optim.SGD(rate), detect).learn)[0] for rate in (0.003, 0.01, 0.05))
+    optimisers = [*map(optim.SGD, (0.003, 0.01, 0.05)), *map(optim.Adam, (0.003, 0.02))]
+    return min(prequential(X, y, River(X, y, each, detect).learn)[0] for each in optimisers)
 
 
 def loss_row(name, X, y):
@@ -113,6 +129,11 @@ def loss_row(name, X, y):
     ]
 
 
+def further_row(name, *runs):
+    ratios = [guarded(*run)[0] / min(refitted(*run, window)[0] for window in WINDOWS) for run in runs]
+    return [name, len(runs), f"{np.median(ratios):.2f}", f"{max(ratios):.2f}"]
+
+
 def time_row(name, X, y):
     best = min(WINDOWS, key=lambda window: refitted(X, y, window)[0])
     plain, ours = np.min([(refitted(X, y, best)[1], guarded(X, y)[1]) for _ in range(2)], axis=0)
@@ -121,14 +142,16 @@ def time_row(name, X, y):
 
 SECTIONS = {
     "drift": (
+        streams,
         loss_row,
         ["Best window", "Guarded", "Refit on all rows", "river with ADWIN", "river alone", "Alarms", "Promotions"],
     ),
-    "drift-time": (time_row, ["Guarded", "Refitting the best window", "Ratio"]),
+    "drift-further": (further_streams, further_row, ["Runs", "Median", "Worst"]),
+    "drift-time": (streams, time_row, ["Guarded", "Refitting the best window", "Ratio"]),
 }
 
 if __name__ == "__main__":
     arguments = section_parser(__doc__, SECTIONS).parse_args()
     for section in arguments.only:
-        row, header = SECTIONS[section]
-        publish(section, ["Stream", *header], [row(name, *rows) for name, rows in streams(arguments.folder).items()])
+        cases, row, header = SECTIONS[section]
+        publish(section, ["Stream", *header], [row(name, *rows) for name, rows in cases(arguments.folder).items()])

@@ -27,7 +27,7 @@ def prices():
         ("Lognormal target, sigma 1.5", skewed, regressor, SIZES, 25),
         ("Boosting on noisy counts", counts, HistGradientBoostingRegressor(random_state=0), SIZES, 5),
         *(
-            (f"{share:.1%} positives", partial(_rare, share), classifier, RARE_SIZES, 25)
+            (f"{share:.1%} positives", partial(_rare, share), classifier, RARE_SIZES, 100)
             for share in (0.003, 0.006, 0.02)
         ),
     ]
@@ -59,7 +59,7 @@ def _price(X, y, fresh, learner, sizes):
     return [loss(model.partial_fit(X[a:b], y[a:b])) / loss(clone(learner).fit(X[:b], y[:b])) - 1 for a, b in spans]
 
 
-def rare_boosting(folder, runs=4):
+def rare_boosting(folder, runs=12):
     """The mean AUC, after each of 12 batches of 2,000 rows, on rows that no batch holds."""
     (X, y), found = load(folder, "adult"), []
     learner = HistGradientBoostingClassifier(random_state=0)

@@ -20,7 +20,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
 import cvxmono as cm
-from tests.streams import counts, feed, linear, rare, skewed, turning
+from tests.streams import counts, feed, jumping, linear, rare, skewed, turning
 
 
 def excess(model, refit, X, y):
@@ -55,6 +55,19 @@ def test_the_model_follows_a_steady_turn_and_the_plot_shows_alarms_and_real_path
     assert len(longest.path) > 3 and [[longest.opened, 1], *map(list, longest.path)] in [
         each.get_xydata().tolist() for each in ax.lines
     ]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("length", [900, 3000])
+def test_each_of_many_changes_rings_and_is_soon_learnt(length, seed):
+    (X, y), model = jumping(np.arange(7 * length) // length, seed), cm.MonotoneRegressor()
+    model.partial_fit(X[:length], y[:length])
+    for change in range(length, len(y), length):
+        learnt, rest = slice(change, change + 600), slice(change + 600, change + length)
+        model.partial_fit(X[learnt], y[learnt])
+        assert change < model.history_.alarms[-1].rows
+        assert metrics.mean_squared_error(y[rest], model.predict(X[rest])) < 3  # the noise is 1, a stale model 17
+        model.partial_fit(X[rest], y[rest])
 
 
 def test_a_series_whose_level_and_noise_grow_is_followed():

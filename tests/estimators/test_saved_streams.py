@@ -1,4 +1,4 @@
-"""Monotone estimators that release 0.1.0 stored, and what a new pickle may name."""
+"""Monotone estimators that earlier releases stored, and what a new pickle may name."""
 
 import gzip
 import io
@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import cvxmono as cm
+from tests.saved import drifting
 from tests.saved.streams import FILE, cases, rows
 
 SAVED = pickle.loads(gzip.decompress(FILE.read_bytes()))
@@ -60,6 +61,18 @@ def test_a_duel_that_was_live_in_the_file_ends_with_a_whole_proof():
     assert duel.rows and promotion.trained_on == duel.trained_on and not promotion.certificate.legacy
     fresh = model.rows_seen(promotion.trained_on, promotion.rows)
     promotion.certificate.verify(model.risk_.losses(first, *fresh) - model.risk_.losses(model.estimator_, *fresh))
+
+
+def test_models_that_were_stored_in_mid_drift_open_whole_and_follow_the_next_change():
+    data, (predictions, table, gate_table) = pickle.loads(gzip.decompress(drifting.FILE.read_bytes()))
+    (model, gate, solution), (X, y), stored = pickle.loads(data).values(), drifting.rows(), drifting.STORED
+    assert model.predict(X[:30]) == pytest.approx(predictions) and np.array_equal(model.rows_seen()[1], y[:stored])
+    assert (model.history_.table(), gate.history.table()) == (table, gate_table)
+    assert model.status().duels and model.history_.alarms and solution.value == solution.certificate.upper
+
+    model.partial_fit(X[stored:], y[stored:]).verify()
+    assert model.history_.alarms[-1].rows > 1500 and model.score(X[-500:], y[-500:]) > 0.8
+    assert gate.observe(X[stored:1500], y[stored:1500]).name == "second" and gate.verify().promotions == 1
 
 
 def test_a_stored_default_model_checks_the_names_of_its_columns():

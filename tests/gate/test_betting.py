@@ -30,7 +30,7 @@ def test_wrong_promotions_happen_in_at_most_delta_of_the_runs(scenario):
 
 @pytest.mark.parametrize("fault", BROKEN)
 def test_the_same_simulation_catches_a_broken_rule(fault):
-    assert rising_share(BROKEN[fault], "a real gain, then near-ties", 60, 10**8) > 0.1
+    assert rising_share(BROKEN[fault], "a real gain, then near-ties", 60, 10**12) > 0.1
 
 
 @pytest.mark.parametrize("scenario", ["near-ties", "rare large losses", "heavy tails"])
@@ -80,6 +80,20 @@ def test_a_challenger_with_the_incumbents_losses_costs_nothing():
     driver = last(Simulation(scenario, 0).drivers(cm.Betting(), 1000))
     assert driver.state == cm.Betting().start()
     assert all("same loss" in decision.note for decision in driver.history[1:])
+
+
+def test_after_a_change_a_challenger_that_looked_no_better_on_a_long_past_wins_soon():
+    rule, opened, past = cm.Betting(), 100_000, np.arange(5000.0) % 2
+
+    def look(rows, entrants, losses):
+        return cm.Look(rows, 0, entrants, lambda serial, start: cm.Losses(losses(serial, start)), None, urgent=True)
+
+    state, rulings = rule.step(rule.start(), look(opened, [1], lambda serial, start: abs(serial - past)))
+    rows = opened
+    while not rulings:
+        rows = rule.next_look(state, rows)
+        state, rulings = rule.step(state, look(rows, [], lambda k, start, n=rows: np.full(n - start, 0.2 - 0.1 * k)))
+    assert rulings[0].verdict == "promoted" and rows <= opened + 100
 
 
 def test_the_estimate_of_the_rows_needed_is_right_for_a_steady_gain():

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cvxmono.gate import watch
+from cvxmono.gate.driver import Proposal
 from cvxmono.gate.watch import BETS, Watch
 
 DRAWS = {
@@ -63,6 +64,19 @@ def test_a_change_rings_soon_and_is_placed(shift, scale, delay):
     errors[20_000:] = shift + scale * errors[20_000:]
     rang = alarm(errors)
     assert 20_000 < rang.rows <= 20_000 + delay and abs(rang.change - 20_000) <= delay / 3
+
+
+@pytest.mark.parametrize("cuts", [[], range(7, 1000, 7)])
+@pytest.mark.parametrize(("overlap", "change", "rings"), [(400, 5, True), (0, 5, False), (400, 10**6, False)])
+def test_a_change_straight_after_a_handover_is_caught_by_the_watch_before(overlap, change, rings, cuts):
+    errors = np.random.default_rng(0).normal(size=2000) * np.where(np.arange(2000) < 1000 + change, 1, 5)
+    both = np.stack([errors, np.abs(errors)])
+    first = Watch("old", 0, 0.01).after(both[:, :1000], np.arange(1000))[0]
+    state, rang = first.handed_to(Proposal("new", 50), overlap), None
+    for rows in np.split(np.arange(1000, 2000), cuts):
+        if not rang:
+            state, rang = state.shown(lambda model, rows=rows: both[:, rows], rows)
+    assert (rang.rows < 1100 and rang.threshold == first.threshold) if rings else not (rang or state.previous)
 
 
 @given(st.sets(st.integers(1, 1499), max_size=12))

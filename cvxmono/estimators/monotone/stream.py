@@ -18,6 +18,7 @@ from ...gate.frozen import Model
 from ...gate.guard import Guard
 from ...gate.history import History
 from ...gate.risks import Risk
+from ...gate.watch import Watch
 from ...storage import Stored
 from ..plan import Plan
 from .export import scrubbed
@@ -167,13 +168,18 @@ class Stream(Stored, record="stream", version=2):
 
         if isinstance(state := self.state, Waiting):
             return replace(self, state=replace(state, stand_in=state.stand_in and proposal(state.stand_in)))
-        driver, watch, windows = state.driver, state.watch, self.windows
+        driver, windows = state.driver, self.windows
         past = (replace(each, fit_certificate=None) if each.opened > position else each for each in driver.history)
         driver = replace(driver, history=History(past), models={k: proposal(v) for k, v in driver.models.items()})
-        if watch is not None and all(watch.model is not each.model for each in driver.models.values()):
-            watch = replace(watch, model=model(watch.model))
+
+        def watching(old: Watch | None) -> Watch | None:
+            if old is None:
+                return None
+            live = any(old.model is each.model for each in driver.models.values())
+            return replace(old, model=old.model if live else model(old.model), previous=watching(old.previous))
+
         if windows is not None:
             rungs = tuple(replace(rung, fit=rung.fit and proposal(rung.fit)) for rung in windows.rungs)
             windows = replace(windows, rungs=rungs)
-        state = replace(state, driver=driver, watch=watch)
+        state = replace(state, driver=driver, watch=watching(state.watch))
         return replace(self, state=state, windows=windows, sound=min(self.sound, position))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,6 +22,7 @@ from ...gate.losses import Losses
 from ...gate.stretch import Stretch
 from ...gate.units import boundary
 from ...gate.watch import Alarm
+from ...solvers.search import CONSTANT_EXPECTED
 from ..plan import Plan
 from ..robust.base import RobustModel
 from .store import Block, RowStore, join
@@ -71,11 +73,13 @@ class Trainer(Feed):
 
     def hastened(self, rows: int, alarm: Alarm | None, served: Proposal[Model]) -> int | None:
         if alarm is not None:
-            self.windows = (self.windows or Windows.first(rows, served)).alarmed(alarm.change)
+            windows, self.urgent = self.windows or Windows.first(rows, served), True
+            self.windows, soon = windows.alarmed(alarm.change, rows, self.first(rows), served.model, self._total)
+            return soon
         if self.windows is None:
             return None
         self.windows, self.urgent = replace(self.windows, stirred=rows), True
-        return self.windows.latest_checkpoint(rows) if alarm or self.windows.can_hurry(rows) else None
+        return rows if self.windows.can_hurry(rows) else None
 
     def next_checkpoint(self, rows: int) -> int | None:
         return self.windows.next_checkpoint(rows) if self.windows else None
@@ -86,10 +90,10 @@ class Trainer(Feed):
         first, fit = self.first(rows), partial(self._challenger, rows=rows, ball=ball)
         if self.windows is None:
             return [fit(first)]
-        loss = partial(self._total, rows=rows)
-        self.windows, entrants = self.windows.renewed(
-            rows, first, loss, fit, None if self.asked else [each.model for each in self.live]
-        )
+        # A few rows from both sides of a change may leave only a constant model, which is no slip of the user's.
+        context, live = copy_context(), None if self.asked else [each.model for each in self.live]
+        context.run(CONSTANT_EXPECTED.set, True)
+        self.windows, entrants = context.run(self.windows.renewed, rows, first, self._total, fit, live)
         return entrants
 
     def first(self, rows: int) -> int:
@@ -193,9 +197,9 @@ class Trainer(Feed):
             return isinstance(error, SolverError)
         return True
 
-    def _total(self, model: Model, start: int, rows: int) -> float:
+    def _total(self, model: Model, start: int, stop: int) -> float:
         """A window's loss in the risk's usual units, which do not change with its cap."""
         try:
-            return self.risk.scale * float(self.losses(model, max(start, self.first(rows)), rows).values.sum())
+            return self.risk.scale * float(self.losses(model, start, stop).values.sum())
         except (ValueError, TypeError, KeyError):
-            return self.risk.scale * (rows - start)
+            return self.risk.scale * (stop - start)

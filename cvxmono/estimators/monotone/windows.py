@@ -6,8 +6,10 @@ Fits are paid for from a credit that grows with the rows, so a stream that rings
 refitting on a schedule. All of it looks at past rows only, and so costs the guarantee nothing.
 """
 
+import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from ...errors import SolverError
 from ...gate.driver import Proposal
@@ -19,14 +21,21 @@ SPANS = (SINCE, 400, 1600, 6400, 25_600, ALL)
 FEWEST_ROWS = 50  # behind a challenger
 SHORTEST_GAP, USUAL_GAP = 100, 400  # rows between checkpoints, with credit to spare and without
 GAPS = 4  # checkpoints for each length of the leading window
-STALE, STALE_LEADER = 0.3, 0.12  # the share of a window's rows that must be new for a refit to be worth its cost
+STALE = 0.25  # the share of a window's rows that must be new for a refit to be worth its cost
 HALF_LIFE = 6000  # rows, of a window's record
 LAG = 200  # rows after a checkpoint that do not count in that record
 CALM_ROWS = 2000  # between changes, from which the later is taken for a new one and not for more of the same
 LONGEST_GRUDGE = 300  # rows, whose loss is the most that a window can be behind
 ROWS_PER_FIT = 300  # that earn the credit for one small fit
-DEAR_ROWS = 5000  # on which a fit costs twice as much as a small one
-MOST_CREDIT, SPARE_CREDIT = 12.0, 3.0
+DEAR_ROWS = 10_000  # on which a fit costs twice as much as a small one
+RESTLESS_ROWS = 500  # between changes, below which a model of the rows since one is soon out of date
+COMPARED_ROWS = 200  # at most, since a change; twice as many from before it
+WORSE = 2  # times its loss before a change, from which a model is far worse
+FAILING = 4  # times another window's loss, from which the served model cannot wait for credit
+LEVEL, AHEAD = -1.0, -2.0  # the regret of a window that starts level with the best one, or ahead of it
+MOST_CREDIT, RECOVERY_CREDIT, SPARE_CREDIT = 12.0, 5.0, 3.0
+
+Total: TypeAlias = Callable[[Model, int, int], float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +52,7 @@ class Rung(Stored, record="rung"):
 
 
 @dataclass(frozen=True, eq=False)
-class Windows(Stored, record="windows"):
+class Windows(Stored, record="windows", version=2):
     """The rival windows.
 
     Attributes:
@@ -52,6 +61,7 @@ class Windows(Stored, record="windows"):
         scored: The row count of the last checkpoint.
         length: The rows in the window that led then.
         credit: How many small fits were left to spend then.
+        calm: The rows between the last two changes.
     """
 
     change: int
@@ -60,26 +70,39 @@ class Windows(Stored, record="windows"):
     rungs: tuple[Rung, ...]
     length: int = 0
     credit: float = MOST_CREDIT
+    calm: int = ALL
 
     @classmethod
     def first(cls, rows: int, served: Proposal[Model]) -> "Windows":
         """At the first alarm, when the served model stands for all rows."""
         return cls(0, rows, rows, tuple(Rung(span, served if span == ALL else None) for span in SPANS))
 
-    def alarmed(self, change: int) -> "Windows":
-        """After an alarm. One that ends a long calm is news: it is worth fits, and `SINCE` starts a new record."""
-        if (calm := change - self.change) <= CALM_ROWS:
-            return replace(self, change=change)
-        credit = max(self.credit, min(calm / ROWS_PER_FIT - SPARE_CREDIT, MOST_CREDIT))
-        return replace(self, change=change, credit=credit, rungs=(Rung(SINCE, regret=-1.0), *self.rungs[1:]))
+    def alarmed(self, change: int, rows: int, first: int, served: Model, loss: Total) -> tuple["Windows", int]:
+        """The windows after an alarm, and the row count by which to answer it. The other arguments are `renewed`'s.
+
+        An alarm that ends a long calm is news: it is worth fits, and `SINCE` starts a new record. If the served model
+        has become far worse, `SINCE` starts in the lead, unless the stream rings all the time.
+        """
+        calm, rungs, credit = change - self.change, self.rungs, self.credit
+        if calm > CALM_ROWS:
+            credit = max(credit, min(calm / ROWS_PER_FIT - SPARE_CREDIT, MOST_CREDIT))
+            rungs = (Rung(SINCE, regret=LEVEL), *rungs[1:])
+
+        def mean(model: Model, start: int, stop: int) -> float:
+            return loss(model, start, stop) / (stop - start) if (start := max(start, first)) < stop else math.inf
+
+        now = mean(served, start := max(change, rows - COMPARED_ROWS), rows)
+        if min(calm, self.calm) > RESTLESS_ROWS and now > WORSE * mean(served, change - 2 * COMPARED_ROWS, change):
+            credit, rungs = max(credit, RECOVERY_CREDIT), (Rung(SINCE, regret=AHEAD), *rungs[1:])
+        windows = Windows(change, rows, self.scored, rungs, self.length, credit, calm)
+        others = (each.fit.model for each in rungs if each.fit and each.fit.model is not served)
+        if windows.can_hurry(rows) or any(now > FAILING * mean(model, start, rows) for model in others):
+            return windows, rows
+        return windows, max(rows, self.scored + USUAL_GAP)
 
     def can_hurry(self, rows: int) -> bool:
         """Whether there is credit for a checkpoint out of turn."""
         return self._credit(rows) >= SPARE_CREDIT
-
-    def latest_checkpoint(self, rows: int) -> int:
-        """By when to answer an alarm or a promotion at this row count."""
-        return rows if self.can_hurry(rows) else max(rows, self.scored + USUAL_GAP)
 
     def next_checkpoint(self, rows: int) -> int:
         """Soon after an alarm, and ever more seldom while nothing happens."""
@@ -90,7 +113,7 @@ class Windows(Stored, record="windows"):
         self,
         rows: int,
         first: int,
-        loss: Callable[[Model, int], float],
+        loss: Total,
         fit: Callable[[int], Proposal[Model]],
         live: Collection[Model] | None,
     ) -> tuple["Windows", list[Proposal[Model]]]:
@@ -98,13 +121,13 @@ class Windows(Stored, record="windows"):
 
         Args:
             first: The first row that may be trained on.
-            loss: A model's total loss on the rows from a position on.
+            loss: A model's total loss on the rows from one position up to another.
             fit: Trains on the rows from a position on.
             live: The models that are served or in a duel, and need not enter. None asks for a new one in any case.
         """
         starts = {span: max(first, rows - span) for span in SPANS if span == ALL or first < rows - span}
         starts[SINCE] = max(first, min(self.change, rows - FEWEST_ROWS))
-        rungs, credit = {rung.span: rung for rung in self._scored(rows, loss)}, self._credit(rows)
+        rungs, credit = {rung.span: rung for rung in self._scored(rows, first, loss)}, self._credit(rows)
         waiting = sorted(starts, key=lambda span: (rungs[span].regret, span == SINCE, span))
         leader, failure, reserve = None, SolverError("No window has rows."), 0.0
         while waiting:
@@ -112,7 +135,7 @@ class Windows(Stored, record="windows"):
             start, cost = starts[span], 1 + (rows - starts[span]) / DEAR_ROWS
             staleness = rungs[span].staleness(start, rows)
             if leader is None:
-                due = staleness >= STALE_LEADER or live is None
+                due = staleness >= STALE or live is None
             else:
                 due = staleness >= STALE and credit - reserve >= min(cost, SPARE_CREDIT)
             if due:
@@ -129,26 +152,29 @@ class Windows(Stored, record="windows"):
                 waiting.sort(key=lambda span: getattr(rungs[span].fit, "opened", None) or 0)
         if leader is None:
             raise failure
+        if self.rungs[0].regret == AHEAD and rows < self.change + 2 * FEWEST_ROWS:  # too few to judge that window by
+            rungs[SINCE] = replace(rungs[SINCE], regret=AHEAD)
         state = rows, tuple(rungs.values()), leader.trained_on, max(credit, -MOST_CREDIT)
         entrant = leader if leader.opened == rows else replace(leader, opened=rows, transformed=True)
-        return Windows(self.change, self.stirred, *state), [] if leader.model in (live or ()) else [entrant]
+        return Windows(self.change, self.stirred, *state, self.calm), [] if leader.model in (live or ()) else [entrant]
 
     def _credit(self, rows: int) -> float:
         return min(self.credit + (rows - self.scored) / ROWS_PER_FIT, MOST_CREDIT)
 
-    def _scored(self, rows: int, loss: Callable[[Model, int], float]) -> tuple[Rung, ...]:
+    def _scored(self, rows: int, first: int, loss: Total) -> tuple[Rung, ...]:
         models = {rung.span: rung.fit.model for rung in self.rungs if rung.fit is not None}
         if self.scored == rows or not models:
             return self.rungs
         # A challenger is served only after its duel, so the rows straight after a fit would flatter short windows.
         start = self.scored + int(min(LAG, (rows - self.scored) / 2))
-        losses = {model: loss(model, start) for model in set(models.values())}
+        losses = {model: loss(model, max(start, first), rows) for model in set(models.values())}
         fade = 0.5 ** ((rows - self.scored) / HALF_LIFE)
         regrets = {
             each.span: fade * each.regret + losses[models[each.span]] for each in self.rungs if each.span in models
         }
-        # A window with no record starts just behind all rows, but that since a new change starts in the lead.
+        # A window with no record starts just behind all rows, but that since a new change starts with the best.
         least, most = min(regrets.values()), LONGEST_GRUDGE * min(losses.values()) / (rows - start)
         unknown = regrets.get(ALL, least) + 1e-9 * abs(least)
-        regrets = {SINCE: least} | regrets if self.rungs[0].regret < 0 else regrets
+        if self.rungs[0].regret < 0:
+            least = regrets[SINCE] = least - 1e-9 * abs(least) * (self.rungs[0].regret == AHEAD)
         return tuple(replace(each, regret=min(regrets.get(each.span, unknown) - least, most)) for each in self.rungs)
