@@ -46,7 +46,7 @@ def is_floats(values: Any, dimensions: int) -> bool:
 
 
 def is_finite(values: NDArray[Any]) -> bool:
-    """Whether these are floats, with no NaN and no infinity."""
+    """Whether these are floats, with no NaN and no infinity. On a few, counting is far quicker than `all`."""
     return values.dtype.kind == "f" and np.count_nonzero(np.isfinite(values)) == values.size
 
 
@@ -152,6 +152,8 @@ def check_unmasked(values: Any, name: str) -> None:
 
 def check_complete(values: Any, name: str) -> None:
     """Refuse the gaps that conversion would hide: NaT would become a huge number, and NaN among text the word "nan"."""
+    if type(values) is np.ndarray and values.dtype.kind in "biuf":
+        return
     check_unmasked(values, name)
     dtypes = (
         list(values.dtypes)

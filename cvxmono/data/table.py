@@ -72,10 +72,10 @@ class Table:
 
     def centred_product(self, centre: Floats, spreads: Floats, duals: Floats) -> Floats:
         """`(X - centre)' duals`, where columns whose centre dwarfs their spread are centred before they are summed."""
-        if np.any(np.abs(centre) > 30 * spreads):
+        if np.count_nonzero(np.abs(centre) > 30 * spreads):
             return self.total(in_cache(lambda X, part: part.T @ centred(X, centre)), duals).T
         product = self.total(lambda X, part: part.T @ X, duals).T
-        return product - np.multiply.outer(centre, duals.sum(axis=0)) if centre.any() else product
+        return product - np.multiply.outer(centre, duals.sum(axis=0)) if np.count_nonzero(centre) else product
 
     @cached_property
     def norms(self) -> Floats:

@@ -1,5 +1,6 @@
 """Linear constraints on the coefficients."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -33,7 +34,7 @@ class Linear(Stored, record="linear constraints"):
     def checked(cls, constraints: Any, shape: tuple[int, ...]) -> Self | None:
         """Stack a user's constraints. One with a column per column of X holds for each class, class by class."""
         given = constraints if isinstance(constraints, list | tuple) else [] if constraints is None else [constraints]
-        size, parts = int(np.prod(shape)), []
+        size, parts = math.prod(shape), []
         for each in given:
             if not isinstance(each, LinearConstraint):
                 raise InputError(f"constraints must be scipy.optimize.LinearConstraint, or a list of them: {each!r}.")

@@ -135,7 +135,7 @@ class Penalty(Stored, record="penalty", version=2):
 
     def rescaled(self, stretch: Floats, factor: float) -> tuple["Penalty", Any]:
         """The same for `stretch * w`, over `factor`, and what each linear constraint was divided by."""
-        stretch = np.broadcast_to(stretch, self.scale.shape)
+        stretch = stretch * np.ones(self.scale.shape)
         constraints, lengths = self.constraints.rescaled(stretch) if self.constraints else (None, None)
         limits = self.lower * stretch, self.upper * stretch, constraints
         return Penalty(self.l2 / factor, self.l1 / factor, self.norm_bound, self.scale / stretch, *limits), lengths

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy.optimize import brentq
 
-from ..data.arrays import Floats
+from ..data.arrays import Floats, is_finite
 
 
 class Dual(NamedTuple):
@@ -25,7 +25,7 @@ class Dual(NamedTuple):
 
     def pull(self, force: Floats) -> Floats:
         """What is left of a force beyond the price."""
-        return force - np.clip(force, -self.price, self.price) if np.ndim(self.price) else force
+        return force - np.clip(force, -self.price, self.price) if isinstance(self.price, np.ndarray) else force
 
     def worse_end(self) -> Floats:
         side = self.force
@@ -36,12 +36,12 @@ class Dual(NamedTuple):
 
     def maximiser(self, force: Floats) -> Floats:
         pull = self.pull(force)
-        coef = np.divide(pull, self.ridge, out=np.zeros_like(pull), where=pull != 0)
+        coef = np.divide(pull, self.ridge, out=np.zeros(pull.shape), where=pull != 0)
         return np.clip(coef, *self.bounds) if self.bounds else coef
 
     def value(self) -> float:
         coef = self.maximiser(force := self.worse_end())
-        if not np.isfinite(coef).all():
+        if not is_finite(coef):
             return np.inf
         return self.constant + float(np.vdot(force - self.price * np.sign(coef) - self.ridge / 2 * coef, coef))
 
