@@ -23,6 +23,7 @@ CELLS = 16
 BLOCK = 20  # rows for each stake, and so how exactly a change is placed
 OUTGROWN = 8  # times the rows of the watched model
 OVERLAP = 400  # units for which a watch goes on beside the next, which at first has too little to compare with
+SETTLING, TENURE = 2, 4000  # handovers after an alarm, and the units that each later watch has to show a slow change
 PATIENCE = 50  # blocks that share half of the prior
 _SIZES = 2.4 * 0.45 ** np.arange(5)  # the best bet is about three times the mean rank
 BETS = np.concatenate([_SIZES, -_SIZES])[:, None]
@@ -45,7 +46,7 @@ class Watch(Stored, record="watch", version=2):
     """The bets so far.
 
     Attributes:
-        trained_on: The rows behind the model. 0 after an alarm or a model from outside: it then follows each promotion.
+        trained_on: The rows behind the model. 0 after an alarm or a model from outside: it then follows the promotions.
         level: The chance that any watch rings falsely before the next alarm.
         number: How many watches there were before this one since the last alarm. Each has its own share of `level`.
         edges: The ends of the cells, once enough errors have come.
@@ -79,6 +80,7 @@ class Watch(Stored, record="watch", version=2):
         Once the stream has changed, another model's errors may not move with those of the served one.
         """
         better = served.model is not self.model and served.trained_on >= OUTGROWN * self.trained_on
+        better &= bool(self.trained_on) or self.number < SETTLING or self.blocks * BLOCK >= TENURE
         # A stake that has grown may be about to ring, and one that grows slowly would outlast the overlap.
         return better and not self.previous and bool(self.wealth.max() < _log_prior(self.blocks) + 4)
 

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from sklearn import metrics
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -68,6 +69,12 @@ def test_each_of_many_changes_rings_and_is_soon_learnt(length, seed):
         assert change < model.history_.alarms[-1].rows
         assert metrics.mean_squared_error(y[rest], model.predict(X[rest])) < 3  # the noise is 1, a stale model 17
         model.partial_fit(X[rest], y[rest])
+
+
+def test_a_slow_turn_keeps_ringing_though_promotions_come_more_often():
+    X, y = turning(2 * np.pi * np.arange(20_000) / 20_000, 0)
+    history = feed(cm.MonotoneClassifier(), X, y, 1000).history_
+    assert 3 < len(history.alarms) < len(history.promotions) / 2
 
 
 def test_a_series_whose_level_and_noise_grow_is_followed():
@@ -163,6 +170,18 @@ def test_a_pipeline_that_needs_many_rows_starts_when_it_has_them():
         )
         assert model.score(texts, y) > 0.95
     assert model.fit(texts, y).score(texts, y) > 0.95
+
+
+def test_the_alarm_goes_on_when_an_older_model_refuses_a_category_that_the_served_one_knows():
+    X, y = linear(6000, 0.1, 0, columns=1)
+    towns = np.where(np.arange(6000) % 50 == 49, 2, np.arange(6000) % 2) * (np.arange(6000) >= 3000)
+    rows, y = np.column_stack([X, towns]), y * np.where(np.arange(6000) < 5000, 1, -1)
+    base = make_pipeline(make_column_transformer((OneHotEncoder(), [1]), remainder="passthrough"), Ridge(1e3))
+    model = cm.MonotoneRegressor(base).partial_fit(rows[:1000], y[:1000])
+    lenient = make_pipeline(make_column_transformer(("passthrough", [0])), Ridge()).fit(rows[:1000], y[:1000])
+    model.set_params(estimator=clone(lenient)).challenge(lenient).partial_fit(rows[1000:3000], y[1000:3000])
+    assert model.history_.promotions and not model.partial_fit(rows[3000:5000], y[3000:5000]).history_.alarms
+    assert model.partial_fit(rows[5000:], y[5000:]).history_.alarms[0].rows < 5100
 
 
 def test_a_row_that_only_fit_refuses_is_named_left_out_and_can_be_dropped():

@@ -1,5 +1,6 @@
 """Rows that come again are no evidence: overlapping exports, IDs and groups."""
 
+import io
 import pickle
 import warnings
 
@@ -13,7 +14,7 @@ from sklearn.linear_model import Ridge
 
 import cvxmono as cm
 from cvxmono.data.marks import Marks
-from tests.streams import feed, linear
+from tests.streams import feed, jumping, linear
 
 X, Y = linear(6000, 1.0, 0, columns=6)
 IDS = np.arange(6000) + 1000
@@ -99,6 +100,27 @@ def test_a_forgotten_row_leaves_no_trace_and_comes_back_only_if_corrected(base):
     model.partial_fit(rows, y, ids=IDS).verify()
     assert same_rows(model, np.delete(y, [77, 2999]))
     assert model.partial_fit(X[77:78], Y[77:78], ids=IDS[77:78]).rows_seen(-1)[1] == Y[77]
+
+
+@pytest.mark.parametrize("rows", range(1100, 2000, 150))
+def test_in_mid_drift_no_watched_or_rival_model_keeps_the_proof_of_a_forgotten_row(rows):
+    X, y = jumping(np.arange(2600) // 1000, 0)
+    model = cm.MonotoneRegressor().partial_fit(X[:900], y[:900]).partial_fit(X[900:rows], y[900:rows])
+    assert model.history_.alarms and _fit_proofs(model)
+    assert not _fit_proofs(model.forget(rows=range(0, rows, 10)))
+    assert model.partial_fit(X[rows:], y[rows:]).score(X[-300:], y[-300:]) > 0.7
+
+
+def _fit_proofs(model):
+    """How many certificates of a fit its pickle holds."""
+    found = []
+
+    class Writer(pickle.Pickler):
+        def persistent_id(self, part):
+            found.append(isinstance(part, cm.Certificate))
+
+    Writer(io.BytesIO()).dump(model)
+    return sum(found)
 
 
 def test_subjects_with_similar_rows_never_raise_the_risk_once_they_are_named():

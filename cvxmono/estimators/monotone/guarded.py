@@ -257,7 +257,7 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=2):
         if known is not None and all(map(is_, given, known[0])):
             return known[1]
         plan = plan_of(self, self._base(), self._task, classes, features, kept)
-        if kept is not None and self.estimator is None and self.incumbent is None and self.bounds is None:
+        if plan.free and kept is not None and self.estimator is None and self.incumbent is None:
             _PLANS[self] = given, plan  # none of these settings can change in place
         return plan
 

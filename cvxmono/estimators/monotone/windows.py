@@ -133,12 +133,9 @@ class Windows(Stored, record="windows", version=2):
         while waiting:
             span = waiting.pop(0)
             start, cost = starts[span], 1 + (rows - starts[span]) / DEAR_ROWS
-            staleness = rungs[span].staleness(start, rows)
-            if leader is None:
-                due = staleness >= STALE or live is None
-            else:
-                due = staleness >= STALE and credit - reserve >= min(cost, SPARE_CREDIT)
-            if due:
+            stale = rungs[span].staleness(start, rows) >= STALE
+            paid = leader is None or credit - reserve >= min(cost, SPARE_CREDIT)
+            if (stale and paid) or (leader is None and live is None):
                 credit -= cost
                 try:
                     found = fit(start)
