@@ -221,18 +221,24 @@ def _crowded(duels: Sequence[Duel]) -> Sequence[Duel]:
 
 
 def _open_trained(ledger: Ledger, challenger: int, look: Look, so_far: Comparison) -> Ledger:
-    """Kelly's bet on the training rows, its halves down to 1 / sqrt(rows) or less, and a few bolder ones."""
+    """Kelly's bet on the training rows, its halves down to 1 / sqrt(rows) or less, and a few bolder ones.
+
+    Those rows flatter the challenger, so the bet is kept to twice what a duel of about this length can make use of.
+    """
     span, square = look.rows - look.since, max(so_far.variance + so_far.mean**2, 1e-300)
-    top = min(max(-so_far.mean / square, 1 / math.sqrt(span + 1)), LARGEST_BET)
+    floor = 1 / math.sqrt(span + 1)
+    useful = 4 * floor / math.sqrt(square)
+    top = min(max(-so_far.mean / square, floor), 2 * useful, LARGEST_BET)
     bets = top * 0.5 ** np.arange(2 + max(0, int(math.log2(top * math.sqrt(look.rows + 1)))))
     lower = 1 / np.arange(1, len(bets)) ** 2
     priors = np.append(TOP_PRIOR, (1 - TOP_PRIOR) * lower / lower.sum())
-
-    # Gains that vary too much for the largest bet make a duel slow to win, and likely to lose its stake.
-    if noisy := top < LARGEST_BET:
+    if top < LARGEST_BET:
         count = max(int(math.log(top / LARGEST_BET, BET_RATIO)), 1)
         bets = np.append(LARGEST_BET * BET_RATIO ** np.arange(count), bets)
         priors = np.append(np.full(count, BOLD_PRIOR / count), (1 - BOLD_PRIOR) * priors)
+
+    # Gains that vary too much for the largest bet make a duel slow to win, and likely to lose its stake.
+    noisy = min(top, useful) < LARGEST_BET
     share = NOISY_SHARE if noisy else STEADY_SHARE
     share = 1.0 if any(not duel.guest for duel in ledger.duels) else share
     share *= min(look.rows / NOISY_ROWS, 1.0) ** 2 if noisy else 1
