@@ -13,8 +13,16 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import validate_data
 
 from ..data import frames, spelling
-from ..data.arrays import Matrix, as_floats, check_columns, check_complete, check_spellings, check_unmasked, unpadded
-from ..data.arrays import is_finite as is_finite
+from ..data.arrays import (
+    Matrix,
+    as_floats,
+    check_columns,
+    check_complete,
+    check_spellings,
+    check_unmasked,
+    is_finite,
+    unpadded,
+)
 from ..data.arrays import is_plain as is_plain
 from ..errors import InputError
 from ..program.objective import LARGEST_SCORES
@@ -116,8 +124,8 @@ def check_size(X: Any, y: NDArray[Any]) -> None:
     """Refuse a value that would stop every later robust fit, whose limit is a column norm of 1e100."""
     for values in (X, y) if y.dtype.kind == "f" else (X,):
         # On a few rows one product is quicker than two reductions.
-        small = type(values) is np.ndarray and values.size < 1000 and np.vdot(values, values) < 1e180
-        if not small and max(values.max(), -values.min()) > 1e90:
+        small = type(values) is np.ndarray and values.size < 1000 and float(np.vdot(values, values)) < 1e180
+        if not small and float(max(values.max(), -values.min())) > 1e90:
             raise InputError("X and y must stay below 1e90 in size, or sums of their squares overflow. Rescale them.")
 
 

@@ -164,8 +164,12 @@ class Guard(Stored, record="guard"):
 def _watched(watch: Watch, stretch: Stretch, risk: Risk, driver: Driver[Model]) -> tuple[Watch, Alarm | None]:
     """Show the watch the first row of each unit."""
     firsts = slice(None) if stretch.roles is None else stretch.roles == OPENS
-    rows = lambda model: stretch.errors(model, risk)[:, firsts], np.arange(stretch.start, stretch.stop)[firsts]
+    positions = np.arange(stretch.start, stretch.stop)[firsts]
+
+    def errors(model: Model) -> Floats:
+        return stretch.errors(model, risk)[:, firsts]
+
     try:
-        return watch.shown(*rows)
+        return watch.shown(errors, positions)
     except REFUSALS:  # an older model may refuse what the served one takes
-        return watch.handed_to(driver.served, overlap=0).shown(*rows)
+        return watch.handed_to(driver.served, overlap=0).shown(errors, positions)

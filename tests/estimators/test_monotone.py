@@ -480,3 +480,11 @@ def test_the_demo_runs():
     output = subprocess.run([sys.executable, "-m", "cvxmono"], capture_output=True, text=True, check=True)
     assert not output.stderr
     assert all(word in output.stdout for word in ("promoted", "plain refitting", "certificate is verified"))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rows", [100, 2000])
+def test_labels_in_single_precision_give_the_same_model_and_no_warning(rows):
+    X = np.random.default_rng(0).normal(size=(rows, 3))
+    single, whole = (cm.MonotoneClassifier().partial_fit(X, (X[:, 0] > 0).astype(kind)) for kind in (np.float32, int))
+    assert np.array_equal(single.coef_, whole.coef_)
