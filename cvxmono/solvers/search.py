@@ -2,10 +2,11 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -24,8 +25,16 @@ from .repair import repair
 from .scaling import Candidate, Scaling
 from .separation import refuse_if_separable
 
-# Set by a caller whose radii are meant to leave a constant model. Unlike a warning filter, it is safe on threads.
-CONSTANT_EXPECTED = ContextVar("constant_expected", default=False)
+# Unlike a warning filter, it is safe on threads.
+_CONSTANT_EXPECTED = ContextVar("constant_expected", default=False)
+Result = TypeVar("Result")
+
+
+def expecting_constants(function: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
+    """Call a function whose solves may leave only a constant model, with no warning of that."""
+    context = copy_context()
+    context.run(_CONSTANT_EXPECTED.set, True)
+    return context.run(function, *arguments, **options)
 
 
 @dataclass
@@ -126,7 +135,7 @@ class Search:
                 break  # too far outside to be pulled in
             bracket = judge(scaling.objective, scaling.rows, answer, self.tol)
             if certificate := self._accept(answer, bracket):
-                if not (answer.coef.any() or CONSTANT_EXPECTED.get()):
+                if not (answer.coef.any() or _CONSTANT_EXPECTED.get()):
                     self._warn_if_collapsed(repaired.weights, repaired.slopes)
                 return certificate
             if bracket.lower > 0 and 0.99 * last < bracket.gap < 1.01 * last:

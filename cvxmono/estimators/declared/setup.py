@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -23,7 +22,7 @@ from ...papers.space import on_rows
 from ...problem import Problem
 from ...program.balls import TV, Ball, Spread
 from ...program.losses.base import IDENTITY, as_loss
-from ...solvers.search import CONSTANT_EXPECTED
+from ...solvers.search import expecting_constants
 from ..plan import Plan
 from ..robust.models import RobustClassifier, RobustRegressor
 from .bounds import BoundedLoss, Bounds, signs
@@ -116,9 +115,7 @@ class _Fitter:
         design, ball = with_constant(X, risk.fit_intercept), on_rows(ball) or TV(0.0)
         problem = Problem(design, targets, risk.loss, ball, norm_bound=risk.coef_norm, fit_intercept=False, copy=False)
         # The first radii leave only a constant model. That is the algorithm, and no slip of the user's.
-        context = copy_context()
-        context.run(CONSTANT_EXPECTED.set, True)
-        found = context.run(problem.solve, self.solver, self.tol, max_iter=self.max_iter)
+        found = expecting_constants(problem.solve, self.solver, self.tol, max_iter=self.max_iter)
         return BoundedModel(found.coef, risk.loss, risk.fit_intercept, self.classes, found.certificate, found.solver)
 
 

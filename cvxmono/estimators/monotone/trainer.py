@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,7 +21,7 @@ from ...gate.losses import Losses
 from ...gate.stretch import Stretch
 from ...gate.units import boundary
 from ...gate.watch import Alarm
-from ...solvers.search import CONSTANT_EXPECTED
+from ...solvers.search import expecting_constants
 from ..plan import Plan
 from ..robust.base import RobustModel
 from .store import Block, RowStore, join
@@ -90,10 +89,9 @@ class Trainer(Feed):
         first, fit = self.first(rows), partial(self._challenger, rows=rows, ball=ball)
         if self.windows is None:
             return [fit(first)]
+        live = None if self.asked else [each.model for each in self.live]
         # A few rows from both sides of a change may leave only a constant model, which is no slip of the user's.
-        context, live = copy_context(), None if self.asked else [each.model for each in self.live]
-        context.run(CONSTANT_EXPECTED.set, True)
-        self.windows, entrants = context.run(self.windows.renewed, rows, first, self._total, fit, live)
+        self.windows, entrants = expecting_constants(self.windows.renewed, rows, first, self._total, fit, live)
         return entrants
 
     def first(self, rows: int) -> int:

@@ -95,7 +95,7 @@ class Windows(Stored, record="windows", version=2):
         if min(calm, self.calm) > RESTLESS_ROWS and now > WORSE * mean(served, change - 2 * COMPARED_ROWS, change):
             credit, rungs = max(credit, RECOVERY_CREDIT), (Rung(SINCE, regret=AHEAD), *rungs[1:])
         windows = Windows(change, rows, self.scored, rungs, self.length, credit, calm)
-        others = (each.fit.model for each in rungs if each.fit and each.fit.model is not served)
+        others = {each.fit.model for each in rungs if each.fit} - {served}
         if windows.can_hurry(rows) or any(now > FAILING * mean(model, start, rows) for model in others):
             return windows, rows
         return windows, max(rows, self.scored + USUAL_GAP)
