@@ -12,7 +12,7 @@ from .program.losses import *
 from .proof import *
 from .solvers.conic import ConvexProgram
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 
 __all__ = ["ConvexProgram", "Problem", "__version__", "curves", "plots"]
 __all__ += errors.__all__

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from .data.arrays import Floats, as_floats, as_number, check_spellings
-from .data.frames import column_names
-from .data.sharded import check_groups, counting, refusal
-from .data.sharding import admitted
-from .data.table import Table
+from .data.matrices.sharded import check_groups, counting, refusal
+from .data.matrices.sharding import admitted
+from .data.matrices.table import Table
+from .data.tables.arrays import Floats, as_floats, as_number, check_spellings
+from .data.tables.frames import column_names
 from .errors import InputError
 from .program.balls import TV, Ball
 from .program.groups import Groups

@@ -11,7 +11,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..data.arrays import as_number
+from ..data.tables.arrays import as_number
 from ..estimators.monotone.store import Block, RowStore
 from .distributions import as_rows
 from .learners import refit

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from ..data.arrays import Floats, Indices, as_number
+from ..data.tables.arrays import Floats, Indices, as_number
 from ..gate.risks import AbsoluteError, ErrorRate, Risk, SquaredError
 from .distributions import Population, Sampler, Scorer
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import _safe_indexing, assert_all_finite, check_scalar, column_or_1d, indexable
 
-from ..data.arrays import Floats, Indices, as_floats, as_shares
-from ..data.frames import check_in_memory
+from ..data.tables.arrays import Floats, Indices, as_floats, as_shares
+from ..data.tables.frames import check_in_memory
 from ..errors import InputError
 from ..gate.risks import Risk
 

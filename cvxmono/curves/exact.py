@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scipy.special import binom, gammaln
 from sklearn.utils import check_scalar
 
-from ..data.arrays import Floats, Indices
+from ..data.tables.arrays import Floats, Indices
 from ..errors import InputError
 from .distributions import Discrete
 from .parallel import run_all

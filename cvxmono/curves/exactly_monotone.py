@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..data.arrays import Floats
+from ..data.tables.arrays import Floats
 from ..errors import InputError
 from ..estimators.monotone.store import Block, RowStore
 from ..storage import Stored

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, 
 from sklearn.dummy import DummyClassifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..data.arrays import Floats
+from ..data.tables.arrays import Floats
 from ..errors import InputError
 
 

@@ -13,7 +13,7 @@ from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from ..data.arrays import Floats
+from ..data.tables.arrays import Floats
 from ..errors import InputError
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest, t
 
-from ..data.arrays import Floats, Indices
+from ..data.tables.arrays import Floats, Indices
 from ..display import Displayed, Table
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from ..data.arrays import Floats, Indices
+from ..data.tables.arrays import Floats, Indices
 from .distributions import Distribution, LossTable
 from .parallel import run_all
 from .result import RiskCurve, rises

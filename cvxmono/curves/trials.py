@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
 from sklearn.utils import _safe_indexing
 
-from ..data.arrays import Floats, Indices
+from ..data.tables.arrays import Floats, Indices
 from ..errors import CvxmonoWarning, InputError
 from ..estimators import MonotoneClassifier, MonotoneRegressor
 from ..estimators.monotone.settings import FIRST_ROWS

@@ -1,1 +1,1 @@
-"""Checked arrays and frames, and the products with X."""
+"""What users pass in: tables, matrices, and the identity of rows."""

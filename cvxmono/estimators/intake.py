@@ -12,8 +12,8 @@ from sklearn.utils import check_array, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import validate_data
 
-from ..data import frames, spelling
-from ..data.arrays import (
+from ..data.tables import frames, spelling
+from ..data.tables.arrays import (
     Matrix,
     as_floats,
     check_columns,
@@ -23,7 +23,7 @@ from ..data.arrays import (
     is_finite,
     unpadded,
 )
-from ..data.arrays import is_plain as is_plain
+from ..data.tables.arrays import is_plain as is_plain
 from ..errors import InputError
 from ..program.objective import LARGEST_SCORES
 from .encoder.pipelines import choose_output, hand_down, hints_for

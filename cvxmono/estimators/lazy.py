@@ -6,9 +6,9 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ..data.arrays import check_columns
-from ..data.frames import is_dask
-from ..data.sharding import admitted, outline, readable, row_blocks
+from ..data.matrices.sharding import admitted, outline, readable, row_blocks
+from ..data.tables.arrays import check_columns
+from ..data.tables.frames import is_dask
 from .intake import floats
 
 Method = TypeVar("Method", bound=Callable[..., Any])

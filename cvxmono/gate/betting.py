@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Floats, as_number
+from ..data.tables.arrays import Floats, as_number
 from ..storage import Stored
 from .duel import Duel
 from .ledger_audit import audit_ledger

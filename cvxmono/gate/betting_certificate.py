@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq
 
-from ..data.arrays import Floats
+from ..data.tables.arrays import Floats
 from ..display import Displayed, Table
 from ..errors import CertificateError
 from ..storage import Stored

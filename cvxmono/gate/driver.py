@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Protocol, TypeVar
 
-from ..data.arrays import as_number
+from ..data.tables.arrays import as_number
 from ..errors import InputError, SolverError
 from ..storage import Stored
 from .decision import Decision

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Floats
+from ..data.tables.arrays import Floats
 from ..storage import Stored
 from .betting_certificate import BettingCertificate, best_bet, condense, evidence_of, growth
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Floats
+from ..data.tables.arrays import Floats
 from ..storage import Stored
 from .driver import Learner, Proposal
 from .frozen import Model

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
-from ..data import containers, frames
-from ..data.arrays import Floats, as_floats
+from ..data.tables import containers, frames
+from ..data.tables.arrays import Floats, as_floats
 from ..errors import InputError
 from ..storage import Stored
 

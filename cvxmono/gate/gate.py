@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..data import containers
-from ..data.arrays import as_floats, check_complete, unpadded
-from ..data.frames import check_in_memory
-from ..data.marks import Marks, as_names, keys_of, scrambled
+from ..data.identity.hashing import hash_rows
+from ..data.identity.marks import Marks, as_names, keys_of, scrambled
+from ..data.tables import containers
+from ..data.tables.arrays import as_floats, check_complete, unpadded
+from ..data.tables.frames import check_in_memory
 from ..display import Displayed, Table
 from ..errors import CvxmonoWarning, InputError
 from ..storage import Saved, Stored
@@ -258,7 +259,7 @@ class Gate(Stored, Saved, Displayed, record="gate"):
 def _fingerprint(X: Any, y: NDArray[Any]) -> Any:
     """A mark of a batch's length and first rows, or None if those are so few or so alike that they may recur."""
     head = containers.take(X, slice(24)) if hasattr(X, "shape") and X.shape[1:] else unpadded(X[:24])
-    rows = containers.hash_rows(head)
+    rows = hash_rows(head)
     if len(set(rows.tolist())) < 20:
         return None
     return scrambled(np.append(rows, np.array([len(y), np.count_nonzero(y[1:] > y[:-1])], np.uint64)).cumsum()).sum()

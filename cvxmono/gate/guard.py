@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..data.arrays import Floats
-from ..data.marks import uniform
+from ..data.identity.marks import uniform
+from ..data.tables.arrays import Floats
 from ..storage import Stored
 from .decision import Decision
 from .driver import Driver, Proposal

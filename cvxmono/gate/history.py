@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from ..data.design import with_constant
+from ..data.matrices.design import with_constant
 from ..display import Displayed, Table
 from ..errors import CertificateError
 from ..storage import files

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.arrays import Floats
+from ..data.tables.arrays import Floats
 from ..errors import CertificateError, InputError
 
 

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from typing import Any
 
-from ..data.arrays import as_number
+from ..data.tables.arrays import as_number
 from ..errors import InputError
 from .rule import Prospect, Rule
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..data.arrays import Floats
+from ..data.tables.arrays import Floats
 from .decision import Decision
 from .driver import Driver, Proposal
 from .feed import Feed, Replay

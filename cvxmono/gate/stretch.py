@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Floats, Indices
+from ..data.tables.arrays import Floats, Indices
 from .frozen import Model
 from .risks import Risk
 from .units import Roles, Scale, boundary, unit_losses

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.arrays import Floats, Indices, as_floats
-from ..data.marks import Keys, Marks, scrambled
+from ..data.identity.marks import Keys, Marks, scrambled
+from ..data.tables.arrays import Floats, Indices, as_floats
 from ..errors import InputError
 from ..storage import Stored
 from .risks import Risk

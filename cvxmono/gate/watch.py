@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Floats, Indices
-from ..data.marks import uniform
+from ..data.identity.marks import uniform
+from ..data.tables.arrays import Floats, Indices
 from ..storage import Stored
 from .driver import Proposal
 from .frozen import Model

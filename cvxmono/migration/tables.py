@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from ..data import containers
-from ..data.forms import Form
+from ..data.tables import containers
+from ..data.tables.forms import Form
 from ..estimators import TableEncoder
 from ..estimators.encoder.categories import Categories
 from ..estimators.encoder.quantities import Quantity

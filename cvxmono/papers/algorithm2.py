@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ..data.arrays import Floats
+from ..data.tables.arrays import Floats
 from ..errors import CertificateError, InputError
 from ..gate.losses import Comparison, Losses
 from ..gate.rule import NOBODY, Look, Prospect, Rule, Ruling

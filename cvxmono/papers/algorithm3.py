@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..data.arrays import as_number
+from ..data.tables.arrays import as_number
 from ..errors import InputError
 from ..gate.losses import Comparison
 from ..program.balls.spread import Spread

@@ -11,7 +11,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..data.arrays import Floats, as_floats, as_number
+from ..data.tables.arrays import Floats, as_floats, as_number
 from ..gate.losses import check_losses
 from .freegrad import ConfidenceSequence
 

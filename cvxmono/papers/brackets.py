@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..data.arrays import Floats, Mask, as_shares
+from ..data.tables.arrays import Floats, Mask, as_shares
 from ..errors import CertificateError
 from ..storage import Stored
 from .loss_ball import ROUNDING, TOLERANCE, IPMCertificate, LossIPM, as_table, dual_value, pull_in

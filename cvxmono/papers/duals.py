@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..data.arrays import Floats
+from ..data.tables.arrays import Floats
 from ..display import Displayed, Table
 from ..errors import CertificateError
 from ..storage import files

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..data.arrays import Floats, as_floats, as_number
+from ..data.tables.arrays import Floats, as_floats, as_number
 from ..errors import InputError
 from ..gate.losses import check_losses
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ..data.arrays import Floats, as_floats, as_number, as_shares
+from ..data.tables.arrays import Floats, as_floats, as_number, as_shares
 from ..display import Table
 from ..errors import CertificateError, InputError, SolverError
 from ..program.balls.base import WorstCase

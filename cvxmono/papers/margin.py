@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..data.arrays import as_number
+from ..data.tables.arrays import as_number
 from ..errors import CertificateError, InputError, SolverError
 from ..gate.losses import Comparison, Losses
 from ..gate.rule import NOBODY, Look, Prospect, Rule, Ruling

@@ -9,7 +9,7 @@ With `eps = 2 (rho + 1) (KL(new || P0) + KL(old || P0) + ln(phi / delta)) / k` a
 import math
 from dataclasses import dataclass
 
-from ..data.arrays import as_number
+from ..data.tables.arrays import as_number
 from ..gate.losses import Comparison
 from .freegrad import half_width
 from .wrapper import WrapperRule

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ..data.arrays import as_number
+from ..data.tables.arrays import as_number
 from ..errors import InputError
 from ..storage import Stored
 from .classes import HypothesisClass

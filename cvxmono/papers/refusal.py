@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..data.arrays import Floats, as_floats, as_shares
+from ..data.tables.arrays import Floats, as_floats, as_shares
 from ..display import Table
 from ..errors import CertificateError
 from ..storage import Stored

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..data.arrays import Floats, as_floats, as_shares
+from ..data.tables.arrays import Floats, as_floats, as_shares
 from ..program.balls.base import WorstCase
 from ..storage import Stored
 

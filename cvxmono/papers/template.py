@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import as_floats, as_number
+from ..data.tables.arrays import as_floats, as_number
 from ..errors import CertificateError, InputError
 from ..gate.losses import Losses
 from ..gate.rule import Look, Prospect

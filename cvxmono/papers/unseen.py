@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..data.arrays import Floats
+from ..data.tables.arrays import Floats
 from ..display import Table
 from ..gate.losses import Comparison, Losses
 from .duals import Duals, finite

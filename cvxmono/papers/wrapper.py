@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from typing import Any, ClassVar
 
-from ..data.arrays import as_number
+from ..data.tables.arrays import as_number
 from ..errors import InputError
 from ..gate.losses import Comparison
 from .classes import HypothesisClass

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.stats import t
 
 from ..curves import RiskCurve, risk_curve
-from ..data.arrays import as_number
+from ..data.tables.arrays import as_number
 from .base import MEAN_RISES, RUN_RISES, Display, Entry, label_rows
 
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..data.arrays import Floats, as_number
+from ..data.tables.arrays import Floats, as_number
 from ..papers import IPMComparison
 from .base import BLUE, RED, Display, Entry, as_names, duals_of, label_bars
 

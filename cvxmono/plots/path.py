@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ..data.arrays import Floats, as_number
+from ..data.tables.arrays import Floats, as_number
 from ..errors import InputError
 from .base import Display, Entry, as_names
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..data.arrays import Floats, as_floats, as_shares
+from ..data.tables.arrays import Floats, as_floats, as_shares
 from ..errors import InputError
 from ..papers import IPMComparison
 from ..proof.certificate import Certificate

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import LinearConstraint
 
-from ..data.arrays import Floats, Matrix
+from ..data.tables.arrays import Floats, Matrix
 from ..errors import InputError
 from ..storage import Stored
 from .terms import Box, Dual

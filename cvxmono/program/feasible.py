@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import nnls
 
-from ..data.arrays import Floats
-from ..data.table import as_dense
+from ..data.matrices.table import as_dense
+from ..data.tables.arrays import Floats
 from .terms import length
 
 LARGEST = 4_000_000  # entries in the dense matrix of one projection

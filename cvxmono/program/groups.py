@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import column_or_1d
 
-from ..data.arrays import Floats, Indices, check_complete
+from ..data.tables.arrays import Floats, Indices, check_complete
 from ..errors import InputError
 from ..storage import Stored
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import column_or_1d
 
-from ..data.arrays import Floats, Mask, Matrix, as_floats, as_shares, as_table, check_complete
-from ..data.cells import column_of, harmonic_sizes, origins, typical_size
-from ..data.table import Table
+from ..data.matrices.cells import column_of, harmonic_sizes, origins, typical_size
+from ..data.matrices.table import Table
+from ..data.tables.arrays import Floats, Mask, Matrix, as_floats, as_shares, as_table, check_complete
 from ..errors import InputError
 from ..storage import Stored
 from .balls.base import Ball

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy.optimize import brentq
 
-from ..data.arrays import Floats, is_finite
+from ..data.tables.arrays import Floats, is_finite
 
 
 class Dual(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Floats
-from ..data.frames import column_names
-from ..data.sharding import admitted
+from ..data.matrices.sharding import admitted
+from ..data.tables.arrays import Floats
+from ..data.tables.frames import column_names
 from ..errors import CertificateError, InputError
 from ..program.groups import Groups
 from ..program.objective import Objective, Rows

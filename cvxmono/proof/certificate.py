@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..data.arrays import Floats, Indices, as_shares
+from ..data.tables.arrays import Floats, Indices, as_shares
 from ..display import Displayed, Table
 from ..errors import InputError
 from ..program.objective import Objective

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ..data.arrays import Floats
+from ..data.tables.arrays import Floats
 from .solution import Solution
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Floats, in_slices, scale_rows
+from ..data.tables.arrays import Floats, in_slices, scale_rows
 from ..errors import CertificateError
 from ..program.balls import Ball
 from ..program.balls.wasserstein import Moves

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Floats, Mask, Matrix, in_slices
-from ..data.cells import MOST_COLUMNS
-from ..data.matrix import Design
-from ..data.table import BLOCK, Table, centred, in_cache
+from ..data.matrices.cells import MOST_COLUMNS
+from ..data.matrices.matrix import Design
+from ..data.matrices.table import BLOCK, Table, centred, in_cache
+from ..data.tables.arrays import Floats, Mask, Matrix, in_slices
 from ..program.balls import Ball, WorstCase
 from ..program.losses import Loss
 from ..program.objective import Objective, Rows

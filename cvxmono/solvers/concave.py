@@ -7,7 +7,7 @@ the step's program lies above the objective and touches it at the present point:
 from dataclasses import replace
 from typing import Any
 
-from ..data.arrays import Floats
+from ..data.tables.arrays import Floats
 from ..errors import InputError, SolverError
 from ..program.balls import Band
 from ..program.losses.base import highest

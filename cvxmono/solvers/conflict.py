@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from ..data.arrays import Floats
+from ..data.tables.arrays import Floats
 from ..errors import InfeasibleError
 from ..program.terms import Dual
 from .cvxpy_call import run_solver

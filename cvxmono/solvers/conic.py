@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Floats, Matrix
+from ..data.tables.arrays import Floats, Matrix
 from ..program.balls.base import Ball
 from ..program.balls.forms import Band
 from ..program.losses.base import Loss

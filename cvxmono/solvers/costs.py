@@ -2,7 +2,7 @@
 
 import math
 
-from ..data.table import Table
+from ..data.matrices.table import Table
 from .linear.iterative import LARGEST_KERNEL
 from .scaling import Scaled
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..data.cells import Giants, typical_size
+from ..data.matrices.cells import Giants, typical_size
 from ..errors import InputError
 from .giants import RATIO
 from .scaling import Scaling

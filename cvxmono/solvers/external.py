@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Floats
+from ..data.tables.arrays import Floats
 from ..errors import InputError, SolverError
 from ..program.losses.base import Loss, highest
 from .conic import ConvexProgram, solved_candidate, state_scaled

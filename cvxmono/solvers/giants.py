@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data.arrays import Floats, Mask
-from ..data.cells import Giants, column_of, with_cells
-from ..data.matrix import lengths
+from ..data.matrices.cells import Giants, column_of, with_cells
+from ..data.matrices.matrix import lengths
+from ..data.tables.arrays import Floats, Mask
 from ..program.objective import Objective, Rows
 from ..proof.judge import Answer
 from .repair import repair

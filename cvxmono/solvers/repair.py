@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ..data.arrays import Floats, Indices, Mask, scale_rows
-from ..data.matrix import Design
-from ..data.table import as_dense
+from ..data.matrices.matrix import Design
+from ..data.matrices.table import as_dense
+from ..data.tables.arrays import Floats, Indices, Mask, scale_rows
 from ..program.balls.wasserstein import Transport
 from .adversaries import bind
 from .linear.curvature import Coupled, Separate

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Floats, Indices, scale_rows
-from ..data.matrix import Design, Standardised
+from ..data.matrices.matrix import Design, Standardised
+from ..data.tables.arrays import Floats, Indices, scale_rows
 from ..program.balls.base import Ball
 from ..program.balls.wasserstein import Moves
 from ..program.losses.base import Loss

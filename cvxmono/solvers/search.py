@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..data.arrays import Floats
-from ..data.cells import Giants, find_giants
+from ..data.matrices.cells import Giants, find_giants
+from ..data.tables.arrays import Floats
 from ..errors import CertificateError, CvxmonoWarning, NoMinimiserError, SolverError
 from ..proof.certificate import Certificate
 from ..proof.judge import Answer, Bracket, judge

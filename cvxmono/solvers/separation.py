@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import linprog
 
-from ..data.arrays import Floats, Mask
+from ..data.tables.arrays import Floats, Mask
 from ..errors import NoMinimiserError
 from .linear.curvature import Coupled, Separate
 from .scaling import Candidate, Scaled

@@ -20,7 +20,7 @@ import psutil
 from distributed import wait
 
 import cvxmono as cm
-from cvxmono.data.workers import Workers
+from cvxmono.data.matrices.workers import Workers
 from tests.benchmarks.publish import publish
 from tests.cluster import in_blocks, two_workers
 from tests.oracle import LOSSES

@@ -10,7 +10,8 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 import cvxmono as cm
-from cvxmono.data import containers, frames
+from cvxmono.data.identity.hashing import hash_rows
+from cvxmono.data.tables import containers, frames
 from cvxmono.estimators import intake
 from cvxmono.migration.tables import specimen_of
 from tests.writings import WRITINGS, customers
@@ -21,26 +22,26 @@ LIBRARIES = {"pandas": lambda X: X, "polars": pl.from_pandas, "Arrow": WRITINGS[
 @pytest.mark.parametrize("writing", WRITINGS)
 def test_a_row_has_one_hash_however_it_is_held(writing):
     X, _ = customers(300)
-    expected, written = containers.hash_rows(X), frames.unwrapped(WRITINGS[writing](X))
+    expected, written = hash_rows(X), frames.unwrapped(WRITINGS[writing](X))
     assert len(set(expected)) == 300
-    np.testing.assert_array_equal(containers.hash_rows(written), expected)
+    np.testing.assert_array_equal(hash_rows(written), expected)
     for rows in slice(7, 20), np.array([5, 2, 5]), slice(0, 0):
-        np.testing.assert_array_equal(containers.hash_rows(containers.take(written, rows)), expected[rows])
+        np.testing.assert_array_equal(hash_rows(containers.take(written, rows)), expected[rows])
 
 
 def test_arrays_hash_as_tables_do_and_close_rows_differ():
     X = np.random.default_rng(0).normal(size=(5000, 8)).clip(0)
     X[:, 0] = 1_700_000_000 + np.arange(5000)
-    expected = containers.hash_rows(X)
+    expected = hash_rows(X)
     for same in sparse.csr_array(X), np.asfortranarray(X), X.astype(object), pd.DataFrame(X), X * (1 + 2e-16):
-        np.testing.assert_array_equal(containers.hash_rows(same), expected)
-    assert len(set(containers.hash_rows(X[:, 0]))) == 5000
-    assert not np.isin(containers.hash_rows(X[:, ::-1]), expected).any()
+        np.testing.assert_array_equal(hash_rows(same), expected)
+    assert len(set(hash_rows(X[:, 0]))) == 5000
+    assert not np.isin(hash_rows(X[:, ::-1]), expected).any()
 
 
 def test_hashes_are_those_that_streams_have_stored():
     X = pd.DataFrame({"a": [0.1, 1e6 + 0.25, None], "b": ["Oslo", "F", "N"], "c": ["2024-01-31", "1,5", "yes"]})
-    assert containers.hash_rows(X).tolist() == [9278407025306280661, 17166674595931225040, 2904301332436537909]
+    assert hash_rows(X).tolist() == [9278407025306280661, 17166674595931225040, 2904301332436537909]
 
 
 @pytest.mark.parametrize("first", WRITINGS)
@@ -57,7 +58,7 @@ def test_any_later_batch_joins_the_first_with_its_cells_intact(first):
     assert [form.holds for form in containers.specimen(stacked).forms.values()] == [
         f.holds for f in like.forms.values()
     ]
-    np.testing.assert_array_equal(containers.hash_rows(stacked), containers.hash_rows(X))
+    np.testing.assert_array_equal(hash_rows(stacked), hash_rows(X))
 
 
 @pytest.mark.parametrize(("library", "size"), list(product(LIBRARIES, [1, 3])))
@@ -69,7 +70,7 @@ def test_columns_that_begin_blank_take_the_type_of_their_first_values(library, s
     stacked = containers.stack(chunks)
     holds = [form.holds for form in containers.specimen(stacked).forms.values()]
     assert holds == ["number", "number", "text", "boolean", "date", "date", "text"]
-    np.testing.assert_array_equal(containers.hash_rows(stacked), containers.hash_rows(X))
+    np.testing.assert_array_equal(hash_rows(stacked), hash_rows(X))
 
 
 @pytest.mark.parametrize("library", LIBRARIES)

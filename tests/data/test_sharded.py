@@ -18,8 +18,8 @@ from sklearn.pipeline import make_pipeline
 from tqdm import tqdm
 
 import cvxmono as cm
-from cvxmono.data import sharded, sharding, workers
-from cvxmono.data.sharding import admitted
+from cvxmono.data.matrices import sharded, sharding, workers
+from cvxmono.data.matrices.sharding import admitted
 from tests.cluster import in_blocks
 from tests.samples import estimator, sample
 

@@ -11,7 +11,7 @@ import pytest
 from distributed import futures_of, wait
 
 import cvxmono as cm
-from cvxmono.data.workers import Cluster
+from cvxmono.data.matrices.workers import Cluster
 from tests.cluster import in_blocks, two_workers
 from tests.oracle import LOSSES
 from tests.samples import peak_bytes, sample

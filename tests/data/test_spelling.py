@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cvxmono.data import spelling
+from cvxmono.data.tables import spelling
 
 NO = math.nan
 

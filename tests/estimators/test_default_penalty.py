@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import cvxmono as cm
-from cvxmono.data.matrix import Design
-from cvxmono.data.table import Table
+from cvxmono.data.matrices.matrix import Design
+from cvxmono.data.matrices.table import Table
 from cvxmono.estimators.robust.columns import Columns
 from cvxmono.estimators.robust.default_penalty import default_penalty
 from cvxmono.estimators.robust.pilot import Pilot, exact_prior, matrix_free_prior

@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.linear_model import Ridge
 
 import cvxmono as cm
-from cvxmono.data.marks import Marks
+from cvxmono.data.identity.marks import Marks
 from tests.streams import feed, jumping, linear
 
 X, Y = linear(6000, 1.0, 0, columns=6)

@@ -8,9 +8,9 @@ import pytest
 from scipy import sparse
 
 import cvxmono as cm
-from cvxmono.data.arrays import smallest
-from cvxmono.data.matrix import Standardised
-from cvxmono.data.table import Table
+from cvxmono.data.matrices.matrix import Standardised
+from cvxmono.data.matrices.table import Table
+from cvxmono.data.tables.arrays import smallest
 from cvxmono.solvers import choice, repair
 from cvxmono.solvers.adversaries import bind
 from cvxmono.solvers.linear import iterative

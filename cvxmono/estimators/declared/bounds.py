@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 from scipy.stats import binom
 from sklearn.utils.extmath import row_norms
 
-from ...data.arrays import Floats, as_floats, as_number
+from ...data.tables.arrays import Floats, as_floats, as_number
 from ...errors import InputError
 from ...gate.risks import Risk
 from ...papers.rademacher import LinearNorm, PseudoDimension

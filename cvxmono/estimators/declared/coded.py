@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ...errors import InputError
 from ...gate.driver import Geometric
 from ...gate.risks import LogLoss, Risk, risk_for

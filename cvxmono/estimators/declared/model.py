@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...data.arrays import Floats, Matrix
-from ...data.design import with_constant
+from ...data.matrices.design import with_constant
+from ...data.tables.arrays import Floats, Matrix
 from ...program.losses import Loss
 from ...storage import Stored
 from ..robust.models import RobustClassifier, RobustRegressor

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...data.design import with_constant
+from ...data.matrices.design import with_constant
 from ...errors import InputError
 from ...gate.driver import Geometric
 from ...gate.rule import Rule

@@ -9,8 +9,8 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from ...data import spelling
-from ...data.columns import Column, numbered
+from ...data.tables import spelling
+from ...data.tables.columns import Column, numbered
 from ...errors import CvxmonoWarning
 from ...storage import Stored
 

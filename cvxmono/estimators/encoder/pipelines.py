@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 
-from ...data.reading import NO_HINTS, Hints
+from ...data.tables.reading import NO_HINTS, Hints
 from .table import TableEncoder, hints_of
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...data import kinds, reading
-from ...data.arrays import Floats
-from ...data.columns import Column
+from ...data.tables import kinds, reading
+from ...data.tables.arrays import Floats
+from ...data.tables.columns import Column
 from ...errors import CvxmonoWarning
 from ...storage import Stored
 

@@ -12,11 +12,11 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from ...data import frames
-from ...data.arrays import Floats, Matrix, check_columns, check_unmasked, unpadded
-from ...data.columns import Column
-from ...data.kinds import KINDS, kind_of
-from ...data.reading import Hints
+from ...data.tables import frames
+from ...data.tables.arrays import Floats, Matrix, check_columns, check_unmasked, unpadded
+from ...data.tables.columns import Column
+from ...data.tables.kinds import KINDS, kind_of
+from ...data.tables.reading import Hints
 from ...errors import InputError
 from ...storage import Stored
 from .categories import Categories

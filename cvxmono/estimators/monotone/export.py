@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ...errors import InputError
 from ...gate.frozen import Model
 from ...proof import Certificate

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from ...data import containers, frames
-from ...data.marks import as_names
+from ...data.identity.marks import as_names
+from ...data.tables import containers, frames
 from ...errors import CvxmonoWarning, InputError
 from ...gate.driver import Proposal
 from ...gate.frozen import Model, final_step

@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.utils.metaestimators import available_if
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ...gate.frozen import final_step
 from ...gate.risks import AbsoluteError, PinballError, TweedieDeviance
 from ...gate.risks.choice import NAMED

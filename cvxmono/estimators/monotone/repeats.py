@@ -11,9 +11,9 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.stats import hypergeom
 
-from ...data import containers
-from ...data.arrays import Indices, Mask
-from ...data.marks import Keys, Marks, keys_of, scrambled, uniform
+from ...data.identity.hashing import hash_rows
+from ...data.identity.marks import Keys, Marks, keys_of, scrambled, uniform
+from ...data.tables.arrays import Indices, Mask
 from ...errors import InputError
 from ...gate.units import IDLE, OPENS, by_group
 from ...storage import Stored
@@ -72,7 +72,7 @@ class Admitted(NamedTuple):
 
 def contents_of(block: Block) -> Keys:
     """A hash of each row with its target."""
-    return containers.hash_rows(block.X) + scrambled(containers.hash_rows(block.y))
+    return hash_rows(block.X) + scrambled(hash_rows(block.y))
 
 
 def admit(batch: Block, ids: Any, memory: Memory, store: RowStore, shuffle: Any, window: int | None) -> Admitted:

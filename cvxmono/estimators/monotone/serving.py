@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from ...data import containers
-from ...data.arrays import Floats
+from ...data.tables import containers
+from ...data.tables.arrays import Floats
 from ...errors import InputError
 from ...gate.guard import Guard
 from ...gate.history import Audit, History

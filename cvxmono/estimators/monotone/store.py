@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...data import containers
-from ...data.arrays import Floats, Indices
+from ...data.tables import containers
+from ...data.tables.arrays import Floats, Indices
 from ...gate.units import OPENS, Roles, joined
 from ...storage import Stored
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from tqdm import tqdm
 
-from ...data.arrays import Indices
+from ...data.tables.arrays import Indices
 from ...errors import InputError
 from ...gate.driver import Proposal
 from ...gate.frozen import Model

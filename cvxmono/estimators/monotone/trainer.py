@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from ...data import containers
-from ...data.arrays import Indices
-from ...data.frames import Specimen
+from ...data.tables import containers
+from ...data.tables.arrays import Indices
+from ...data.tables.frames import Specimen
 from ...errors import SolverError
 from ...gate.driver import Proposal
 from ...gate.feed import Feed

@@ -12,11 +12,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ...data.arrays import Floats, Matrix, as_floats, as_shares, check_columns, is_floats, is_plain
-from ...data.cells import find_giants, with_cells
-from ...data.frames import column_names, is_dask
-from ...data.sharding import admitted, outline
-from ...data.table import Table
+from ...data.matrices.cells import find_giants, with_cells
+from ...data.matrices.sharding import admitted, outline
+from ...data.matrices.table import Table
+from ...data.tables.arrays import Floats, Matrix, as_floats, as_shares, check_columns, is_floats, is_plain
+from ...data.tables.frames import column_names, is_dask
 from ...errors import CvxmonoWarning, InputError
 from ...problem import Problem, solver_name
 from ...program.balls import TV, Ball

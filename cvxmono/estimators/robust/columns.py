@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...data.arrays import Floats, Matrix
-from ...data.matrix import Design, Standardised
-from ...data.table import BLOCK, as_dense
+from ...data.matrices.matrix import Design, Standardised
+from ...data.matrices.table import BLOCK, as_dense
+from ...data.tables.arrays import Floats, Matrix
 from ...program.objective import Rows
 
 

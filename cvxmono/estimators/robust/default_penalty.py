@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ...program.losses import Logistic, Loss, Multinomial, Squared
 from .columns import Columns
 from .pilot import Pilot, Prior, class_shares, exact_prior, matrix_free_prior

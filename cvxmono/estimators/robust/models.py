@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ...errors import CvxmonoWarning, InputError
 from ...problem import Problem
 from ...program.balls import Ball

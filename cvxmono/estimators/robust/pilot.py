@@ -11,8 +11,8 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import entr
 
-from ...data.arrays import Floats, Indices, scale_rows
-from ...data.matrix import Design
+from ...data.matrices.matrix import Design
+from ...data.tables.arrays import Floats, Indices, scale_rows
 from ...program.losses import Loss, Pieces
 from ...solvers.linear.curvature import Coupled, Separate
 

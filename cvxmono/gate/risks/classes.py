@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from ...data.arrays import Floats, Indices, as_floats, as_number
+from ...data.tables.arrays import Floats, Indices, as_floats, as_number
 from ...errors import InputError
 from .base import Risk
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import xlogy
 
-from ...data.arrays import Floats, as_number
+from ...data.tables.arrays import Floats, as_number
 from ...errors import InputError
 from .base import Risk
 

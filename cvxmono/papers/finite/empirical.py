@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from ...data.arrays import Floats, Indices
+from ...data.tables.arrays import Floats, Indices
 from ...errors import InputError
 from ..classes import HypothesisClass
 from ..rademacher import Rademacher

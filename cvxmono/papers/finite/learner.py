@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.special import rel_entr
 
-from ...data.arrays import Floats, as_floats
+from ...data.tables.arrays import Floats, as_floats
 from ...errors import InputError
 from ...gate.driver import Learner, Proposal
 from ...gate.losses import Comparison, Losses

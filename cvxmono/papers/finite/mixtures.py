@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from ...data.arrays import Floats, as_floats, as_number, as_shares
+from ...data.tables.arrays import Floats, as_floats, as_number, as_shares
 from ...errors import CertificateError, SolverError
 from ...program.balls import Spread
 from ...solvers.cvxpy_call import run_solver

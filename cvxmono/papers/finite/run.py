@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ...display import Displayed, Table
 from ...gate.driver import Driver
 from ...gate.history import Audit, History

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from ...data.arrays import Floats, Indices, as_floats
+from ...data.tables.arrays import Floats, Indices, as_floats
 from ...errors import InputError
 from ...gate.losses import check_losses
 from ...gate.risks import ErrorRate, LogLoss, as_risk

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ...gate.driver import Driver, Proposal
 from ...gate.history import History
 from ...gate.planner import futility

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 
 
 class Sums:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...data.arrays import Floats, as_floats, as_number, as_shares
+from ...data.tables.arrays import Floats, as_floats, as_number, as_shares
 from ...errors import CertificateError
 from ..parts import Part
 from .forms import Band, Divergence

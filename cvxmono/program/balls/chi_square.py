@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from .base import Ball, WorstCase
 from .forms import MAXIMUM, MEAN, Band, Divergence, confidence_radius, on_largest
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
-from ...data.arrays import Floats, as_number, smallest
+from ...data.tables.arrays import Floats, as_number, smallest
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ..groups import Groups
 from .base import Ball, WorstCase
 

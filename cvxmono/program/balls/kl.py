@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.optimize import brentq
 
-from ...data.arrays import Floats, in_slices
+from ...data.tables.arrays import Floats, in_slices
 from .base import Ball, WorstCase
 from .forms import MAXIMUM, MEAN, Band, Divergence, confidence_radius, on_largest
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from .base import Ball, WorstCase
 from .forms import MAXIMUM, Band, drop_smallest, on_largest
 

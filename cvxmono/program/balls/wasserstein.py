@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data.arrays import Floats, as_floats, as_number
+from ...data.tables.arrays import Floats, as_floats, as_number
 from ...errors import CertificateError, InputError
 from ...storage import Stored
 from .base import Ball, WorstCase

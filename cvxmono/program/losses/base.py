@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ...errors import InputError
 from ..balls.forms import drop_smallest
 from ..parts import Part

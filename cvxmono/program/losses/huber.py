@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data.arrays import Floats, as_number
+from ...data.tables.arrays import Floats, as_number
 from .base import Loss, Pieces
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data.arrays import Floats, x_log_x
+from ...data.tables.arrays import Floats, x_log_x
 from .base import Loss, Pieces, signs
 from .hinge import Hinge
 from .multinomial import Multinomial

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from .base import Loss, Pieces
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data.arrays import Floats, as_number, x_log_x
+from ...data.tables.arrays import Floats, as_number, x_log_x
 from ...errors import InputError
 from .base import Loss, Pieces
 from .links import LOG

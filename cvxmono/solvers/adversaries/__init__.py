@@ -1,6 +1,6 @@
 """A ball, bound to the rows of a table: all that a solver may ask of it."""
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ...program.balls import Ball, Band, Divergence
 from ...program.balls.forms import MEAN
 from ...program.balls.grouped import Pooling

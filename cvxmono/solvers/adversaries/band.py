@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...data.arrays import Floats, Indices, Mask, smallest
-from ...data.matrix import union
+from ...data.matrices.matrix import union
+from ...data.tables.arrays import Floats, Indices, Mask, smallest
 from ...program.balls.forms import drop_smallest
 from ..interior.balls import BandBlock
 from .base import Adversary, Response, Weighing

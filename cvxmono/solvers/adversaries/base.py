@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ...data.arrays import Floats, Indices
+from ...data.tables.arrays import Floats, Indices
 from ...errors import SolverError
 from ...program.balls import Ball, Band
 from ..interior.balls import BallBlock, BandBlock

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ...program.balls.forms import MEAN
 from ..interior.balls import DivergenceBlock
 from .base import Adversary, Response, Weighing

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ...program.balls.grouped import Grouped
 from ..interior.groups import GroupBlock
 from .base import Adversary

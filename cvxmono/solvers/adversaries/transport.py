@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ...program.balls.forms import MEAN, Band
 from ..interior.transport import FlipBlock, RootBlock, TransportBlock
 from .base import Adversary, Weighing

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ...program.balls.base import Ball
 from ...program.balls.forms import Band, Divergence, drop_smallest
 from ..linear.system import Curvature

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ...program.losses.base import Pieces
 from ..linear.curvature import Coupled, Separate
 from .pairs import Pairs

@@ -12,7 +12,7 @@ So the condition acts as a piece of slope 1 in `rise = sum pi slope dz`, whose r
 
 import numpy as np
 
-from ...data.arrays import Floats, scale_rows
+from ...data.tables.arrays import Floats, scale_rows
 from ...program.groups import Groups
 from ...program.losses.base import Pieces
 from ..linear.pooled import Pooled

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ...program.constraints import Linear
 from ...program.losses.base import Pieces
 from ...program.penalty import Penalty

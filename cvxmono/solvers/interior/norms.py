@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ...program.losses.base import Pieces
 from .epigraph import Epigraph
 from .limits import SIGNS, Limit

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ...data.arrays import Floats
+from ...data.tables.arrays import Floats
 from ...program.losses.base import Pieces
 from ..linear.system import Linear, System
 from ..scaling import Candidate, Scaled

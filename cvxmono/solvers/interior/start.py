@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data.arrays import Floats
-from ...data.matrix import lengths
+from ...data.matrices.matrix import lengths
+from ...data.tables.arrays import Floats
 from ...program.losses.base import highest
 from ..adversaries import Adversary
 from ..linear.direct import factorise

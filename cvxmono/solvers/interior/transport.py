@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ...data.arrays import Floats
-from ...data.matrix import Design
-from ...data.table import Table
+from ...data.matrices.matrix import Design
+from ...data.matrices.table import Table
+from ...data.tables.arrays import Floats
 from ...program.balls.forms import drop_smallest
 from ...program.balls.wasserstein import Transport
 from ...program.groups import Groups

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from ...data.arrays import Floats, Matrix
-from ...data.matrix import Design
-from ...data.table import BLOCK, as_dense
+from ...data.matrices.matrix import Design
+from ...data.matrices.table import BLOCK, as_dense
+from ...data.tables.arrays import Floats, Matrix
 
 
 @dataclass(frozen=True, eq=False)

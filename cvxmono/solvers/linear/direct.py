@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dpotrf
 
-from ...data.arrays import Floats
-from ...data.matrix import Design
-from ...data.table import Table, as_dense
+from ...data.matrices.matrix import Design
+from ...data.matrices.table import Table, as_dense
+from ...data.tables.arrays import Floats
 from .system import Step, System
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ...data.arrays import Floats, smallest
-from ...data.matrix import lengths
-from ...data.table import as_dense
+from ...data.matrices.matrix import lengths
+from ...data.matrices.table import as_dense
+from ...data.tables.arrays import Floats, smallest
 from .curvature import Coupled
 from .direct import factorise
 from .system import Step, System

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ...data.arrays import Floats, scale_rows
-from ...data.matrix import Design
-from ...data.table import as_dense
+from ...data.matrices.matrix import Design
+from ...data.matrices.table import as_dense
+from ...data.tables.arrays import Floats, scale_rows
 from ...program.groups import Groups
 from .direct import factorise
 from .iterative import OverColumns

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ...data.arrays import Floats
-from ...data.matrix import Design
-from ...data.table import as_dense
+from ...data.matrices.matrix import Design
+from ...data.matrices.table import as_dense
+from ...data.tables.arrays import Floats
 
 
 class Curvature(Protocol):

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ...data.arrays import Floats, Indices, scale_rows, smallest
-from ...data.matrix import Design, lengths
+from ...data.matrices.matrix import Design, lengths
+from ...data.tables.arrays import Floats, Indices, scale_rows, smallest
 from .smoothing import Smoothed
 
 FLAT = 1e-5  # of the mean curvature, below which a row is left out

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...data.arrays import Floats, Mask
-from ...data.matrix import Design
-from ...data.table import with_entries
+from ...data.matrices.matrix import Design
+from ...data.matrices.table import with_entries
+from ...data.tables.arrays import Floats, Mask
 from .. import costs
 from ..scaling import Scaled
 from .hessian import Hessian, single

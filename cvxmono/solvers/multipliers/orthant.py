@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...data.arrays import Floats, Mask, smallest
+from ...data.tables.arrays import Floats, Mask, smallest
 from ..scaling import Scaled
 
 FIRST_ENTRANTS = 100  # coefficients that may leave zero in one step, however few have left it

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...data.arrays import Floats, Matrix, scale_rows
-from ...data.table import as_dense, with_entries
+from ...data.matrices.table import as_dense, with_entries
+from ...data.tables.arrays import Floats, Matrix, scale_rows
 from ..linear.curvature import Coupled
 from ..linear.direct import factorise
 from .hessian import Hessian

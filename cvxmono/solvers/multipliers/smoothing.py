@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data.arrays import Floats, scale_rows
+from ...data.tables.arrays import Floats, scale_rows
 from ...program.losses.base import Pieces, highest
 from ..adversaries import Adversary, Response
 from ..reduce.starts import Start

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...data.arrays import Floats, Indices
+from ...data.tables.arrays import Floats, Indices
 from ..log import Log
 from ..scaling import Candidate, Scaled
 from .starts import Start

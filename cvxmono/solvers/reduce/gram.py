@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...data.arrays import Floats
-from ...data.matrix import Design
+from ...data.matrices.matrix import Design
+from ...data.tables.arrays import Floats
 from ..linear.curvature import Coupled, Separate
 
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data.arrays import Floats, Indices, scale_rows, smallest
-from ...data.matrix import Design, lengths, union
+from ...data.matrices.matrix import Design, lengths, union
+from ...data.tables.arrays import Floats, Indices, scale_rows, smallest
 from ...errors import SolverError
 from ..adversaries import Adversary
 from ..interior.loop import BOLD, iterate

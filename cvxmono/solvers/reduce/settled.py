@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...data.arrays import Floats, Indices, scale_rows
+from ...data.tables.arrays import Floats, Indices, scale_rows
 from ..interior.point import Quadratic
 from ..linear.curvature import Separate
 from ..scaling import Candidate

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data.arrays import Floats
-from ...data.matrix import Design
+from ...data.matrices.matrix import Design
+from ...data.tables.arrays import Floats
 from .gram import KeptGram
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...data.arrays import Floats, Indices, in_slices, scale_rows, smallest
-from ...data.matrix import lengths
+from ...data.matrices.matrix import lengths
+from ...data.tables.arrays import Floats, Indices, in_slices, scale_rows, smallest
 from ...program.losses.base import highest
 from ..adversaries import Adversary
 from ..linear.curvature import Coupled, Separate

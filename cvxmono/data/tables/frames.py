@@ -10,8 +10,8 @@ import narwhals as nw
 import numpy as np
 from narwhals import dependencies
 
-from ..errors import InputError
-from ..storage import Stored
+from ...errors import InputError
+from ...storage import Stored
 from . import native, reading
 from .columns import Column
 from .forms import Form, blank, cast, tidy

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .arrays import Floats, Matrix
+from ..tables.arrays import Floats, Matrix
 
 BLOCK = 50_000  # entries in a block of rows that stays in the cache
 FAR = 0.9  # a column is centred if its mean makes up this much of its mean square

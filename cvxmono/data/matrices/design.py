@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .arrays import Matrix, as_floats
+from ..tables.arrays import Matrix, as_floats
 
 
 def with_constant(X: Any, fit_intercept: bool) -> Matrix:

@@ -8,9 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from . import frames
-from .hashing import hash_rows
 
-__all__ = ["conform", "copy", "count", "hash_rows", "specimen", "stack", "take"]
+__all__ = ["conform", "copy", "count", "specimen", "stack", "take"]
 
 
 def count(X: Any) -> int:

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
-from ..storage import Stored
-from .arrays import Floats, Indices, check_complete, unpadded
+from ...errors import InputError
+from ...storage import Stored
+from ..tables.arrays import Floats, Indices, check_complete, unpadded
 
 Keys: TypeAlias = NDArray[np.uint64]
 

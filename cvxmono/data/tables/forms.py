@@ -8,7 +8,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from ..storage import Stored
+from ...storage import Stored
 from . import native, reading, spelling
 from .columns import Column
 from .reading import NO_HINTS, Hints

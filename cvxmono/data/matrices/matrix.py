@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .arrays import Floats, Indices, Matrix
+from ..tables.arrays import Floats, Indices, Matrix
 from .table import BLOCK, Table, as_dense, centred, in_cache, with_entries
 
 GRAM_ROWS = 512  # at least, in each slice of a Gram matrix, so that adding up the slices costs little

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from . import spelling
-from .columns import Column
+from ..tables import spelling
+from ..tables.columns import Column
 
 # Text files and float32 blur the last digits. So smaller numbers count to seven digits, and larger to three decimals.
 _LARGE = 2.0**16

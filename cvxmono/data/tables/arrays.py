@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from ..errors import InputError
+from ...errors import InputError
 from . import frames, spelling
 from .columns import Column, is_null
 

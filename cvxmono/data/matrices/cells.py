@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Floats, Indices, Matrix
+from ..tables.arrays import Floats, Indices, Matrix
 from .table import Table, as_dense, centred, in_cache
 
 MOST_COLUMNS = 1000  # that are examined one by one; those with the largest norms come first

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..errors import InputError
-from . import containers
-from .arrays import Floats, Indices, Matrix
-from .frames import Named
+from ...errors import InputError
+from ..tables import containers
+from ..tables.arrays import Floats, Indices, Matrix
+from ..tables.frames import Named
 from .table import Table, as_dense
 from .workers import Workers, call, packed, size_of
 

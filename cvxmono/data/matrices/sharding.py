@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..errors import InputError
-from . import containers
-from .arrays import Floats, Matrix, as_floats, as_table, is_floats
-from .frames import column_names, is_dask
+from ...errors import InputError
+from ..tables import containers
+from ..tables.arrays import Floats, Matrix, as_floats, as_table, is_floats
+from ..tables.frames import column_names, is_dask
 from .sharded import Block, ShardedTable, described
 from .table import Table
 from .workers import Workers

@@ -1,0 +1,1 @@
+"""IDs, groups, and rows that come again."""

@@ -1,0 +1,1 @@
+"""Sums over the rows of X, in memory or on Dask."""

@@ -1,0 +1,1 @@
+"""Frames, their cells, and checked arrays. Types are settled here, once."""
