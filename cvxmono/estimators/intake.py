@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -12,18 +11,17 @@ from sklearn.utils import check_array, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import validate_data
 
-from ..data.tables import frames, spelling
+from ..data.tables import frames
 from ..data.tables.arrays import (
     Matrix,
     as_floats,
     check_columns,
-    check_complete,
     check_spellings,
     check_unmasked,
-    is_finite,
     unpadded,
 )
 from ..data.tables.arrays import is_plain as is_plain
+from ..data.tables.targets import class_codes, read_labels, read_targets
 from ..errors import InputError
 from ..program.objective import LARGEST_SCORES
 from .encoder.pipelines import choose_output, hand_down, hints_for
@@ -98,26 +96,11 @@ def unfitted(estimator: Any, earlier: Any = None) -> Any:
     return estimator
 
 
-def targets(y: Any, rows: int, numeric: bool) -> NDArray[Any]:
+def targets(y: Any, rows: int, numeric: bool, weights: Any = None) -> NDArray[Any]:
     """y as one finite target or label per row."""
-    if type(y) is np.ndarray and y.shape == (rows,) and (y.dtype.kind in "biu" or is_finite(y)):
-        return y.astype(np.float64, copy=False) if numeric else y
-    if y is None:
-        raise InputError("This estimator requires y to be passed, but the target y is None.")
-    y = column_or_1d(unboxed(y), warn=True)
-    if len(y) != rows:
-        raise InputError(f"X and y have inconsistent numbers of samples: {rows} and {len(y)}.")
-    return as_floats(y, "y") if numeric else check_array(y, ensure_2d=False, dtype=None, input_name="y")
-
-
-def unboxed(y: Any) -> Any:
-    """y out of its series or table, with no gaps: scikit-learn would turn nullable integers into floats."""
-    if frames.is_frame(y := frames.unwrapped(y)) and y.shape[1] == 1:
-        return unboxed(frames.columns(y)[0].cells.to_native())[:, None]
-    check_complete(y, "y")
-    if hasattr(y, "isna"):
-        return np.asarray(y)
-    return nw.from_native(y, series_only=True).to_numpy() if nw.dependencies.is_into_series(y) else y
+    if numeric:
+        return read_targets(y, rows, weights, warn=True).values
+    return read_labels(y, rows, weights, warn=True)
 
 
 def check_size(X: Any, y: NDArray[Any]) -> None:
@@ -153,7 +136,7 @@ def labels(
             raise InputError(f"classes={declared.tolist()} does not match the earlier classes {known.tolist()}.")
         known = declared
     elif not settled:
-        y = np.array(y.tolist()) if y.dtype == object and not isinstance(y[0], str) else y
+        y = read_labels(y, classes=known)
         _check_repeats(y)
         check_classification_targets(y)
         known = np.unique(y) if known is None else unique_labels(known, y)
@@ -168,19 +151,15 @@ def labels(
             f"{rows:,} rows of {len(known):,} classes exceed the limit of {LARGEST_SCORES:,} scores. "
             "Merge the rare classes or, if y is a quantity, use a regressor."
         )
-    index = {label: code for code, label in enumerate(known.tolist())}
-    if (y.dtype.kind in "OU") != (known.dtype.kind in "OU"):
-        # A later file may type the labels 0 and 1 as text, or the reverse.
-        loose = {spelling.category(label): code for label, code in index.items()}
-        index |= {label: loose[key] for label in set(y.tolist()) if (key := spelling.category(label)) in loose}
-    try:
-        return known[[index[label] for label in y.tolist()]], known
-    except KeyError as error:
-        check_spellings(np.array([*known.tolist(), *error.args], dtype=object))
+    codes = class_codes(y, known)
+    if codes.min() < 0:
+        unknown = y[[codes.argmin()]].tolist()[0]
+        check_spellings(np.array([*known.tolist(), unknown], dtype=object))
         raise InputError(
-            f"y holds the unknown label {error}; the classes are {known.tolist()}. "
+            f"y holds the unknown label {unknown!r}; the classes are {known.tolist()}. "
             "Pass every label as `classes` to the first call of partial_fit."
-        ) from None
+        )
+    return known[codes], known
 
 
 def _check_repeats(y: NDArray[Any]) -> None:

@@ -24,7 +24,7 @@ Matrix: TypeAlias = Any  # a float64 ndarray or a SciPy CSR array
 
 _SMALL = 100_000  # on more cells, scikit-learn's search for NaN is the quicker one
 _SLICE = 2**15  # rows, of which a few vectors stay in the cache
-_ALPHABET = 10  # with more classes, "a" beside "A" is meant
+ALPHABET = 10  # with more classes, "a" beside "A" is meant
 _ENCODE = (
     "For text, dates or missing cells, put cvxmono.TableEncoder() first in a pipeline, "
     "such as make_pipeline(TableEncoder(), RobustClassifier()), and wrap the whole of it to guard it."
@@ -177,11 +177,11 @@ def check_complete(values: Any, name: str) -> None:
 def check_spellings(classes: Any) -> None:
     """Refuse classes that are one label in several spellings. An alphabet may have both of its cases."""
     labels = classes.tolist() if classes is not None and classes.dtype.kind in "OUS" else []
-    if len(labels) <= _ALPHABET and any(not spelling.fold(label) for label in labels):
+    if len(labels) <= ALPHABET and any(not spelling.fold(label) for label in labels):
         raise InputError("y has blank labels, which are missing values. Drop those rows.")
     groups: dict[str, list[Any]] = {}
     for label in labels:
-        letter = len(labels) > _ALPHABET and len(str(label)) == 1
+        letter = len(labels) > ALPHABET and len(str(label)) == 1
         groups.setdefault(str(label) if letter else spelling.fold(label), []).append(label)
     if twins := [group for group in groups.values() if len(group) > 1]:
         raise InputError(

@@ -14,6 +14,7 @@ from .columns import Column
 
 # Decimals that drop their final zeros seldom keep all three digits this often, and the others have no bare integers.
 _GROUPED_CELLS = 5
+_NAME_THE_MARK = 'Name the decimal mark, as in TableEncoder(decimal=","), or give it to the reader of the file.'
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,21 @@ class Reading:
     strays: tuple[Any, ...] = ()
 
 
-def numbers(column: Column, convention: str | None = None, *, words: bool = False, whole: bool = False) -> Reading:
+def numbers(
+    column: Column,
+    convention: str | None = None,
+    *,
+    words: bool = False,
+    whole: bool = False,
+    remedy: str = _NAME_THE_MARK,
+) -> Reading:
     """The cells as numbers, given any decimal mark that is already known.
 
-    `words` allows yes and no, and `whole` says that earlier cells were many whole numbers.
+    `words` allows yes and no, and `whole` says that earlier cells were many whole numbers. `remedy` ends the error
+    for an ambiguous column.
     """
     if column.typed is not None and column.holds != "date":
         return Reading(column.typed)
-    remedy = 'Name the decimal mark, as in TableEncoder(decimal=","), or give it to the reader of the file.'
     return _read(
         column,
         spelling.truth if words else spelling.number,

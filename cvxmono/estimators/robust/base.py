@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from scipy.optimize import LinearConstraint
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -80,7 +80,7 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=2):
             raise InputError(f'l2 must be "auto" or a number, not {self.l2!r}.')
         solver_name(self.solver, not is_dask(X))
         table, y, sample_weight, groups = admitted(X, y=y, sample_weight=sample_weight, groups=groups)
-        table, y = self._checked(table, y)
+        table, y = self._checked(table, y, sample_weight)
         weights = None if sample_weight is None else as_floats(sample_weight, "sample_weight")
         repeats = _repeats(weights, len(y))
         loss = self._loss_for(y, weights)
@@ -161,10 +161,10 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=2):
         tags.input_tags.sparse = True
         return tags
 
-    def _checked(self, X: Any, y: Any) -> tuple[Matrix, Any]:
+    def _checked(self, X: Any, y: Any, weights: Any) -> tuple[Matrix, Any]:
         # `Rows` looks for NaN, so an array of floats need not be searched twice.
         table = X if is_floats(X, 2) or isinstance(X, Table) else intake.floats(X)
-        return table, intake.targets(y, table.shape[0], numeric=False)
+        return table, intake.targets(y, table.shape[0], numeric=is_regressor(self), weights=weights)
 
     def _loss_for(self, y: Any, weights: Floats | None) -> Loss:
         raise NotImplementedError

@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
 from ...data.tables.arrays import Floats
+from ...data.tables.targets import class_codes, read_labels, read_targets
 from ...errors import CvxmonoWarning, InputError
 from ...problem import Problem
 from ...program.balls import Ball
@@ -97,7 +98,9 @@ class RobustClassifier(ClassifierMixin, RobustModel):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
         guesses, y, sample_weight = predicted(self, X, y, sample_weight)
-        return accuracy_score(y, guesses, sample_weight=sample_weight)
+        labels = read_labels(y, len(guesses), sample_weight, self.classes_)
+        codes = class_codes(labels, self.classes_), class_codes(guesses, self.classes_)
+        return accuracy_score(*codes, sample_weight=sample_weight)
 
     def _is_likelihood(self) -> bool:
         return getattr(self._kind(), "likelihood", False)
@@ -188,7 +191,8 @@ class RobustRegressor(RegressorMixin, RobustModel):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The coefficient of determination, R^2."""
         guesses, y, sample_weight = predicted(self, X, y, sample_weight)
-        return r2_score(y, guesses, sample_weight=sample_weight)
+        targets = read_targets(y, len(guesses), sample_weight).values
+        return r2_score(targets, guesses, sample_weight=sample_weight)
 
     def _loss_for(self, y: Any, weights: Floats | None) -> Loss:
         loss = as_loss(self.loss)
