@@ -3,6 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
@@ -24,42 +25,35 @@ def run_all(
     # scikit-learn's own Parallel would carry the settings, but it swaps the warning filters, which threads share.
     settings = get_config()
     _pools.cache_clear()  # Libraries may have been loaded since the last call.
-    with _one_blas_thread(), _FILTERS.kept():
+    with _SHARED.held():
         results = Parallel(n_jobs, return_as="generator")(delayed(_run_one)(settings, job, *each) for each in arguments)
         return list(tqdm(results, total=total, unit="run", disable=not progress))
 
 
 def _run_one(settings: dict[str, Any], job: Callable[..., Floats], *arguments: Any) -> Floats:
     # Sums round differently with more threads, and joblib's thread count depends on the number of workers.
-    with _one_blas_thread(), _FILTERS.kept(), _pools("openmp").limit(limits=1), config_context(**settings):
+    # Some libraries keep a limit for each thread, which each run therefore sets for itself.
+    with _SHARED.held(), _pools("blas", "openmp").limit(limits=1), config_context(**settings):
         risks = job(*arguments)
     if not np.isfinite(risks).all():
         raise InputError("A model's risk is NaN or infinite. Check the targets, the predictions and the risk.")
     return risks
 
 
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """All threads share this limit. So one at a time sets it and puts it back, and the others leave it alone."""
-    with ExitStack() as stack:
-        if _BLAS.acquire(blocking=False):
-            stack.callback(_BLAS.release)
-            stack.enter_context(_pools("blas").limit(limits=1))
-        yield
-
-
-class _Filters:
-    """scikit-learn's input checks swap the warning filters, and on several threads put them back out of turn."""
+class _Shared:
+    """What all threads share. The first run to start limits BLAS, and the last to end puts everything back."""
 
     def __init__(self) -> None:
         self._lock, self._runs = threading.Lock(), 0
 
     @contextmanager
-    def kept(self) -> Iterator[None]:
-        """If runs overlapped on several threads, the last to end puts back the filters that the first one found."""
+    def held(self) -> Iterator[None]:
         with self._lock:
             if not self._runs:
-                self._found, self._threads = list(warnings.filters), set[int]()
+                # Only the thread that set the limit may lift it, and the first run may end before the others.
+                self._keeper, self._limit = ThreadPoolExecutor(1), ExitStack()
+                self._keeper.submit(lambda: self._limit.enter_context(_pools("blas").limit(limits=1))).result()
+                self._filters, self._threads = list(warnings.filters), set[int]()
             self._runs += 1
             self._threads.add(threading.get_ident())
         try:
@@ -67,13 +61,20 @@ class _Filters:
         finally:
             with self._lock:
                 self._runs -= 1
-                if not self._runs and len(self._threads) > 1:
-                    warnings.filters = self._found
+                if not self._runs:
+                    self._release()
+
+    def _release(self) -> None:
+        with self._keeper:
+            self._keeper.submit(self._limit.close).result()
+        # scikit-learn's input checks swap the warning filters, and on several threads put them back out of turn.
+        if len(self._threads) > 1:
+            warnings.filters = self._filters
 
 
 @cache
-def _pools(kind: str) -> ThreadpoolController:
-    return ThreadpoolController().select(user_api=kind)
+def _pools(*kinds: str) -> ThreadpoolController:
+    return ThreadpoolController().select(user_api=list(kinds))
 
 
-_BLAS, _FILTERS = threading.Lock(), _Filters()
+_SHARED = _Shared()

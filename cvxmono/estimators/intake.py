@@ -24,7 +24,7 @@ from ..data.tables.arrays import is_plain as is_plain
 from ..data.tables.targets import class_codes, read_labels, read_targets
 from ..errors import InputError
 from ..program.objective import LARGEST_SCORES
-from .encoder.pipelines import choose_output, hand_down, hints_for
+from .encoder.pipelines import choose_output, hand_down, hints_for, takes_columns_by_name
 
 # Among this many rows, labels that mostly differ are no classes.
 _ID_ROWS = 100
@@ -42,15 +42,21 @@ def floats(X: Any) -> Matrix:
         raise
 
 
-def numbers(owner: Any, X: Any, reset: bool) -> Matrix:
-    """X as finite floats, dense or CSR, with the columns that `owner` knows."""
+def numbers(owner: Any, X: Any, reset: bool, *, empty: bool = False) -> Matrix:
+    """X as finite floats, dense or CSR, with the columns that `owner` knows. `empty` allows a table of no rows."""
     if frames.is_frame(X := frames.unwrapped(X)):
         # A renamed column is the cause, and the gaps that `reindex` leaves in it are only the symptom.
         check_columns(owner, X, reset)
-        return floats(X)
-    X = floats(X)
+        return np.empty(X.shape) if empty and has_no_rows(X) else floats(X)
+    X = np.empty(X.shape) if empty and has_no_rows(X) else floats(X)
     check_columns(owner, X, reset)
     return X
+
+
+def has_no_rows(X: Any) -> bool:
+    """Whether X is a table with columns but no rows, as a filter or a chunked reader can leave."""
+    shape = getattr(X, "shape", ())
+    return len(shape) == 2 and shape[0] == 0
 
 
 def form(X: Any, earlier: Any = None) -> Any:
@@ -66,6 +72,8 @@ def cells(owner: Any, X: Any, reset: bool, like: Any) -> Any:
     like = None if reset else frames.specimen(like) if frames.is_frame(like) else like
     tabular = isinstance(like, frames.Specimen)
     hints = partial(hints_for, getattr(owner, "estimator", None))
+    if tabular and takes_columns_by_name(getattr(owner, "estimator", None)):
+        X = frames.by_name(X, list(map(str, like.forms)))
     if frames.is_frame(X) and (reset or tabular):
         if 0 in X.shape:
             raise InputError(f"X needs at least one row and one column, but has shape {X.shape}.")

@@ -40,3 +40,10 @@ def _encoder(old: Fields) -> Fields:
         for at, (name, cells) in enumerate(first_values.items())
     ]
     return fields | {"_encodings": tuple(encodings), "sparse_output_": False}
+
+
+@upgrade("encoder", 2)
+def _encoder_with_its_container(old: Fields) -> Fields:
+    """The choice of `set_output` was stored only under scikit-learn's own name."""
+    container = old.get("_sklearn_output_config", {}).get("transform")
+    return old if container is None else old | {"_container": container}

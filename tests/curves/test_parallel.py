@@ -25,7 +25,17 @@ def blas_threads():
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
 
-def test_two_curves_that_end_out_of_turn_restore_blas_and_the_warning_filters():
+@pytest.fixture
+def two_blas_threads():
+    """Set by a thread that then ends, since threadpoolctl lets no other change a limit while its setter lives."""
+    with ThreadPoolExecutor(1) as pool:
+        limit = pool.submit(threadpool_limits, 2, "blas").result()
+    yield
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(limit.restore_original_limits).result()
+
+
+def test_two_curves_that_end_out_of_turn_restore_blas_and_the_warning_filters(two_blas_threads):
     inside, done, seen = [threading.Event(), threading.Event()], threading.Event(), []
 
     def curve(turn):
@@ -41,14 +51,13 @@ def test_two_curves_that_end_out_of_turn_restore_blas_and_the_warning_filters():
         curves.risk_curve(Waiting(), POPULATION, [5], runs=2)
         done.set()
 
-    # The first curve stays on this thread, since newer threadpoolctl lets only one thread change the limit.
-    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1) as pool:
         before = blas_threads(), list(warnings.filters)
         second = pool.submit(curve, 1)
         curve(0)
         second.result()
         assert (blas_threads(), warnings.filters) == before
-    assert seen[:2] == [{1}] * 2
+    assert seen == [{1}] * 4
 
 
 @pytest.mark.parametrize("backend", ["threading", "loky"])

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from itertools import compress
 from typing import Any
 
 import narwhals as nw
@@ -17,6 +18,8 @@ from .reading import NO_HINTS, Hints
 _HEAD = 100
 # With fewer rows, a few categories can all differ by chance.
 _ID_ROWS = 20
+# Stand-ins for forgotten categories count down from here. Floats hold these exactly.
+_UNUSED_NUMBER = -(2**52)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,26 @@ class Form(Stored, record="form"):
         if self.ordered and ordered and tuple(level for level in levels if level in known) == self.levels:
             return replace(self, levels=tuple(levels))
         return replace(self, levels=tuple(_matched(column, levels, self.levels)[1]))
+
+    def among(self, column: Column, keep_codes: bool) -> "Form":
+        """This form, without the categories that no cell of the column holds.
+
+        With `keep_codes`, one that is text or a number leaves a stand-in, so that the others keep their codes.
+        """
+        if not self.levels:
+            return self
+        used = set(column.keys)
+        kept = [spelling.category(level) in used for level in self.levels]
+        if not keep_codes:
+            return replace(self, levels=tuple(compress(self.levels, kept)))
+        pairs = enumerate(zip(self.levels, kept, strict=True))
+        return replace(self, levels=tuple(level if stays else _stand_in(level, at) for at, (level, stays) in pairs))
+
+
+def _stand_in(level: Any, code: int) -> Any:
+    if isinstance(level, str):
+        return f"(forgotten {code})"
+    return type(level)(_UNUSED_NUMBER - code) if isinstance(level, int | float) and type(level) is not bool else level
 
 
 def tidy(column: Column, library: nw.Implementation, hints: Hints = NO_HINTS) -> nw.Series[Any]:
@@ -140,7 +163,9 @@ def _numbers(column: Column, form: Form, library: nw.Implementation, hints: Hint
 def _dates(column: Column, form: Form, library: nw.Implementation, hints: Hints) -> nw.Series[Any]:
     read = reading.dates(column, hints.convention("date"))
     if read.strays and not hints.kind:
-        raise column.refuse(f"held dates so far, but now holds {read.strays[0]!r}. Write it as in 2024-01-31.")
+        raise column.refuse(
+            f"held dates so far, but now holds {read.strays[0]!r}. {reading.date_advice(read.strays[0])}"
+        )
     target: Any = native.series([], form.dtype, library).dtype
     start = datetime(1970, 1, 1, tzinfo=UTC if getattr(target, "time_zone", None) else None)
     makers: dict[Any, Any] = {
@@ -151,6 +176,9 @@ def _dates(column: Column, form: Form, library: nw.Implementation, hints: Hints)
     # A day or a whole second cannot hold a finer moment, which then keeps a dtype of its own.
     step = 86_400 if target == nw.Date else {"s": 1, "ms": 1e-3}.get(getattr(target, "time_unit", ""), 0)
     fits = not step or not np.any(np.abs(read.values - step * np.round(read.values / step)) > 1e-6)
+    if target == nw.Time and np.any((read.values < 0) | (read.values >= 86_400)):
+        # The column was durations all along, whose first ones were shorter than a day.
+        target, fits = nw.Duration(), False
     make = makers.get(type(target) if fits or target == nw.Duration else None, start.__add__)
     cells = [None if value != value else make(timedelta(seconds=value)) for value in read.values.tolist()]
     return native.series(cells, form.dtype if fits else None, library)

@@ -1,5 +1,6 @@
 """pandas, polars and Arrow tables that arrive in chunks, whose dtypes depend on the cells that each happens to hold."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -52,6 +53,11 @@ class Specimen(Stored, record="specimen"):
         pairs = zip(self.forms.items(), columns(frame), strict=True)
         forms = {name: Form.of(new) if old.holds in ("blank", "category") else old for (name, old), new in pairs}
         return replace(self, forms=forms)
+
+    def among(self, frame: Any, *, keep_codes: bool) -> "Specimen":
+        """This form, with no category that these rows lack. A fitted model's form must `keep_codes`."""
+        pairs = zip(self.forms.items(), columns(frame), strict=True)
+        return replace(self, forms={name: form.among(column, keep_codes) for (name, form), column in pairs})
 
 
 def is_frame(X: Any) -> bool:
@@ -110,6 +116,20 @@ def column_names(X: Any) -> tuple[str, ...] | None:
     return tuple(map(str, X.column_names if dependencies.is_pyarrow_table(X) else X.columns))
 
 
+def by_name(X: Any, names: Sequence[str]) -> Any:
+    """These columns of a table, in this order, if it has each of them once. Anything else is left as it is."""
+    if not is_frame(X) or (present := column_names(X) or ()) == tuple(names):
+        return X
+    counts = Counter(present)
+    if any(counts[name] != 1 for name in names):
+        return X
+    places = {name: place for place, name in enumerate(present)}
+    chosen = [places[name] for name in names]
+    if dependencies.is_pandas_like_dataframe(X):
+        return X.iloc[:, chosen]
+    return X.select(chosen) if dependencies.is_pyarrow_table(X) else X[:, chosen]
+
+
 def specimen(frame: Any) -> Specimen:
     """The form of a table."""
     return Specimen(_library(frame).value, {column.name: Form.of(column) for column in columns(frame)})
@@ -151,6 +171,22 @@ def conform(X: Any, like: Specimen) -> Any:
             codes = wide.spread(np.array([places[cell] for cell in wide.distinct[1]], np.intp), -1)
             cells[name] = native.categorical(np.where(codes < len(form.levels), codes, -1), form.levels, True, library)
     return _rebuilt(X, found, cells, library)
+
+
+def without_unused_levels(frame: Any) -> Any:
+    """The same rows, whose categorical dtypes and dictionaries hold only the categories that occur in them."""
+    library, found, cells = _library(frame), columns(frame), {}
+    for column in found:
+        if column.declared != "category":
+            cells[column.name] = column.cells
+            continue
+        levels, ordered = native.levels(column.cells)
+        used = column.distinct[1]
+        form = Form("category", None, tuple(filter(set(used).__contains__, levels)), ordered)
+        # As plain cells, so that they are always coded again.
+        plain = Column(column.name, column.spread(np.array(used, object), None))
+        cells[column.name] = cast(plain, form, library)
+    return _rebuilt(frame, found, cells, library)
 
 
 def concat(frames: Sequence[Any]) -> Any:

@@ -1,5 +1,6 @@
 """A column as numbers or as dates. Its cells vote on the convention, and a cell that they leave open is an error."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -79,6 +80,17 @@ def dates(column: Column, convention: str | None = None) -> Reading:
         return Reading(column.typed)
     remedy = "Say whether the day comes first, as in TableEncoder(day_first=True), or parse the dates beforehand."
     return _read(column, spelling.seconds, ("day", "month"), convention, remedy, lambda *_: set())
+
+
+def date_advice(cell: Any) -> str:
+    """What to do about a cell that is no date, in a column of dates."""
+    if math.isnan(np.fmax(*spelling.number(cell))):
+        return "Write it as in 2024-01-31, or empty it if it marks a gap."
+    return (
+        "If that is a spreadsheet's serial date, format its column as dates and export it again, or convert it with "
+        'pandas.to_datetime(pandas.to_numeric(column), unit="D", origin="1899-12-30"). '
+        "Otherwise write it as in 2024-01-31."
+    )
 
 
 def _read(

@@ -7,19 +7,18 @@ one for each convention, with NaN where that convention cannot have written the 
 import math
 import re
 import unicodedata
-from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta
-from decimal import Decimal
-from functools import lru_cache
+from datetime import date, time, timedelta
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_HALF_EVEN, Context, Decimal
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from . import dates
+
 Pair: TypeAlias = tuple[float, float]
 NEITHER: Pair = (math.nan, math.nan)
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 NUMBER_TYPES = (Real, Decimal, np.bool_)
 TIME_TYPES = (date, time, timedelta, np.datetime64, np.timedelta64)
 
@@ -42,15 +41,8 @@ _CONVENTIONS = [
     for group, mark in (",.", ".,")
     for table in [str.maketrans(mark, ".", f"{group}' ")]
 ]
-_MOMENT = re.compile(r"(.*?)[ t,]*(?<![\d:])(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([ap]m)? ?(?:utc|gmt)?(z|[+-][\d:]+)?")
-_DAYS = re.compile(r"(-?\d+) days?")
-_DAY_SHAPE = re.compile(r"\d{4}([-/.])\d\d?(\1\d\d?)?|\d\d?([-/.])\d\d?\3(\d\d){1,2}|(?=.*[a-z]{3})(?=.*\d\d).{6,32}")
-_NAMED_DAYS = [
-    weekday + form.replace("%b", month)
-    for weekday in ("", "%a ", "%A ")
-    for month in ("%b", "%B")
-    for form in ("%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d", "%b %Y", "%d%b%Y")
-]
+# Not the thread's own context, which a user may have narrowed.
+_DIGITS = Context(prec=28, rounding=ROUND_HALF_EVEN, Emin=MIN_EMIN, Emax=MAX_EMAX, clamp=0, traps=[])
 
 
 def spell(cell: Any) -> str:
@@ -74,7 +66,7 @@ def category(cell: Any) -> str:
     if text.isdigit():
         return text.lstrip("0") or "0"
     if _PLAIN.fullmatch(text):
-        return f"{Decimal(text).normalize() + 0:f}"
+        return f"{_DIGITS.plus(_DIGITS.normalize(Decimal(text))):f}"
     return _SYNONYMS.get(text, text.removesuffix(" 00:00:00"))
 
 
@@ -115,51 +107,4 @@ def seconds(cell: Any) -> Pair:
             cell = cell.astype(f"{cell.dtype.char}8[us]").item()
         if isinstance(cell, timedelta):
             return cell.total_seconds(), cell.total_seconds()
-    text = fold(cell)
-    if text[4:5] == "-" == text[7:8]:
-        with suppress(ValueError):
-            return (_since_epoch(datetime.fromisoformat(text.upper())),) * 2
-    if not (parts := _MOMENT.fullmatch(text)):
-        return _day(text)
-    day, clock = parts[1].rstrip(" +"), _clock(*parts.groups("")[1:])
-    first, second = _day(day) if day else (0.0, 0.0)
-    return first + clock, second + clock
-
-
-def _since_epoch(moment: datetime) -> float:
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH).total_seconds()
-
-
-# `strptime` is slow, and even a column of distinct moments has few distinct days.
-@lru_cache(maxsize=2**14)
-def _day(text: str) -> Pair:
-    if span := _DAYS.fullmatch(text):
-        return (timedelta(int(span[1][:9])).total_seconds(),) * 2
-    if not _DAY_SHAPE.fullmatch(text):
-        return NEITHER
-    words = " ".join(re.split(r"[-/., ]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text)))
-    if not words.replace(" ", "").isdigit():
-        named = re.search(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", words)
-        return (_parsed(words.replace("sept ", "sep "), _NAMED_DAYS if named else []),) * 2
-    if words[:4].isdigit():
-        return (_parsed(words, ["%Y %m %d"] + ["%Y %m"] * bool(re.fullmatch(r"(19|20)\d\d[-/]\d\d", text))),) * 2
-    if "." in text and not re.fullmatch(r"\d\d\.\d\d\.\d\d|.*\d{4}", text):
-        return NEITHER  # 1.2.10 is a version
-    # Nobody writes the month first with points.
-    return _parsed(words, ["%d %m %Y", "%d %m %y"]), _parsed(words, [] if "." in text else ["%m %d %Y", "%m %d %y"])
-
-
-def _clock(digits: str, half: str, zone: str) -> float:
-    hour, rest = digits.split(":", 1)
-    hours = int(hour) % 12 + 12 * (half == "pm") if half and int(hour) <= 12 else int(hour)
-    try:
-        return _since_epoch(datetime.fromisoformat(f"1970-01-01T{hours:02}:{rest}{zone.upper()}"))
-    except ValueError:
-        return math.nan
-
-
-def _parsed(text: str, forms: list[str]) -> float:
-    for form in forms:
-        with suppress(ValueError):
-            return _since_epoch(datetime.strptime(text, form))
-    return math.nan
+    return dates.seconds(fold(cell))

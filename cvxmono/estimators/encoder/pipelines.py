@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -15,7 +16,12 @@ from .table import TableEncoder, hints_of
 
 def hints_for(estimator: Any, name: Any) -> Hints:
     """What the encoder that opens a pipeline, if one does, has been told about a column."""
-    return NO_HINTS if (encoder := _opening(estimator)) is None else hints_of(encoder, name)
+    return NO_HINTS if (encoder := _reader(estimator)) is None else hints_of(encoder, name)
+
+
+def takes_columns_by_name(estimator: Any) -> bool:
+    """Whether a pipeline opens with an encoder, to which the order of the columns, and any new one, mean nothing."""
+    return _reader(estimator) is not None
 
 
 def hand_down(earlier: Any, estimator: Any) -> None:
@@ -34,11 +40,26 @@ def choose_output(estimator: Any) -> None:
     for place, step in enumerate(steps):
         if isinstance(step, TableEncoder) and step.sparse_output == "auto":
             step.sparse_output = _output_for(steps[place + 1 :])
-        elif isinstance(step, BaseEstimator):
+        else:
             # A search may put any step after an encoder inside it.
-            for part in step.get_params().values():
-                if isinstance(part, TableEncoder) and part.sparse_output == "auto":
-                    part.sparse_output = False
+            for encoder in _unfrozen_encoders(step):
+                if encoder.sparse_output == "auto":
+                    encoder.sparse_output = False
+
+
+def _unfrozen_encoders(part: Any) -> list[TableEncoder]:
+    """The encoders at any depth that a clone owns. It shares a frozen estimator with the user's own object."""
+    if isinstance(part, TableEncoder):
+        return [part]
+    if isinstance(part, BaseEstimator) and not isinstance(part, FrozenEstimator):
+        part = list(part.get_params(deep=False).values())
+    return [found for inner in part for found in _unfrozen_encoders(inner)] if isinstance(part, list | tuple) else []
+
+
+def _reader(estimator: Any) -> TableEncoder | None:
+    """The encoder that first sees the rows, frozen or not."""
+    first = next(iter(_steps(estimator)), None)
+    return _reader(first.estimator) if isinstance(first, FrozenEstimator) else _opening(estimator)
 
 
 def _opening(estimator: Any) -> TableEncoder | None:

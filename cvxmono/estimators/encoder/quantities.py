@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data.tables import kinds, reading
+from ...data.tables import kinds, reading, spelling
 from ...data.tables.arrays import Floats
 from ...data.tables.columns import Column
 from ...errors import CvxmonoWarning
@@ -61,18 +61,28 @@ class Quantity(Stored, record="quantity"):
             read = reading.numbers(column, self.convention, words=self.kind == "boolean", whole=self.strays == "codes")
         if read.strays and self.strays != "drop":
             self._report(column, read.strays)
+        elif len(read.strays) > kinds.FEW_VALUES and np.isnan(read.values).all():
+            # A declared kind makes gaps of a few odd cells. A whole column of them is written in another way.
+            advice = reading.date_advice(read.strays[0]) if self.kind == "date" else "Check how it is written."
+            message = f"Column {column.name!r} holds no {self.kind}, so cells such as {read.strays[0]!r} are all gaps."
+            warnings.warn(f"{message} {advice}", CvxmonoWarning, stacklevel=2)
         if (infinite := np.isinf(read.values)).any():
             raise column.refuse(f"holds infinity, at row {infinite.argmax()}. Clip it, or make it a gap.")
         return read.values / _DAY if self.kind == "date" else read.values, read.convention
 
     def _report(self, column: Column, strays: tuple[Any, ...]) -> None:
-        refused = [
-            cell for cell in strays if self.strays != "warn" and not (self.strays == "codes" and kinds.is_code(cell))
-        ]
+        refused = [cell for cell in strays if not self._may_be_a_name(cell)]
         problem = f"held {self.kind}s so far, but now holds {(refused or strays)[0]!r}"
         remedy = f'If these are names, fit with TableEncoder(kinds={{{column.name!r}: "category"}}).'
+        if refused and self.kind == "date":
+            raise column.refuse(f"{problem}. {reading.date_advice(refused[0])} {remedy}")
         if refused:
             raise column.refuse(f"{problem}. Mend that cell or, if it marks a gap, list it in na_values. {remedy}")
         warnings.warn(
             f"Column {column.name!r} {problem}, which counts as a gap. {remedy}", CvxmonoWarning, stacklevel=2
         )
+
+    def _may_be_a_name(self, cell: Any) -> bool:
+        if self.kind == "date" and not np.isnan(spelling.number(cell)[0]):
+            return False  # a serial date
+        return self.strays == "warn" or (self.strays == "codes" and kinds.is_code(cell))

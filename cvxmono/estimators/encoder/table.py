@@ -28,7 +28,7 @@ _WIDE, _WIDENING = 64, 4
 _DENSE_ROWS, _DENSE_CELLS = 100_000, 64_000_000
 
 
-class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", version=2):
+class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", version=3):
     """Turns a pandas, polars or Arrow table into numbers, reading each column by what it holds and not by its dtype.
 
     Numbers, booleans and dates give one column each, with medians in the gaps. Categories are one-hot encoded, whatever
@@ -47,10 +47,13 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
         kinds_: The kind of each column, by its position; "blank" if it had no value.
         medians_: The median of each column that is not categories, by its position.
         categories_: The categories of each other column, by its position.
+        column_groups_: For each column of the output, the name of the one that it came from. As a robust estimator's
+            `column_groups`, it makes a lasso keep or drop all of a column's categories together.
         sparse_output_: Whether `transform` gives a CSR array, unless `set_output` asks for a table.
     """
 
     _encodings: tuple[Quantity | Categories, ...]
+    _container: str | None = None
     sparse_output_: bool
 
     def __init__(
@@ -78,11 +81,17 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
         return self._encode(self._fit(X))
 
     def transform(self, X: Any) -> Matrix:
-        """The numbers, booleans and dates, and then the categories."""
+        """The numbers, booleans and dates, and then the categories. A table's columns are taken by name."""
         check_is_fitted(self)
-        X = _table(X)
+        X = frames.by_name(_table(X), [each.name for each in self._encodings])
         check_columns(self, X, reset=False)
         return self._encode(frames.columns(X))
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Choose the container that `transform` gives: "default", "pandas" or "polars". A table is never sparse."""
+        if transform is not None:
+            self._container = transform
+        return super().set_output(transform=transform)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """A name for each column of the output, such as "age" or "city=Oslo"."""
@@ -103,6 +112,15 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
     @property
     def categories_(self) -> dict[int, list[str]]:
         return {at: list(each.labels) for at, each in enumerate(self._encodings) if isinstance(each, Categories)}
+
+    @property
+    def column_groups_(self) -> NDArray[Any]:
+        sources = [self._encodings[at].name for at in self.medians_]
+        sources += [self._encodings[at].name for at, kept in self.categories_.items() for _ in kept]
+        return np.array(sources, dtype=object)
+
+    def __sklearn_clone__(self) -> Self:
+        return super().__sklearn_clone__().set_output(transform=self._container)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -158,14 +176,14 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
         count = sum(isinstance(each, Quantity) for each in self._encodings)
         numbers, places = np.empty((rows, count)), np.empty((rows, len(columns) - count), np.int32)
         next_number, next_place, offset = iter(numbers.T), iter(places.T), count
-        for encoding in self._encodings:
+        for encoding in self._encodings if rows else ():
             values = encoding.encode(columns.pop(0))
             if isinstance(encoding, Quantity):
                 next(next_number)[:] = values
             else:
                 next(next_place)[:] = np.where(values < 0, -1, values + offset)
                 offset += len(encoding.labels)
-        container = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
+        container = self._container or get_config()["transform_output"]
         return (_sparse if self.sparse_output_ and container == "default" else _dense)(numbers, places, width)
 
 
@@ -182,7 +200,7 @@ def _table(X: Any) -> Any:
         raise InputError("TableEncoder takes a table or a dense array. Sparse data needs no encoding.")
     check_unmasked(X, "X")
     try:
-        return check_array(unpadded(X), dtype=None, ensure_all_finite=False)
+        return check_array(unpadded(X), dtype=None, ensure_all_finite=False, ensure_min_samples=0)
     except ValueError as error:
         raise InputError(f"TableEncoder takes a DataFrame, an Arrow table or a 2D array. {error}") from error
 

@@ -87,7 +87,7 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=2):
         rows = Rows.checked(table, y, weights, loss, copy=False)
         columns = Columns.measured(_without_fill_values(rows, column_names(X)), bool(self.fit_intercept))
         loss = self._sized(loss, columns, repeats)
-        ball = TV(1 / repeats) if self.ball is None else self.ball
+        ball = _default_ball(rows, repeats) if self.ball is None else self.ball
         ball = ball.measured_in(columns.standard_scale()) if isinstance(ball, Ball) else ball
         if isinstance(self.l2, str):
             # One scale serves l2, l1 and the norm bound, and a caller's own l1 or bound refers to standard columns.
@@ -181,7 +181,7 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=2):
             if np.isfinite(scores).all():
                 return scores
         check_is_fitted(self)
-        return intake.numbers(self, X, reset=False) @ self.coef_.T + self.intercept_
+        return intake.numbers(self, X, reset=False, empty=True) @ self.coef_.T + self.intercept_
 
 
 def _settings_of(part: Any) -> list[Any]:
@@ -218,6 +218,12 @@ def _without_fill_values(rows: Rows, names: tuple[str, ...] | None) -> Rows:
     advice = "It is fitted as it stands, which can make its column useless. If it means missing, fill it in."
     warnings.warn(f"{giants.describe(np.flatnonzero(rows.present), names)} {advice}", CvxmonoWarning, stacklevel=3)
     return replace(rows, X=with_cells(rows.table, giants.rows, giants.columns, giants.typical))
+
+
+def _default_ball(rows: Rows, repeats: float) -> TV:
+    """The worst row gains one repeat's weight, or the lightest row's if that is less. So a weight at most doubles."""
+    least = float(rows.shares.min())
+    return TV(1 / repeats if least * repeats > 1 - 1e-12 else least)
 
 
 def _repeats(weights: Floats | None, rows: int) -> float:

@@ -33,7 +33,8 @@ class RobustClassifier(ClassifierMixin, RobustModel):
     Args:
         loss: "logistic", "hinge", "squared_hinge", "multinomial", or a `Loss`. With more than two classes "logistic"
             means "multinomial", and the hinge losses raise an error: wrap those in `OneVsRestClassifier`.
-        ball: The adversary's ball. None means `TV(1 / n)`, where n is the number of rows or their total weight.
+        ball: The adversary's ball. None means `TV(1 / n)`, where n is the number of rows or their total weight. If a
+            row's share of the weight is less, that is the radius, so that no row's weight more than doubles.
         l2: The ridge penalty `l2/2 |w|^2` on the coefficients of standardised columns, beside the mean loss.
             "auto" learns it from the data, column by column.
         l1: The lasso penalty on the same coefficients. Add `l2=0` for a pure lasso.
