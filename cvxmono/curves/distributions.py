@@ -5,12 +5,13 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import _safe_indexing, assert_all_finite, check_scalar, column_or_1d, indexable
+from sklearn.utils import assert_all_finite, check_scalar, column_or_1d, indexable
 
 from ..data.tables.arrays import Floats, Indices, as_floats, as_shares
-from ..data.tables.frames import check_in_memory
+from ..data.tables.frames import check_in_memory, is_frame
 from ..errors import InputError
 from ..gate.risks import Risk
 
@@ -73,7 +74,7 @@ class Population(Discrete, Distribution):
             (self.X, self.y), self.probabilities = self.take(kept), self.probabilities[kept]
 
     def take(self, points: Indices) -> tuple[Any, Any]:
-        return _safe_indexing(self.X, points), self.y[points]
+        return take(self.X, points), self.y[points]
 
     def targets(self) -> Any:
         return np.repeat(self.y, np.ceil(self.probabilities * (10_000 + 4 * len(self.y))).astype(int))
@@ -148,9 +149,21 @@ def as_rows(X: Any, y: Any) -> tuple[Any, Any]:
         X = np.array(X, dtype=object) if cells.dtype.kind == "U" else cells
     y = column_or_1d(y)
     assert_all_finite(y, input_name="y")
-    return X.copy(), y.copy()
+    return _copied(X), y.copy()
+
+
+def take(X: Any, rows: Indices) -> Any:
+    """Some rows of what `as_rows` returned. A pandas table keeps its index."""
+    if nw.dependencies.is_pandas_like_dataframe(X) or nw.dependencies.is_pandas_like_series(X):
+        return X.take(rows)
+    return nw.from_native(X)[rows, :].to_native() if is_frame(X) else X[rows]
+
+
+def _copied(X: Any) -> Any:
+    """polars and Arrow never change their buffers, so a new handle is a copy."""
+    return X.copy() if hasattr(X, "copy") else nw.from_native(X, allow_series=True)[:].to_native()
 
 
 def _shielded(X: Any) -> Any:
     """X in a form that a step such as `StandardScaler(copy=False)` cannot change for later models."""
-    return np.broadcast_to(X, X.shape) if isinstance(X, np.ndarray) else X.copy()
+    return np.broadcast_to(X, X.shape) if isinstance(X, np.ndarray) else _copied(X)

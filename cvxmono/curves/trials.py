@@ -9,7 +9,6 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
-from sklearn.utils import _safe_indexing
 
 from ..data.tables.arrays import Floats, Indices
 from ..errors import CvxmonoWarning, InputError
@@ -17,7 +16,7 @@ from ..estimators import MonotoneClassifier, MonotoneRegressor
 from ..estimators.monotone.settings import FIRST_ROWS
 from ..gate.risks import Risk, risk_for
 from .baselines import HoldOutWrapper
-from .distributions import Distribution, LossTable, Scorer
+from .distributions import Distribution, LossTable, Scorer, take
 from .exactly_monotone import ExactlyMonotone
 from .learners import refit
 
@@ -80,12 +79,12 @@ class _EstimatorTrial:
 
     def _refitted(self, learner: Any, X: Any, y: Any, sizes: Indices) -> Iterator[Any]:
         for rows in map(np.arange, sizes):
-            yield refit(learner, _safe_indexing(X, rows), y[rows])
+            yield refit(learner, take(X, rows), y[rows])
 
     def _streamed(self, learner: Any, X: Any, y: Any, sizes: Indices) -> Iterator[Any]:
         classes = {} if self.classes is None else {"classes": np.union1d(self.classes, y)}
         for rows in np.split(np.arange(sizes[-1]), sizes[:-1]):
-            learner.partial_fit(_safe_indexing(X, rows), y[rows], **classes)
+            learner.partial_fit(take(X, rows), y[rows], **classes)
             yield learner
 
 

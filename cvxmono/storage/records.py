@@ -17,6 +17,7 @@ from .files import save
 Fields: TypeAlias = dict[str, Any]
 
 RECORDS: dict[str, type["Stored"]] = {}
+_PUBLIC_NAMES: dict[type["Stored"], str] = {}
 # (record, version) -> the fields of the next version. A pickle that has no version counts as version 0.
 UPGRADES: dict[tuple[str, int], Callable[[Fields], Fields]] = {}
 
@@ -37,7 +38,8 @@ class Stored:
 
     def __reduce__(self) -> tuple[Any, ...]:
         kind = type(self)
-        return blank, (self._record if RECORDS[self._record] is kind else kind, self._version), self.__getstate__()
+        name = self._record if RECORDS[self._record] is kind else _PUBLIC_NAMES.get(kind, kind)
+        return blank, (name, self._version), self.__getstate__()
 
     def __getstate__(self) -> Any:
         # A dataclass's other attributes are caches.
@@ -79,4 +81,9 @@ def publish(*modules: str) -> None:
     """Make pickles name each public class and function by the module that users import it from."""
     for module in map(sys.modules.__getitem__, modules):
         for member in filter(callable, map(vars(module).get, module.__all__)):
-            member.__module__ = module.__name__
+            if isinstance(member, type) and issubclass(member, Stored):
+                # It is saved under a name, so it can keep the module in which `inspect` looks for its source.
+                _PUBLIC_NAMES[member] = name = f"{module.__name__}.{member.__name__}"
+                RECORDS[name] = member
+            else:
+                member.__module__ = module.__name__

@@ -23,7 +23,7 @@ def secret_tables():
 
 @pytest.mark.parametrize("table", list(secret_tables()))
 def test_a_form_and_its_rows_can_drop_the_categories_of_rows_that_have_gone(table):
-    form, left = frames.specimen(table), containers.take(table, np.flatnonzero(np.arange(300) % 6 != 2))
+    form, left = frames.form_of(table), containers.take(table, np.flatnonzero(np.arange(300) % 6 != 2))
     rows, of_stream = frames.without_unused_levels(left), form.among(left, keep_codes=False)
     of_model = form.among(left, keep_codes=True)
     kept = pickle.dumps((rows, of_stream, of_model))

@@ -29,7 +29,7 @@ class Named:
 
 
 @dataclass(frozen=True, eq=False)
-class Specimen(Stored, record="specimen"):
+class TableForm(Stored, record="specimen"):
     """A table without its rows: the name of its library, and the form of each column by its name."""
 
     library: str
@@ -46,15 +46,15 @@ class Specimen(Stored, record="specimen"):
         vague = any(form.holds in ("blank", "category") or str(form.dtype) == "object" for form in forms)
         return None if vague else [form.dtype for form in forms]
 
-    def updated(self, frame: Any) -> "Specimen":
-        """This specimen, once later rows in its form have filled blank columns and brought new categories."""
+    def updated(self, frame: Any) -> "TableForm":
+        """This form, once later rows in its form have filled blank columns and brought new categories."""
         if not any(form.holds in ("blank", "category") for form in self.forms.values()):
             return self
         pairs = zip(self.forms.items(), columns(frame), strict=True)
         forms = {name: Form.of(new) if old.holds in ("blank", "category") else old for (name, old), new in pairs}
         return replace(self, forms=forms)
 
-    def among(self, frame: Any, *, keep_codes: bool) -> "Specimen":
+    def among(self, frame: Any, *, keep_codes: bool) -> "TableForm":
         """This form, with no category that these rows lack. A fitted model's form must `keep_codes`."""
         pairs = zip(self.forms.items(), columns(frame), strict=True)
         return replace(self, forms={name: form.among(column, keep_codes) for (name, form), column in pairs})
@@ -110,7 +110,7 @@ def column_names(X: Any) -> tuple[str, ...] | None:
     if isinstance(X, Named):
         return X.names
     if is_dask(X):
-        X = X._meta
+        return tuple(map(str, X.columns)) if hasattr(X, "columns") else None
     if not is_frame(X := unwrapped(X)):
         return None
     return tuple(map(str, X.column_names if dependencies.is_pyarrow_table(X) else X.columns))
@@ -130,12 +130,12 @@ def by_name(X: Any, names: Sequence[str]) -> Any:
     return X.select(chosen) if dependencies.is_pyarrow_table(X) else X[:, chosen]
 
 
-def specimen(frame: Any) -> Specimen:
+def form_of(frame: Any) -> TableForm:
     """The form of a table."""
-    return Specimen(_library(frame).value, {column.name: Form.of(column) for column in columns(frame)})
+    return TableForm(_library(frame).value, {column.name: Form.of(column) for column in columns(frame)})
 
 
-def admit(X: Any, like: Specimen | None, hints: Callable[[Any], Hints] = lambda name: NO_HINTS) -> Any:
+def admit(X: Any, like: TableForm | None, hints: Callable[[Any], Hints] = lambda name: NO_HINTS) -> Any:
     """A batch as a stream keeps it: in the library and the forms of the earlier rows, if there are any."""
     if like is not None and like.fits(X):
         return X
@@ -152,7 +152,7 @@ def admit(X: Any, like: Specimen | None, hints: Callable[[Any], Hints] = lambda 
     return _rebuilt(X, found, cells, library)
 
 
-def conform(X: Any, like: Specimen) -> Any:
+def conform(X: Any, like: TableForm) -> Any:
     """A table in the form of a model's training rows, so that a row means the same to it in any batch.
 
     A column that was blank there is blanked: the model has learnt nothing from it, not even its type.
@@ -267,3 +267,6 @@ def _rebuilt(X: Any, before: list[Column], after: dict[Any, nw.Series[Any]], lib
     pairs = zip(before, after.items(), strict=True)
     unchanged = all(old.cells is cells and old.name == name for old, (name, cells) in pairs)
     return X if unchanged else native.table(after, library)
+
+
+Specimen, specimen = TableForm, form_of
