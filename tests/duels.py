@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import cvxmono as cm
-from cvxmono.gate.driver import Driver, Geometric, Learner, Proposal
+from cvxmono.gate.rules.driver import Driver, Geometric, Learner, Proposal
 
 EVEN = np.full(64, 1 / 64)
 # One common point, and others that grow ever rarer.

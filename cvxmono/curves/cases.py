@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from ..data.tables.arrays import Floats, Indices, as_number
-from ..gate.risks import AbsoluteError, ErrorRate, Risk, SquaredError
+from ..gate.scoring.risks import AbsoluteError, ErrorRate, Risk, SquaredError
 from .distributions import Population, Sampler, Scorer
 
 

@@ -13,7 +13,7 @@ from sklearn.utils import assert_all_finite, check_scalar, column_or_1d, indexab
 from ..data.tables.arrays import Floats, Indices, as_floats, as_shares
 from ..data.tables.frames import check_in_memory, is_frame
 from ..errors import InputError
-from ..gate.risks import Risk
+from ..gate.scoring.risks import Risk
 
 Scorer = Callable[[Any], float]
 

@@ -14,7 +14,7 @@ from ..data.tables.arrays import Floats, Indices
 from ..errors import CvxmonoWarning, InputError
 from ..estimators import MonotoneClassifier, MonotoneRegressor
 from ..estimators.monotone.settings import FIRST_ROWS
-from ..gate.risks import Risk, risk_for
+from ..gate.scoring.risks import Risk, risk_for
 from .baselines import HoldOutWrapper
 from .distributions import Distribution, LossTable, Scorer, take
 from .exactly_monotone import ExactlyMonotone

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ..gate.driver import Geometric
-from ..gate.risks import Risk
-from ..gate.rule import Rule
+from ..gate.rules.driver import Geometric
+from ..gate.rules.rule import Rule
+from ..gate.scoring.risks import Risk
 from ..storage import Stored
 
 

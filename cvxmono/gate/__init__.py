@@ -1,14 +1,16 @@
 """Decides which model is served. It sees losses, and keeps no rows."""
 
-from .betting import Betting
-from .betting_certificate import BettingCertificate
-from .decision import Decision
-from .driver import Geometric
 from .gate import Gate
-from .history import Audit, History
-from .losses import Comparison, Losses
-from .planner import rows_needed
-from .risks import (
+from .record.certificate import BettingCertificate
+from .record.decision import Decision
+from .record.history import Audit, History
+from .record.status import DuelStatus, Status
+from .referee.betting import Betting
+from .rules.driver import Geometric
+from .rules.losses import Comparison, Losses
+from .rules.planner import rows_needed
+from .rules.rule import Look, Prospect, Rule, Ruling
+from .scoring.risks import (
     AUC,
     AbsoluteError,
     BrierScore,
@@ -22,8 +24,6 @@ from .risks import (
     SquaredError,
     TweedieDeviance,
 )
-from .rule import Look, Prospect, Rule, Ruling
-from .status import DuelStatus, Status
 
 __all__ = [
     "AUC",

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..data.tables.arrays import Floats
 from ..storage import Stored
-from .driver import Learner, Proposal
-from .frozen import Model
-from .losses import Losses
-from .risks import Risk
-from .stretch import Stretch
+from .referee.alarm import Alarm
+from .referee.piece import Stretch
+from .rules.driver import Learner, Proposal
+from .rules.losses import Losses
+from .scoring.risks import Risk
+from .scoring.scorer import Model
 from .units import OPENS, Roles, Scale, joined, unit_losses
-from .watch import Alarm
 
 
 class Feed(Learner[Model]):

@@ -20,16 +20,16 @@ from ..data.tables.frames import check_in_memory
 from ..display import Displayed, Table
 from ..errors import CvxmonoWarning, InputError
 from ..storage import Saved, Stored
-from .betting import Betting
-from .decision import Decision
-from .driver import Driver, Geometric, Proposal
 from .feed import Feed
-from .frozen import Model
 from .guard import Guard
-from .history import Audit, History
-from .risks import Risk, as_risk, risk_for
-from .status import BROKEN, Status, status_of
-from .stretch import Stretch
+from .record.decision import Decision
+from .record.history import Audit, History
+from .record.status import BROKEN, Status, status_of
+from .referee.betting import Betting
+from .referee.piece import Stretch
+from .rules.driver import Driver, Geometric, Proposal
+from .scoring.risks import Risk, as_risk, risk_for
+from .scoring.scorer import Model
 from .units import as_weights, by_group
 
 FIRST_ROWS = 100  # from which a risk's open settings are taken; they are no evidence

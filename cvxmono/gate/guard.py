@@ -11,15 +11,15 @@ import numpy as np
 from ..data.identity.marks import uniform
 from ..data.tables.arrays import Floats
 from ..storage import Stored
-from .decision import Decision
-from .driver import Driver, Proposal
 from .feed import Feed, Scored
-from .frozen import Model
+from .record.decision import Decision
+from .referee.alarm import BLOCK, Alarm, Watch
+from .referee.piece import Stretch
 from .review import Review
-from .risks import Risk
-from .stretch import Stretch
+from .rules.driver import Driver, Proposal
+from .scoring.risks import Risk
+from .scoring.scorer import Model
 from .units import OPENS, Scale
-from .watch import BLOCK, Alarm, Watch
 
 LONGEST_TAPE = 8192  # rows between looks
 RECENT = 10_000  # gauges for each model

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from ..data.tables.arrays import Floats
-from .decision import Decision
-from .driver import Driver, Proposal
 from .feed import Feed, Replay
-from .frozen import Model
-from .risks import Risk
-from .watch import Alarm, Watch
+from .record.decision import Decision
+from .referee.alarm import Alarm, Watch
+from .rules.driver import Driver, Proposal
+from .scoring.risks import Risk
+from .scoring.scorer import Model
 
 KEPT_GAUGES = 200  # the fewest of each model's that outlast an alarm
 

@@ -13,7 +13,7 @@ from ..data.identity.marks import Keys, Marks, scrambled
 from ..data.tables.arrays import Floats, Indices, as_floats
 from ..errors import InputError
 from ..storage import Stored
-from .risks import Risk
+from .scoring.risks import Risk
 
 Roles: TypeAlias = NDArray[np.int8]
 OPENS, JOINS, IDLE = 1, 0, -1

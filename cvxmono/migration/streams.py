@@ -12,11 +12,11 @@ from ..estimators.monotone.serving import is_robust
 from ..estimators.monotone.store import Block, RowStore
 from ..estimators.monotone.stream import Stream
 from ..estimators.plan import Unhurried
-from ..gate.betting import Ledger
-from ..gate.driver import Driver, Proposal
-from ..gate.duel import Duel
-from ..gate.frozen import Model
 from ..gate.guard import Guard
+from ..gate.referee.betting import Ledger
+from ..gate.referee.ledger import Duel
+from ..gate.rules.driver import Driver, Proposal
+from ..gate.scoring.scorer import Model
 from ..storage import blank
 from ..storage.records import Fields, upgrade
 from .tables import specimen_of

@@ -8,8 +8,8 @@ from typing import Any
 
 from ..data.tables.arrays import Floats
 from ..errors import CertificateError, InputError
-from ..gate.losses import Comparison, Losses
-from ..gate.rule import NOBODY, Look, Prospect, Rule, Ruling
+from ..gate.rules.losses import Comparison, Losses
+from ..gate.rules.rule import NOBODY, Look, Prospect, Rule, Ruling
 from ..program.balls.tv import TV
 from .brackets import Brackets
 from .classes import HypothesisClass

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..data.tables.arrays import as_number
 from ..errors import InputError
-from ..gate.losses import Comparison
+from ..gate.rules.losses import Comparison
 from ..program.balls.spread import Spread
 from .classes import HypothesisClass
 from .margin import UniformRule

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..errors import InputError
-from ..gate.losses import Comparison
+from ..gate.rules.losses import Comparison
 from .classes import HypothesisClass
 from .margin import check_delta, level
 from .rademacher import ALLOWANCE

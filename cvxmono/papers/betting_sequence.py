@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..data.tables.arrays import Floats, as_floats, as_number
-from ..gate.losses import check_losses
+from ..gate.rules.losses import check_losses
 from .freegrad import ConfidenceSequence
 
 LARGEST_BET = 0.9  # The others are its halves. A bet of 1 is ruined by one loss of 0.

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..data.tables.arrays import Floats, as_floats, as_number
 from ..errors import InputError
-from ..gate.losses import check_losses
+from ..gate.rules.losses import check_losses
 
 # The sum of 1/(j ln^2(j + 1)) over j >= 1, rounded up so that the prior over gamma has mass at most 1.
 NORMALISER = 3.38773554

@@ -8,8 +8,8 @@ from typing import Any
 
 from ..data.tables.arrays import as_number
 from ..errors import CertificateError, InputError, SolverError
-from ..gate.losses import Comparison, Losses
-from ..gate.rule import NOBODY, Look, Prospect, Rule, Ruling
+from ..gate.rules.losses import Comparison, Losses
+from ..gate.rules.rule import NOBODY, Look, Prospect, Rule, Ruling
 from .rademacher import Rademacher, as_rademacher
 from .records import check_kind, check_same
 from .space import on_rows

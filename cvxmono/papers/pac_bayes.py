@@ -10,7 +10,7 @@ import math
 from dataclasses import dataclass
 
 from ..data.tables.arrays import as_number
-from ..gate.losses import Comparison
+from ..gate.rules.losses import Comparison
 from .freegrad import half_width
 from .wrapper import WrapperRule
 

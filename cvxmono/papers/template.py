@@ -10,8 +10,8 @@ import numpy as np
 
 from ..data.tables.arrays import as_floats, as_number
 from ..errors import CertificateError, InputError
-from ..gate.losses import Losses
-from ..gate.rule import Look, Prospect
+from ..gate.rules.losses import Losses
+from ..gate.rules.rule import Look, Prospect
 from .classes import HypothesisClass
 from .loss_ball import ROUNDING, TOLERANCE, IPMCertificate, LossIPM
 from .margin import MarginRule

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..data.tables.arrays import Floats
 from ..display import Table
-from ..gate.losses import Comparison, Losses
+from ..gate.rules.losses import Comparison, Losses
 from .duals import Duals, finite
 
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from ..data.tables.arrays import as_number
 from ..errors import InputError
-from ..gate.losses import Comparison
+from ..gate.rules.losses import Comparison
 from .classes import HypothesisClass
 from .margin import FormulaRule
 

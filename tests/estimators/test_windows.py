@@ -3,7 +3,7 @@
 import pytest
 
 from cvxmono.estimators.monotone.windows import ALL, SINCE, USUAL_GAP, Rung, Windows
-from cvxmono.gate.driver import Proposal
+from cvxmono.gate.rules.driver import Proposal
 
 CHANGE, ROWS = 10_000, 10_050
 

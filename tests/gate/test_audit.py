@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from sklearn.dummy import DummyRegressor
 
 import cvxmono as cm
-from cvxmono.gate.betting_certificate import condense, growth
-from cvxmono.gate.decision import SEALED
-from cvxmono.gate.duel import Duel
+from cvxmono.gate.record.certificate import condense, growth
+from cvxmono.gate.record.decision import SEALED
+from cvxmono.gate.referee.ledger import Duel
 from cvxmono.storage import files
 from tests.duels import BROKEN, SCENARIOS, Simulation
 from tests.forgery import forged

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cvxmono as cm
-from cvxmono.gate.betting_certificate import best_bet
-from cvxmono.gate.duel import Duel
+from cvxmono.gate.record.certificate import best_bet
+from cvxmono.gate.referee.ledger import Duel
 from tests.duels import BROKEN, EVEN, SCENARIOS, Scenario, Simulation, ever_rises, overfitted
 
 

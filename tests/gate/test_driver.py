@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cvxmono import InputError, Losses, Rule, Ruling, SolverError
-from cvxmono.gate.driver import Driver, Geometric, Learner, Proposal
+from cvxmono.gate.rules.driver import Driver, Geometric, Learner, Proposal
 
 
 class Constants(Learner):

@@ -9,7 +9,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import cvxmono as cm
-from cvxmono.gate.driver import Driver, Geometric, Proposal
+from cvxmono.gate.rules.driver import Driver, Geometric, Proposal
 from cvxmono.papers.finite.learner import FiniteLearner
 from cvxmono.papers.finite.sample import Sample
 from cvxmono.papers.margin import MarginRule

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cvxmono.gate import watch
-from cvxmono.gate.driver import Proposal
-from cvxmono.gate.watch import BETS, Watch
+from cvxmono.gate.referee import alarm as watch
+from cvxmono.gate.referee.alarm import BETS, Watch
+from cvxmono.gate.rules.driver import Proposal
 
 DRAWS = {
     "normal": lambda rng, n: rng.normal(size=n),

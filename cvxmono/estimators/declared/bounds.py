@@ -14,7 +14,7 @@ from sklearn.utils.extmath import row_norms
 
 from ...data.tables.arrays import Floats, as_floats, as_number
 from ...errors import InputError
-from ...gate.risks import Risk
+from ...gate.scoring.risks import Risk
 from ...papers.rademacher import LinearNorm, PseudoDimension
 from ...program.losses import Loss
 from ...storage import Stored

@@ -15,8 +15,8 @@ from sklearn.base import clone
 
 from ...data.tables.arrays import Floats
 from ...errors import InputError
-from ...gate.driver import Geometric
-from ...gate.risks import LogLoss, Risk, risk_for
+from ...gate.rules.driver import Geometric
+from ...gate.scoring.risks import LogLoss, Risk, risk_for
 from ...papers.code import code_length
 from ...program.objective import Objective, Rows
 from ...proof.audit import answer_of

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from ...data.matrices.design import with_constant
 from ...errors import InputError
-from ...gate.driver import Geometric
-from ...gate.rule import Rule
+from ...gate.rules.driver import Geometric
+from ...gate.rules.rule import Rule
 from ...papers.algorithm2 import IPMRule
 from ...papers.algorithm3 import PublishedTVRule, TVRule
 from ...papers.bernstein import BernsteinRule

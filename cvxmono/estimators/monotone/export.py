@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from ...data.tables.arrays import Floats
 from ...errors import InputError
-from ...gate.frozen import Model
+from ...gate.scoring.scorer import Model
 from ...proof import Certificate
 from ...storage import Saved, Stored
 from .. import intake

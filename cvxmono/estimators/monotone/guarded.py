@@ -14,10 +14,10 @@ from sklearn.utils import check_random_state
 from ...data.identity.marks import as_names
 from ...data.tables import containers, frames
 from ...errors import CvxmonoWarning, InputError
-from ...gate.driver import Proposal
-from ...gate.frozen import Model, final_step
 from ...gate.gate import check_fitted, is_known, lock_of, warn_of_failures
-from ...gate.status import hopeless
+from ...gate.record.status import hopeless
+from ...gate.rules.driver import Proposal
+from ...gate.scoring.scorer import Model, final_step
 from ...gate.units import as_weights
 from .. import intake
 from ..plan import Plan

@@ -9,9 +9,9 @@ from sklearn.dummy import DummyClassifier
 from sklearn.utils.metaestimators import available_if
 
 from ...data.tables.arrays import Floats
-from ...gate.frozen import final_step
-from ...gate.risks import AbsoluteError, PinballError, TweedieDeviance
-from ...gate.risks.choice import NAMED
+from ...gate.scoring.risks import AbsoluteError, PinballError, TweedieDeviance
+from ...gate.scoring.risks.choice import NAMED
+from ...gate.scoring.scorer import final_step
 from ...program.losses import Loss, Quantile
 from .. import intake
 from ..robust.models import RobustClassifier, RobustRegressor

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import SolverError
-from ...gate.decision import Decision
-from ...gate.driver import Driver, Proposal
-from ...gate.frozen import Model
 from ...gate.guard import Guard
-from ...gate.risks import Risk
-from ...gate.rule import NOBODY
-from ...gate.stretch import Stretch
+from ...gate.record.decision import Decision
+from ...gate.referee.piece import Stretch
+from ...gate.rules.driver import Driver, Proposal
+from ...gate.rules.rule import NOBODY
+from ...gate.scoring.risks import Risk
+from ...gate.scoring.scorer import Model
 from ...gate.units import OPENS, Scale
 from ...storage import Stored
 from .store import Block

@@ -12,11 +12,11 @@ from ...data.tables import containers
 from ...data.tables.arrays import Floats
 from ...errors import InputError
 from ...gate.guard import Guard
-from ...gate.history import Audit, History
-from ...gate.losses import Losses
-from ...gate.risks import Risk
-from ...gate.risks.targets import VARIED_TARGETS
-from ...gate.status import Status, status_of
+from ...gate.record.history import Audit, History
+from ...gate.record.status import Status, status_of
+from ...gate.rules.losses import Losses
+from ...gate.scoring.risks import Risk
+from ...gate.scoring.risks.targets import VARIED_TARGETS
 from ...gate.units import IDLE
 from ...storage import Saved, Stored
 from .. import intake

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from sklearn.utils import get_tags
 
 from ...errors import InputError
-from ...gate.betting import Betting
-from ...gate.driver import Geometric
 from ...gate.gate import check_fitted
-from ...gate.risks import Risk, risk_for
-from ...gate.rule import Rule
+from ...gate.referee.betting import Betting
+from ...gate.rules.driver import Geometric
+from ...gate.rules.rule import Rule
+from ...gate.scoring.risks import Risk, risk_for
 from .. import intake
 from ..declared.setup import declared_plan
 from ..plan import Plan, Unhurried

@@ -13,12 +13,12 @@ from tqdm import tqdm
 
 from ...data.tables.arrays import Indices
 from ...errors import InputError
-from ...gate.driver import Proposal
-from ...gate.frozen import Model
 from ...gate.guard import Guard
-from ...gate.history import History
-from ...gate.risks import Risk
-from ...gate.watch import Watch
+from ...gate.record.history import History
+from ...gate.referee.alarm import Watch
+from ...gate.rules.driver import Proposal
+from ...gate.scoring.risks import Risk
+from ...gate.scoring.scorer import Model
 from ...storage import Stored
 from ..plan import Plan
 from .export import scrubbed

@@ -14,13 +14,13 @@ from ...data.tables import containers
 from ...data.tables.arrays import Indices
 from ...data.tables.frames import Specimen
 from ...errors import SolverError
-from ...gate.driver import Proposal
 from ...gate.feed import Feed
-from ...gate.frozen import Model, final_step
-from ...gate.losses import Losses
-from ...gate.stretch import Stretch
+from ...gate.referee.alarm import Alarm
+from ...gate.referee.piece import Stretch
+from ...gate.rules.driver import Proposal
+from ...gate.rules.losses import Losses
+from ...gate.scoring.scorer import Model, final_step
 from ...gate.units import boundary
-from ...gate.watch import Alarm
 from ...solvers.search import expecting_constants
 from ..plan import Plan
 from ..robust.base import RobustModel

@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from ...errors import SolverError
-from ...gate.driver import Proposal
-from ...gate.frozen import Model
+from ...gate.rules.driver import Proposal
+from ...gate.scoring.scorer import Model
 from ...storage import Stored
 
 SINCE, ALL = 0, 2**62

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...errors import CvxmonoWarning, InputError
-from ...gate.driver import Geometric
-from ...gate.rule import Rule
+from ...gate.rules.driver import Geometric
+from ...gate.rules.rule import Rule
 from ...solvers.cvxpy_call import as_solver
 from .learner import Base, as_distribution, as_model
 from .mixtures import Gibbs

@@ -10,8 +10,8 @@ from scipy.special import rel_entr
 
 from ...data.tables.arrays import Floats, as_floats
 from ...errors import InputError
-from ...gate.driver import Learner, Proposal
-from ...gate.losses import Comparison, Losses
+from ...gate.rules.driver import Learner, Proposal
+from ...gate.rules.losses import Comparison, Losses
 from ...program.balls import TV, Ball, Spread
 from ..brackets import TIE, Brackets, preferred
 from ..classes import HypothesisClass

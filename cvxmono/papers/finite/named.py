@@ -3,8 +3,8 @@
 from typing import Any
 
 from ...errors import InputError
-from ...gate.betting import Betting
-from ...gate.rule import Rule
+from ...gate.referee.betting import Betting
+from ...gate.rules.rule import Rule
 from ..algorithm2 import IPMRule, TableIPMRule
 from ..algorithm3 import PublishedTVRule, TVRule
 from ..bernstein import BernsteinRule

@@ -6,10 +6,10 @@ from itertools import zip_longest
 from typing import Any
 
 from ...errors import CertificateError, SolverError
-from ...gate.decision import Decision
-from ...gate.driver import Driver, Proposal
-from ...gate.history import Audit, History
-from ...gate.rule import NOBODY, Rule
+from ...gate.record.decision import Decision
+from ...gate.record.history import Audit, History
+from ...gate.rules.driver import Driver, Proposal
+from ...gate.rules.rule import NOBODY, Rule
 from ..brackets import Choice
 from ..loss_ball import TOLERANCE, LossIPM
 from ..records import check_kind, check_same, same

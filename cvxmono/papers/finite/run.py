@@ -9,9 +9,9 @@ import numpy as np
 
 from ...data.tables.arrays import Floats
 from ...display import Displayed, Table
-from ...gate.driver import Driver
-from ...gate.history import Audit, History
-from ...gate.rule import Rule
+from ...gate.record.history import Audit, History
+from ...gate.rules.driver import Driver
+from ...gate.rules.rule import Rule
 from ...storage import Stored
 from .learner import Model
 from .mixtures import Mixture

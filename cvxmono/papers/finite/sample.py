@@ -10,8 +10,8 @@ from sklearn.base import is_classifier
 
 from ...data.tables.arrays import Floats, Indices, as_floats
 from ...errors import InputError
-from ...gate.losses import check_losses
-from ...gate.risks import ErrorRate, LogLoss, as_risk
+from ...gate.rules.losses import check_losses
+from ...gate.scoring.risks import ErrorRate, LogLoss, as_risk
 from ...storage import Stored
 from ..loss_ball import as_table
 

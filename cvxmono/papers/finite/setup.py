@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ...data.tables.arrays import Floats
-from ...gate.driver import Driver, Proposal
-from ...gate.history import History
-from ...gate.planner import futility
-from ...gate.rule import Rule
+from ...gate.record.history import History
+from ...gate.rules.driver import Driver, Proposal
+from ...gate.rules.planner import futility
+from ...gate.rules.rule import Rule
 from ...storage import Stored
 from ..classes import HypothesisClass
 from ..rademacher import Massart

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ...data.tables.arrays import Floats
-from ...errors import InputError
-from ..losses import check_losses
+from ....data.tables.arrays import Floats
+from ....errors import InputError
+from ...rules.losses import check_losses
 
 
 class Risk(ABC):

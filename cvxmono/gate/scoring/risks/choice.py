@@ -5,9 +5,9 @@ from typing import Any
 
 from sklearn.linear_model import GammaRegressor, PoissonRegressor, QuantileRegressor, TweedieRegressor
 
-from ...errors import InputError
-from ...program.losses import Loss
-from ..frozen import innermost
+from ....errors import InputError
+from ....program.losses import Loss
+from ..scorer import innermost
 from .base import CustomRisk, Risk
 from .classes import AUC, BrierScore, ErrorRate, LogLoss, ProperScore
 from .targets import AbsoluteError, PinballError, SquaredError, TweedieDeviance

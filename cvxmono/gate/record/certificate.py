@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq
 
-from ..data.tables.arrays import Floats
-from ..display import Displayed, Table
-from ..errors import CertificateError
-from ..storage import Stored
+from ...data.tables.arrays import Floats
+from ...display import Displayed, Table
+from ...errors import CertificateError
+from ...storage import Stored
 
 _LARGEST_BET = 1 - 1e-12  # a bet of exactly 1 is ruined by one gain of -1
 _SIZES = 2 ** (np.arange(-320, 1) / 8)

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data.tables.arrays import Floats
-from ..storage import Stored
-from .betting_certificate import BettingCertificate, best_bet, condense, evidence_of, growth
+from ...data.tables.arrays import Floats
+from ...storage import Stored
+from ..record.certificate import BettingCertificate, best_bet, condense, evidence_of, growth
 
 LONGEST_PATH = 128  # points of the path of evidence, which is thinned beyond that
 

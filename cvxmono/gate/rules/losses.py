@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.tables.arrays import Floats
-from ..errors import CertificateError, InputError
+from ...data.tables.arrays import Floats
+from ...errors import CertificateError, InputError
 
 
 def check_losses(values: Floats) -> None:

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
-from ..data.tables import containers, frames
-from ..data.tables.arrays import Floats, as_floats
-from ..errors import InputError
-from ..storage import Stored
+from ...data.tables import containers, frames
+from ...data.tables.arrays import Floats, as_floats
+from ...errors import InputError
+from ...storage import Stored
 
 _TINY = np.finfo(float).tiny
 _UNSEEN = float(np.log(_TINY))  # the score of a class that a model has not seen

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Protocol, TypeVar
 
-from ..data.tables.arrays import as_number
-from ..errors import InputError, SolverError
-from ..storage import Stored
-from .decision import Decision
-from .history import History
+from ...data.tables.arrays import as_number
+from ...errors import InputError, SolverError
+from ...storage import Stored
+from ..record.decision import Decision
+from ..record.history import History
 from .losses import Comparison, Losses
 from .rule import NOBODY, Look, Rule, Ruling
 

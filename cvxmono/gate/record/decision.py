@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..display import Displayed, Table
-from ..storage import Stored
-from .rule import Ruling
+from ...display import Displayed, Table
+from ...storage import Stored
+from ..rules.rule import Ruling
 
 COLUMNS = ("rows", "verdict", "label", "trained_on", "evidence", "threshold", "radius", "margin", "value", "note")
 # The proofs are checked on their own terms, and a fit's proof is dropped with its rows.

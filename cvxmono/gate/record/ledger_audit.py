@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import CertificateError
-from .betting_certificate import BettingCertificate
+from ...errors import CertificateError
+from .certificate import BettingCertificate
 
 
 def totals(decisions: Sequence[Any], refund: bool) -> tuple[int, float]:

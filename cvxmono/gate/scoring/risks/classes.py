@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from ...data.tables.arrays import Floats, Indices, as_floats, as_number
-from ...errors import InputError
+from ....data.tables.arrays import Floats, Indices, as_floats, as_number
+from ....errors import InputError
 from .base import Risk
 
 FLOOR_SHARE = 0.4  # of the rarest class's share, below which a proper score need not follow the log loss

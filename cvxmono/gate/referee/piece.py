@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..data.tables.arrays import Floats, Indices
-from .frozen import Model
-from .risks import Risk
-from .units import Roles, Scale, boundary, unit_losses
+from ...data.tables.arrays import Floats, Indices
+from ..scoring.risks import Risk
+from ..scoring.scorer import Model
+from ..units import Roles, Scale, boundary, unit_losses
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from ..data.tables.arrays import Floats, as_number
-from ..storage import Stored
-from .duel import Duel
-from .ledger_audit import audit_ledger
-from .losses import Comparison
-from .rule import NOBODY, Look, Prospect, Rule, Ruling
+from ...data.tables.arrays import Floats, as_number
+from ...storage import Stored
+from ..record.ledger_audit import audit_ledger
+from ..rules.losses import Comparison
+from ..rules.rule import NOBODY, Look, Prospect, Rule, Ruling
+from .ledger import Duel
 
 # These set only how fast the rule learns: the guarantee holds for any values.
 DUEL_SPACING = 1.5  # rows must grow by this factor between duels, unless drift or the user asks for one

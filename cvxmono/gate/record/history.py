@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from ..data.matrices.design import with_constant
-from ..display import Displayed, Table
-from ..errors import CertificateError
-from ..storage import files
+from ...data.matrices.design import with_constant
+from ...display import Displayed, Table
+from ...errors import CertificateError
+from ...storage import files
 from . import history_file
-from .betting_certificate import BettingCertificate
+from .certificate import BettingCertificate
 from .decision import COLUMNS, Decision, filled, seal, seal_of
 from .ledger_audit import totals
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import CertificateError
-from ..storage import files
-from .betting import Betting
-from .betting_certificate import BettingCertificate
+from ...errors import CertificateError
+from ...storage import files
+from ..referee.betting import Betting
+from .certificate import BettingCertificate
 from .decision import SEALED, Decision, name_of, plain
 
 VERSION = 1

@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.identity.marks import uniform
-from ..data.tables.arrays import Floats, Indices
-from ..storage import Stored
-from .driver import Proposal
-from .frozen import Model
+from ...data.identity.marks import uniform
+from ...data.tables.arrays import Floats, Indices
+from ...storage import Stored
+from ..rules.driver import Proposal
+from ..scoring.scorer import Model
 
 CELLS = 16
 BLOCK = 20  # rows for each stake, and so how exactly a change is placed

@@ -4,8 +4,8 @@ import math
 from bisect import bisect_left
 from typing import Any
 
-from ..data.tables.arrays import as_number
-from ..errors import InputError
+from ...data.tables.arrays import as_number
+from ...errors import InputError
 from .rule import Prospect, Rule
 
 MOST_ROWS = 2**62

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import xlogy
 
-from ...data.tables.arrays import Floats, as_number
-from ...errors import InputError
+from ....data.tables.arrays import Floats, as_number
+from ....errors import InputError
 from .base import Risk
 
 VARIED_TARGETS = 20  # a cap taken from a nearly constant target would be so low that every model hits it

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..display import Displayed, Table
-from .duel import Duel
-from .guard import Guard
-from .planner import futility
+from ...display import Displayed, Table
+from ..guard import Guard
+from ..referee.ledger import Duel
+from ..rules.planner import futility
 
 _MANY_CAPPED = 0.1
 _DRAINED = 100  # how many times 1 / delta a threshold must be to deserve a word

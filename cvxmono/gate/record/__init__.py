@@ -1,0 +1,1 @@
+"""Decisions, their audit, the status and the report."""

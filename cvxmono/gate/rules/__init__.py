@@ -1,0 +1,1 @@
+"""What a rule is, and the plain driver on which the papers' rules run."""

@@ -1,0 +1,1 @@
+"""Risks, and what a model's output means."""
