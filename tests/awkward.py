@@ -82,7 +82,10 @@ def extended(seed):
     if "loss" in parts and loss.task == "regression":
         loss = cm.Loss.named(pick([name for name in LOSSES if name not in DRAWN]))()
         loss = settings["loss"] = cm.Tweedie(pick([1.01, 1.5, 1.9])) if loss.name == "tweedie" else loss
-        y, unit = amounts(loss, (y - np.median(y)) / unit * pick([1, 3])) * pick([1, 1, 1e-4, 1e6]), 1.0
+        y, size = amounts(loss, (y - np.median(y)) / unit * pick([1, 3])), pick([1, 1, 1e-4, 1e6])
+        y, unit = y * (min(size, 1) if loss.name == "binomial" else size), 1.0
+        if loss.vanishes and not {"l1", "l2", "norm_bound"} & set(settings):
+            settings["l2"] = 1e-3
     if "constraints" in parts:
         count = pick([1, 2, d, 3 * d])
         A = pick([rng.normal(size=(count, d)), rng.integers(-1, 2, (count, d)), np.eye(count, d) - np.eye(count, d, 1)])

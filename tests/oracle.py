@@ -5,7 +5,7 @@ import warnings
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
-from scipy.special import xlogy
+from scipy.special import expit, xlogy
 
 import cvxmono as cm
 
@@ -24,6 +24,8 @@ REWEIGHTING = [kind for kind in map(cm.Ball.named, own(cm.Ball)) if kind(0.1).fo
 
 def amounts(loss, scores):
     """Regression targets that suit a loss's link: whole numbers with zeros among them, if it takes zeros."""
+    if loss.name == "binomial":  # shares of four trials, of which the first two rows keep the fit finite
+        return np.where(np.arange(len(scores)) < 2, 0.5, np.round(4 * expit(scores)) / 4)
     if loss.link is not cm.Poisson.link:
         return scores
     y = np.exp(np.clip(scores / 2, -5, 5))
@@ -61,6 +63,10 @@ def row_losses(loss, scores, y):
         return np.logaddexp.reduce(scores - scores[np.arange(len(y)), y, None], axis=1)
     if hasattr(loss, "power"):
         return deviances(loss.power, scores, y)
+    if loss.name == "binomial":
+        scores, y = np.asarray(scores, np.longdouble), np.asarray(y, np.longdouble)
+        sides = (y, -scores), (1 - y, scores)
+        return 2 * sum(share * (np.logaddexp(0, side) + np.log(share + (share == 0))) for share, side in sides)
     errors, margins = scores - y, scores * np.where(y > 0, 1, -1)
     if loss.name == "huber":
         inner = np.minimum(np.abs(errors), loss.threshold)
@@ -89,26 +95,29 @@ def objective(
     shares, scaled = shares / shares.sum(), coef.T * more.get("penalty_scale", 1)
     penalty = l2 / 2 * np.sum(scaled**2) + l1 * np.abs(scaled).sum()
     if isinstance(ball, cm.Wasserstein):
-        return transported(loss, ball, losses, row_losses(loss, -scores, y).astype(float), shares, coef) + penalty
+        flipped = row_losses(loss, -scores, y).astype(float)
+        return transported(loss, ball, losses, flipped, shares, coef, y[shares > 0]) + penalty
     if (groups := more.get("groups")) is not None:
         members = [(groups == group) * shares for group in np.unique(groups[shares > 0])]
         losses, shares = [np.average(losses, weights=each) for each in members], np.sum(members, axis=1)
     return ball.worst_case(losses, shares).value + penalty
 
 
-def steepness(loss):
+def steepness(loss, y):
+    if loss.name == "binomial":
+        return 2 * max(y.max(), 1 - y.min())
     return {"huber": lambda: loss.threshold, "quantile": lambda: max(loss.level, 1 - loss.level)}.get(
         loss.name, lambda: 1
     )()
 
 
-def transported(loss, ball, losses, flipped, shares, coef):
+def transported(loss, ball, losses, flipped, shares, coef, y):
     """The worst case over a Wasserstein ball. Where labels change, every breakpoint of the dual is tried."""
     size = np.linalg.norm(coef * (ball.scale or 1), {1: np.inf, 2: 2, np.inf: 1}[ball.norm])
     if loss.name == "squared":
         return (np.sqrt(shares @ losses) + ball.radius * size) ** 2
     if loss.task == "regression" or ball.label_cost == np.inf:
-        return shares @ losses + ball.radius * steepness(loss) * max(size, 1 / ball.label_cost)
+        return shares @ losses + ball.radius * steepness(loss, y) * max(size, 1 / ball.label_cost)
     prices = np.maximum(np.append((flipped - losses) / ball.label_cost, size), size)
     return (ball.radius * prices + np.maximum(losses, flipped - ball.label_cost * prices[:, None]) @ shares).min()
 
@@ -131,6 +140,7 @@ def by_hand(X, y, loss, ball, l2=0.0, l1=0.0, groups=None, constraints=None, pen
             "logistic": lambda: cp.logistic(-cp.multiply(y, z)),
             "multinomial": lambda: cp.log_sum_exp(z, axis=1) - z[np.arange(n), y],
             "poisson": lambda: 2 * (xlogy(y, y) - cp.multiply(y, z) - y + cp.exp(z)),
+            "binomial": lambda: 2 * (cp.logistic(z) - cp.multiply(y, z) + xlogy(y, y) + xlogy(1 - y, 1 - y)),
             "gamma": lambda: 2 * (z - np.log(y) + cp.multiply(y, cp.exp(-z)) - 1),
             "tweedie": lambda: 4 * (cp.multiply(y, cp.exp(-z / 2)) + cp.exp(z / 2) - 2 * np.sqrt(y)),
         }[loss]()
@@ -151,11 +161,11 @@ def by_hand(X, y, loss, ball, l2=0.0, l1=0.0, groups=None, constraints=None, pen
         terms = cp.Variable(len(p))
         risk, limits = eta + r * t, [limits[0], cp.ExpCone(u, t * np.ones(len(p)), terms), p @ terms <= t]
     else:
-        limits = [steepness(part) * cp.norm(w, {1: np.inf, 2: 2, np.inf: 1}[ball.norm]) <= t]
+        limits = [steepness(part, y) * cp.norm(w, {1: np.inf, 2: 2, np.inf: 1}[ball.norm]) <= t]
         if ball.label_cost < np.inf and part.task == "binary":
             losses = cp.maximum(losses, losses_for(-y) - ball.label_cost * t)
         elif ball.label_cost < np.inf:
-            limits.append(steepness(part) / ball.label_cost <= t)
+            limits.append(steepness(part, y) / ball.label_cost <= t)
         risk = cp.square(cp.norm(z - y) / np.sqrt(n) + r * cp.pos(t)) if loss == "squared" else p @ losses + r * t
     if constraints is not None:
         A, low, high = constraints.A, constraints.lb, constraints.ub

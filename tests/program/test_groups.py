@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import cvxmono as cm
+from cvxmono.program.groups import crossed
 from tests.oracle import REWEIGHTING, gaussian
 
 X, y = gaussian("squared", 120, 3)
@@ -51,7 +53,8 @@ def test_other_groups_losses_or_uneven_weights_within_a_group_do_not_verify():
         (SITES[1:], cm.TV(1), "119 entries"),
         ([None, *SITES[1:]], cm.TV(1), "missing"),
         (np.append(np.nan, np.ones(119)), cm.TV(1), "missing"),
-        (np.ones((120, 2)), cm.TV(1), "one label per row"),
+        (np.ones((120, 2, 2)), cm.TV(1), "one label per row"),
+        (np.c_[np.ones(120), np.append(np.nan, np.ones(119))], cm.TV(1), "missing"),
         (SITES, cm.Wasserstein(0.1), "no groups"),
         (SITES, cm.Spread(0.1), "no groups"),
     ],
@@ -59,3 +62,22 @@ def test_other_groups_losses_or_uneven_weights_within_a_group_do_not_verify():
 def test_bad_groups_are_named(groups, ball, message):
     with pytest.raises(cm.InputError, match=message):
         cm.RobustRegressor(ball=ball).fit(X, y, groups=groups)
+
+
+YEARS = 2020 + np.arange(120) // 70
+TWO_COLUMNS = {
+    "pandas": pd.DataFrame({"site": pd.Categorical(SITES), "year": YEARS * 1.0}),
+    "polars": pl.DataFrame({"site": SITES, "year": YEARS}),
+    "array": np.array([SITES.astype(object), YEARS.astype(object)]).T,
+    "tuples": list(zip(SITES, YEARS, strict=True)),
+    "index": pd.MultiIndex.from_arrays([SITES, YEARS]),
+}
+
+
+@pytest.mark.parametrize("container", TWO_COLUMNS)
+def test_two_columns_of_groups_are_their_crossings(container):
+    groups, names = TWO_COLUMNS[container], [f"('{site}', {year})" for site, year in zip(SITES, YEARS, strict=True)]
+    assert list(crossed(groups)) == names
+    found, expected = (cm.Problem(X, y, ball=cm.TV(1), groups=each).solve().certificate for each in (groups, names))
+    assert found.to_json() == expected.to_json()
+    cm.Certificate.from_json(found.to_json()).verify(X, y, groups)

@@ -34,7 +34,7 @@ BOUNDED_SLOPE = {"absolute", "hinge", "huber", "logistic", "quantile"}
 def test_every_part_with_every_loss(loss, part):
     (X, y), settings = gaussian(loss, 40, 3, seed=2), {"l2": 0.02, **PARTS[part]}
     exact = BOUNDED_SLOPE | {"squared"} if "moves" in part else BOUNDED_SLOPE if "labels" in part else LOSSES
-    if loss not in exact:
+    if loss not in exact and not (loss == "binomial" and "moves" in part):
         with pytest.raises(cm.InputError, match="Wasserstein"):
             cm.Problem(X, y, loss, **settings)
         return

@@ -82,13 +82,13 @@ def test_a_constant_target(loss, value):
 @pytest.mark.filterwarnings("ignore::cvxmono.CvxmonoWarning")
 @pytest.mark.parametrize("loss", LOSSES)
 def test_the_smallest_shapes(loss):
-    X, y = np.array([[0.0], [1.0]]), np.array([3.0, 1.0])
+    X, y = np.array([[0.0], [1.0]]), np.array([3.0, 1.0]) / (4 if loss == "binomial" else 1)
     classes = (2,) if loss == "multinomial" else ()
     solution = solved(X, y, loss)
     assert (solution.coef.shape, np.shape(solution.intercept)) == ((1, *classes), classes)
     assert solution.certificate.weights.shape == fitted(X, y, loss).predict(X).shape == (2,)
     if loss in REGRESSION:
-        assert fitted(X[1:], y[1:], loss).predict(X) == pytest.approx([1, 1], abs=1e-5)
+        assert fitted(X[1:], y[1:], loss).predict(X) == pytest.approx([y[1], y[1]], abs=1e-5)
 
 
 @pytest.mark.parametrize("ball", [*BALLS, cm.TV(1)], ids=str)

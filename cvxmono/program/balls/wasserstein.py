@@ -62,8 +62,8 @@ class Wasserstein(Ball):
         if loss.task == "multiclass" or (steepness == np.inf and not loss.quadratic):
             raise InputError(
                 f"Wasserstein cannot be used with {loss}. It takes the squared loss, and the losses of bounded slope "
-                "with one score per row: hinge, logistic, absolute, quantile and huber. For more than two classes, "
-                "use sklearn.multiclass.OneVsRestClassifier."
+                "with one score per row: hinge, logistic, binomial, absolute, quantile and huber. For more than two "
+                "classes, use sklearn.multiclass.OneVsRestClassifier."
             )
         if self.label_cost < np.inf and loss.task == "regression" and (loss.quadratic or not loss.in_units(1.0)):
             raise InputError(f"Wasserstein has no exact form for {loss} with targets that move. Leave out label_cost.")

@@ -1,6 +1,7 @@
 """Convex losses of a linear score."""
 
 from .base import Loss, Pieces
+from .binomial import Binomial
 from .hinge import Hinge
 from .huber import Huber
 from .links import Link
@@ -13,6 +14,7 @@ from .tweedie import Gamma, Poisson, Tweedie
 
 __all__ = [
     "Absolute",
+    "Binomial",
     "Gamma",
     "Hinge",
     "Huber",
