@@ -57,7 +57,24 @@ class SolverError(CvxmonoError, RuntimeError):
 
 
 class NoMinimiserError(SolverError):
-    """The objective keeps falling as the coefficients grow, so no point is optimal."""
+    """The objective keeps falling as the coefficients grow, so no point is optimal.
+
+    Attributes:
+        direction: The proof: a change of the coefficients, and then of the intercept if there is one. Every limit
+            allows it without end, no penalty grows along it, no row's loss rises, and some rows' losses fall.
+    """
+
+    def __init__(self, message: str, proof: Any = None) -> None:
+        super().__init__(message)
+        self._proof = proof
+
+    @property
+    def direction(self) -> Any:
+        return self._proof.direction
+
+    def verify(self, X: Any, y: Any) -> None:
+        """Check the direction on the data with no solver, or raise `CertificateError`."""
+        self._proof.verify(X, y)
 
 
 class CvxmonoWarning(UserWarning):

@@ -72,8 +72,8 @@ def _check_groups(claim: Any, rows: Rows) -> None:
 def _check_claims(claim: Any, found: Bracket, rows: Rows) -> None:
     # X'a is a sum of terms that cancel, so the lower bound's last digits depend on the layout of X and the machine.
     # Its allowance is a part of the lower bound itself, which a poor point cannot inflate.
-    most = 1e-7 * abs(found.lower) + 1e-9 * rows.typical_loss(claim.objective.loss)
-    slack = min(2e-8 * abs(found.upper) + 8 * found.noise, most)
+    slack = min(2e-8 * abs(found.upper), 1e-7 * abs(found.lower))
+    slack += min(8 * found.noise, 1e-7 * abs(found.lower) + 1e-9 * rows.typical_loss(claim.objective.loss))
     if not claim.upper >= found.upper - 1e-11 * abs(found.upper) - 8 * found.noise:
         raise CertificateError(f"The upper bound is stated as {claim.upper}, but the data gives {found.upper}.")
     if not claim.lower <= min(found.lower + slack, claim.upper):

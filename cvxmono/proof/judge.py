@@ -20,8 +20,10 @@ from ..program.balls import Ball
 from ..program.balls.wasserstein import Moves
 from ..program.objective import Objective, Rows
 from ..program.terms import Dual
-from . import rounding
+from . import limits, rounding
 from .rounding import EPSILON, HARMLESS
+
+INEXACT = 1e-4  # of the worst case: a ball whose reply is beaten by more than this is wrong, and not just inexact
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,13 @@ class Answer:
     def duals(self) -> Floats:
         """`a = q g`."""
         return reduce(np.add, (scale_rows(slopes, weights) for weights, slopes, _ in self.parts))
+
+    @cached_property
+    def terms(self) -> Floats:
+        """What sets the rounding of each dual: itself, or the sizes of a row's two parts, which can cancel."""
+        if len(self.parts) == 1:
+            return self.duals
+        return reduce(np.add, (weights * np.abs(slopes) for weights, slopes, _ in self.parts))
 
     @property
     def parts(self) -> list[tuple[Floats, Floats, int]]:
@@ -79,34 +88,58 @@ def judge(objective: Objective, rows: Rows, answer: Answer, tol: float = 1e-7) -
     """
     ball = objective.ball_on(rows)
     gain = ball.gain(answer.moves, rows.shares, answer.slopes) if answer.moves else 0.0
-    _check_feasible(objective, ball, rows, answer)
-    upper, slope, noise, charge = _upper(objective, ball, rows, answer)
+    _check_feasible(objective, rows, answer)
+    usable = _usable_part(ball, rows, answer.weights)
+    upper, slope, noise, charge = _upper(objective, ball, rows, answer, usable)
+    limits.check_misses(objective, rows, answer.coef, abs(upper))
     lower, residual = _lower(objective, ball, rows, answer, abs(upper), tol)
     lower += gain
+    if lower > -np.inf:
+        lower -= (1 - usable) * abs(lower)
     if lower > upper + 1e-9 * abs(upper) + 100 * noise:
         raise CertificateError(f"The lower bound {lower} exceeds the upper {upper}: a loss or ball is defined wrongly.")
     return Bracket(min(lower, upper), upper, slope, residual, noise, charge)
 
 
-def _check_feasible(objective: Objective, ball: Ball, rows: Rows, answer: Answer) -> None:
-    weights = answer.weights
-    if not (weights.min() >= 0 and abs(weights.sum() - 1) <= 1e-12):
-        raise CertificateError("The weights are not a probability distribution.")
-    if not (distance := ball.distance(weights, rows.shares)) <= ball.radius + 1e-12 * min(ball.radius + 0.01, 1):
-        raise CertificateError(f"The weights lie outside the ball: their distance is {distance}, not {ball.radius}.")
+def _check_feasible(objective: Objective, rows: Rows, answer: Answer) -> None:
     for _, slopes, sign in answer.parts:
-        if not np.abs(in_slices(objective.loss.clip, slopes, sign * rows.y) - slopes).max() <= 1e-14:
+        outside = np.abs(in_slices(objective.loss.clip, slopes, sign * rows.y) - slopes)
+        if outside.any() and not np.all(outside <= 1e-13 * np.abs(slopes) + 1e-300):
             raise CertificateError("A slope lies outside the domain of the loss's conjugate.")
     if not objective.fit_intercept and np.any(answer.intercept):
         raise CertificateError("The program has no intercept, but the answer has one.")
 
 
-def _upper(objective: Objective, ball: Ball, rows: Rows, answer: Answer) -> tuple[float, float, float, float]:
+def _usable_part(ball: Ball, rows: Rows, weights: Floats) -> float:
+    """A factor t for which `t * weights` lies below a distribution in the ball.
+
+    Losses are not negative, so t times any bound that the weights prove is a true one. What is let through here as
+    rounding thus gains nothing, even on a row whose share is far below it.
+    """
+    total, allowed = float(weights.sum()), 1e-12 + EPSILON * len(weights)
+    if not (weights.min() >= 0 and abs(total - 1) <= allowed):
+        raise CertificateError("The weights are not a probability distribution.")
+    distribution = weights / total
+    distance = ball.distance(distribution, rows.shares)
+    if not distance <= ball.radius + allowed * (1 + ball.radius):
+        raise CertificateError(f"The weights lie outside the ball: their distance is {distance}, not {ball.radius}.")
+    inside = ball.pull_in(distribution, rows.shares)
+    return min(float(((inside + 1e-300) / (weights + 1e-300)).min()), 1.0)
+
+
+def _upper(
+    objective: Objective, ball: Ball, rows: Rows, answer: Answer, usable: float
+) -> tuple[float, float, float, float]:
     """The objective at the point, its slope in the radius, and the `noise` and `charge` of its rounding."""
     scores = rows.table.times(answer.coef) + answer.intercept
     losses = in_slices(objective.loss.value, scores, rows.y)
     worst = ball.reply_at(losses, rows.shares, scores, rows.y, answer.coef)
-    upper = worst.value + objective.penalty.value(answer.coef)
+    # The answer's weights are a reply too, and beat that of a ball which finds its own only to a tolerance.
+    reached = float(answer.weights @ losses)
+    beaten = reached - (1 - usable) * abs(reached) - worst.value
+    if beaten > INEXACT * abs(worst.value) + 1e-12 * abs(reached) + 1e-300:
+        raise CertificateError(f"Weights in {ball} give {reached}, but its reply {worst.value}: it is defined wrongly.")
+    upper = worst.value + max(beaten, 0) + objective.penalty.value(answer.coef)
     if not math.isfinite(upper):
         raise CertificateError("The coefficients break their limits, or the objective is not finite there.")
 
@@ -141,7 +174,7 @@ def _lower(
     term += 4 * EPSILON * abs(term)  # at a limit on a coefficient, this can cancel a huge target's term
     if objective.fit_intercept:
         total = np.abs(duals.sum(axis=0))
-        miss = float((total / (np.sqrt((duals * duals).sum(axis=0)) + 1e-300)).max()) / math.sqrt(count)
+        miss = float((total / (np.sqrt((answer.terms**2).sum(axis=0)) + 1e-300)).max()) / math.sqrt(count)
         residual, level = max(residual, miss), np.abs(answer.intercept - offset + origin @ answer.coef)
         term += float(np.vdot(total, level)) if miss <= rounding.of_a_sum(count) else np.inf
     return -np.inf if math.isnan(lower - term) else lower - term, residual
@@ -161,21 +194,25 @@ def _penalty_term(
         shift = answer.moves.shift if answer.moves else 0.0
         return penalty.dual(force.value - shift, force.error + EPSILON * np.abs(shift), answer.multipliers)
 
-    dual = relaxed(force := rounding.quick_force(rows, duals, objective.fit_intercept))
+    dual = relaxed(force := rounding.quick_force(rows, duals, answer.terms, objective.fit_intercept))
     term = penalty.conjugate(dual)
     if term - penalty.conjugate(dual._replace(error=0.0)) <= tol / 100 * size:
         return term, 0.0, force.origin
 
-    dual = relaxed(force := rounding.careful_force(rows, duals, objective.fit_intercept))
+    dual = relaxed(force := rounding.careful_force(rows, duals, answer.terms, objective.fit_intercept))
     term = penalty.conjugate(dual)
-    allowed = rounding.excusable(objective, rows, duals, force, size) + 4 * (dual.error - force.error)
+    allowed = rounding.excusable(objective, rows, answer.terms, force, size)
     if answer.moves:
-        allowed += ball.leeway(answer.moves)
+        allowed += ball.leeway(answer.moves) + 4 * EPSILON * np.abs(answer.moves.shift)
+    if penalty.constraints:
+        allowed += np.minimum(4 * (dual.error - force.error), limits.excusable_pull(objective, rows))
     # The excuse goes first to the sum's own error, and what is left of it to the miss.
     spare = np.maximum(allowed - dual.error, 0)
     missed = np.clip(dual.force, -spare, spare)
     excused = penalty.conjugate(dual._replace(force=dual.force - missed, error=np.maximum(dual.error - allowed, 0)))
     excused += float(np.vdot(np.abs(missed), np.abs(answer.coef)))
+    # The point stands in for the optimum there. A poor one is far from it, and pays in proportion to its objective.
+    excused += 100 * rounding.of_a_sum(len(duals)) * size
     if not excused < term:
         return term, 0.0, force.origin
     return excused, rounding.of_a_sum(len(duals)) * float((np.abs(missed) / (spare + 1e-300)).max()), force.origin

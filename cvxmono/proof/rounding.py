@@ -35,22 +35,22 @@ def of_a_sum(count: int) -> float:
     return EPSILON * (16 + math.sqrt(count))
 
 
-def quick_force(rows: Rows, duals: Floats, fit_intercept: bool) -> Force:
+def quick_force(rows: Rows, duals: Floats, terms: Floats, fit_intercept: bool) -> Force:
     """From one product with X. An intercept absorbs any offset, so a column's distance from zero adds no error."""
     centre, spreads = rows.centring(fit_intercept)
-    sizes = np.multiply.outer(math.sqrt(len(duals)) * spreads, np.sqrt((duals * duals).sum(axis=0)))
+    sizes = np.multiply.outer(math.sqrt(len(duals)) * spreads, np.sqrt((terms * terms).sum(axis=0)))
     return Force(-rows.table.centred_product(centre, spreads, duals), of_a_sum(len(duals)) * sizes, centre)
 
 
-def careful_force(rows: Rows, duals: Floats, fit_intercept: bool) -> Force:
+def careful_force(rows: Rows, duals: Floats, terms: Floats, fit_intercept: bool) -> Force:
     """With an error to which each row adds in proportion to its own dual and its own cell."""
     origin = rows.small_cells(fit_intercept)[0]
 
-    def sums(X: Matrix, part: Floats) -> Floats:
+    def sums(X: Matrix, part: Floats, sizes: Floats) -> Floats:
         X = centred(X, origin)
-        return np.stack([-(X.T @ part), abs(X).T @ np.abs(part)])
+        return np.stack([-(X.T @ part), abs(X).T @ np.abs(sizes)])
 
-    value, total = rows.table.total(in_cache(sums), duals)
+    value, total = rows.table.total(in_cache(sums), duals, terms)
     return Force(value, of_a_sum(len(duals)) * total, origin)
 
 
@@ -69,7 +69,7 @@ def excusable(objective: Objective, rows: Rows, duals: Floats, force: Force, upp
     if np.any(rows.centring(objective.fit_intercept)[1] * math.sqrt(len(duals)) > 100 * UNEVEN * small + ~(small > 0)):
         uneven |= least > UNEVEN * force.error  # a column of zeros and fill values has no small cells to show it
     if uneven.any():
-        ridge = objective.penalty.l2 * objective.penalty.scale**2 * upper
+        ridge = objective.penalty.l2 * objective.penalty.scale**2 * min(upper, 10 * rows.typical_loss(objective.loss))
         for index in np.ndindex(duals.shape[1:]):
             at: Any = (slice(None), *index)
             allowed[at] *= ~_cancelling(rows, force.origin, sizes[at] * sizes[at].sum(), ridge[at], uneven[at])

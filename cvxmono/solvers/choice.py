@@ -144,4 +144,4 @@ def _attempt(
             yield point.candidate
         if offers == OFFERS or not gap > 1e-24 or log.spent:
             break
-    raise SolverError(f"its gap was {gap:.1e} after {count} steps, and no answer was certified")
+    raise SolverError("none of its answers was certified")

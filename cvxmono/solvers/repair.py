@@ -39,6 +39,8 @@ def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[Repair
     # Where a weight is only the solver's noise, so is the slope, which could be of any size.
     slopes = candidate.slopes
     limit = 1e3 * np.abs(slopes[weights > 1e-4 * rows.shares]).max(initial=0)
+    if program.loss.vanishes or rows is not program:
+        limit = max(limit, 2)  # where the rows are nearly separable, a light one can have the only large slope
     slopes = program.loss.clip(np.minimum(np.maximum(slopes, -limit), limit), rows.y)
     weights = bind(program.ball, program.shares).pull_in(weights / weights.sum())
     found = Repaired(theta, weights, slopes, _binding(program, theta, candidate.multipliers), candidate.shift)

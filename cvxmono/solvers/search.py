@@ -120,11 +120,7 @@ class Search:
             found = external.candidates(scaling.program, name, self.tol, self.log.limit, self.log.tick)
         for candidate in found:
             if all(part is None or np.isfinite(part).all() for part in candidate):
-                try:
-                    refuse_if_separable(scaling.program, candidate)
-                except NoMinimiserError:
-                    if not self._giants or scaling.rows.norms.max() < self.scaling.rows.norms.max():
-                        raise  # otherwise it may be only the giant cells' rows, once their columns are scaled
+                refuse_if_separable(scaling, candidate, self.scaling.rows)
                 yield candidate
 
     def _judge(self, candidate: Candidate) -> Certificate | None:

@@ -25,6 +25,7 @@ SIZES = 1e-30, 1e6, 1e9, 1e12, 1e15, 1e20, 1e20, 9.97e36, 3.4e38, 1e80
 KINDS = "cell", "cells", "most cells", "row", "rows", "scaled rows", "weights", "targets", "cell and target"
 VARIANTS = 18  # programs that are made from one ordinary table, and so share most of their tamer versions
 STEPS = 40
+DRAWN = [name for name in LOSSES if name != "binomial"]  # which takes turns with the logistic loss
 VERDICTS = "certified", "refused", "false"
 exact = np.vectorize(Fraction, otypes=[object])
 
@@ -36,7 +37,8 @@ def extreme(seed):
     def pick(options):
         return options[rng.integers(len(options))]
 
-    n, d, loss, kind = pick([12, 20, 32]), pick([1, 2, 2, 3]), cm.Loss.named(pick(LOSSES))(), KINDS[seed % len(KINDS)]
+    n, d, loss, kind = pick([12, 20, 32]), pick([1, 2, 2, 3]), pick(DRAWN), KINDS[seed % len(KINDS)]
+    loss = cm.Loss.named("binomial" if loss == "logistic" and seed // VARIANTS % 2 else loss)()
     X = rng.normal(size=(n, d))
     y = targets(loss, X @ rng.normal(size=(d, 3)) + pick([0.1, 1]) * rng.normal(size=(n, 3)), rng)
     X[:, -1] *= d == 1 or rng.random() < 0.85
@@ -56,7 +58,7 @@ def extreme(seed):
     elif kind != "targets" or loss.task != "regression":
         wild[rows, slice(None) if "row" in kind else rng.integers(d)] = size
     if "target" in kind and loss.task == "regression":
-        target[rows] = abs(size)
+        target[rows] = min(abs(size), 1 / abs(size)) if loss.name == "binomial" else abs(size)
     return (X, y), (wild, target), settings, kind
 
 

@@ -1,12 +1,13 @@
 """The binomial loss on proportions."""
 
+from decimal import Decimal, localcontext
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
 from scipy.special import expit, logit
 
 import cvxmono as cm
-from tests.oracle import row_losses
 
 
 def proportions(trials, level=0.0, rows=300):
@@ -44,7 +45,10 @@ def test_the_estimator_predicts_shares():
 @pytest.mark.parametrize("share", [1e-9, 0.3, 1 - 1e-6])
 def test_a_close_fit_keeps_its_digits(share):
     y, scores = np.full(4, share), logit(share) + np.array([-1e-4, 1e-4, 0.1, -30])
-    assert cm.Binomial().value(scores, y) == pytest.approx(row_losses(cm.Binomial(), scores, y), rel=1e-8, abs=0)
+    with localcontext(prec=60):
+        p = Decimal(share)
+        exact = [(1 + z.exp()).ln() - p * z + p * p.ln() + (1 - p) * (1 - p).ln() for z in map(Decimal, scores)]
+    assert cm.Binomial().value(scores, y) == pytest.approx(2 * np.array(exact, float), rel=1e-8, abs=0)
 
 
 @pytest.mark.parametrize(

@@ -61,3 +61,15 @@ def test_for_confidence_covers_the_true_risk_and_not_always(kind):
     for bad in (0, 0.9), (100, 95):
         with pytest.raises(cm.InputError):
             kind.for_confidence(*bad)
+
+
+def test_for_confidence_covers_a_fit_only_with_its_parameters():
+    """Least squares with 50 Gaussian columns, whose true risk is 1 plus the squared error of the coefficients."""
+    rng, covered = np.random.default_rng(0), {1: [], 51: []}
+    for _ in range(60):
+        X, noise = rng.normal(size=(1000, 50)), rng.normal(size=1000)
+        for parameters, runs in covered.items():
+            ball = cm.ChiSquare.for_confidence(1000, parameters=parameters)
+            solution = cm.Problem(X, X.sum(axis=1) + noise, ball=ball, fit_intercept=False).solve()
+            runs.append(solution.value >= 1 + np.sum((solution.coef - 1) ** 2))
+    assert np.mean(covered[51]) >= 0.95 and np.mean(covered[1]) < 0.7

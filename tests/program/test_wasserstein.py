@@ -78,3 +78,21 @@ def test_moves_beyond_the_radius_prove_nothing(cost):
 def test_bad_settings_are_named(use, message):
     with pytest.raises(cm.InputError, match=message):
         use()
+
+
+@pytest.mark.parametrize("norm", [1, 2, np.inf])
+@pytest.mark.parametrize("seed", [168, 213, 228])
+def test_nearly_separable_rows_with_a_few_changed_labels_are_certified(seed, norm):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(10, 10)), np.append([1, -1], np.sign(rng.normal(size=10))[2:])
+    solution = cm.Problem(X, y, "logistic", cm.Wasserstein(1e-4, norm, 1), fit_intercept=False).solve("native")
+    solution.certificate.verify(X, y)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("loss", ["hinge", "logistic"])
+def test_an_adversary_that_spends_all_on_labels_is_certified(loss, seed):
+    """Each row's two parts then cancel, and its dual is only their rounding."""
+    X, y = np.random.default_rng(seed).normal(size=(10, 10)), np.arange(10) % 2
+    solution = cm.Problem(X, y, loss, cm.Wasserstein(1e-3, 2, 0.1), fit_intercept=bool(seed % 2)).solve("native")
+    solution.certificate.verify(X, y)

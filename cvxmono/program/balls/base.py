@@ -1,5 +1,6 @@
 """What a ball is: the weightings of the rows that an adversary may choose, around the reference weights p."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...data.tables.arrays import Floats, as_floats, as_number, as_shares
-from ...errors import CertificateError
+from ...errors import CertificateError, InputError
 from ..parts import Part
 from .forms import Band, Divergence
 
@@ -26,6 +27,14 @@ class WorstCase:
     value: float
     weights: Floats
     multiplier: float
+
+    def __post_init__(self) -> None:
+        # A value that is not finite comes from a solver's iterate that overflowed, and is no fault of the ball.
+        if self.multiplier is None or (math.isnan(self.multiplier) and math.isfinite(self.value)):
+            raise InputError(
+                f"A ball's reply gave the multiplier {self.multiplier}. It must be the worst case's derivative in the "
+                "radius: a number, or infinity."
+            )
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,8 @@ class ChiSquare(Ball):
         """The ball whose worst case is above a model's true risk with a chance of at least about `level`.
 
         That is a limit for many independent `rows` (or groups) whose losses have a finite variance. One parameter
-        covers a model that was fixed beforehand, and the best risk of any model. To cover the risk of the fitted model,
-        set `parameters` to its number of coefficients plus one.
+        covers only a model that was fixed beforehand. A fit flatters its own rows, so for the optimum to cover the
+        risk of the fitted model, or of the best one, set `parameters` to its number of coefficients plus one.
         """
         return cls(confidence_radius(rows, level, parameters))
 
