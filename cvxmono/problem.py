@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -28,17 +29,19 @@ from .proof.judge import Answer, Bracket
 from .proof.solution import Path, Solution
 from .solvers import concave, conic
 from .solvers.conflict import refuse_if_infeasible
+from .solvers.grid import lasso_grid, ridge_grid
 from .solvers.log import Log
 from .solvers.reduce.starts import Optimum, PathStarts, Start
 from .solvers.scaling import Scaling
-from .solvers.search import Search
+from .solvers.search import Search, expecting_constants
 
 NO_BALL = TV(0.0)
+GRID = 50  # penalties on a default path
 LONG = 10  # seconds, after which a solve on Dask shows its progress unasked
 
 
 class Problem:
-    """Minimise `sup_{q in ball} sum_i q_i loss(x_i . w + b, y_i) + l2/2 |w|^2 + l1 |w|_1`.
+    """Minimise `sup_{q in ball} sum_i q_i loss(x_i . w + b + o_i, y_i) + l2/2 |w|^2 + l1 |w|_1`.
 
     Args:
         X: The rows: an array, a DataFrame, a SciPy sparse matrix, or a Dask array or DataFrame, which stays on the
@@ -48,12 +51,15 @@ class Problem:
         ball: The weightings that the adversary may choose. The default has radius 0.
         l2: The ridge penalty.
         l1: The lasso penalty.
+        column_groups: One label per column. The lasso is then `l1 * sum of sqrt(columns in the group) * |w_group|`,
+            which keeps or drops each group whole, in all classes.
         bounds: `(lower, upper)` for the coefficients: numbers, one number per column, or None.
         norm_bound: The largest Euclidean norm of the coefficients.
         penalty_scale: One factor per column; `l2`, `l1` and `norm_bound` then act on `penalty_scale * w`.
             A factor of 0 leaves its column unpenalised.
         constraints: A `scipy.optimize.LinearConstraint` on the coefficients, dense or sparse, or a list of them.
         fit_intercept: Whether there is an intercept b. It is never penalised or bounded.
+        offset: A known part o of each row's score, such as the log of its exposure. With many classes, one for each.
         sample_weight: Row weights, which count as repeats.
         groups: One label per row. The ball then reweights the groups' mean losses, and not the rows.
         copy: With False, X is used where it lies, and must not change while the problem is in use.
@@ -68,11 +74,13 @@ class Problem:
         *,
         l2: float = 0.0,
         l1: float = 0.0,
+        column_groups: Any = None,
         bounds: tuple[Any, Any] | None = None,
         norm_bound: float | None = None,
         penalty_scale: Any = None,
         constraints: Any = None,
         fit_intercept: bool = True,
+        offset: Any = None,
         sample_weight: Any = None,
         groups: Any = None,
         copy: bool = True,
@@ -80,13 +88,15 @@ class Problem:
         loss = as_loss(loss)
         if not isinstance(ball, Ball):
             raise InputError(f"ball must be a ball such as cvxmono.TV(0.05), not {ball!r}.")
-        X, y, sample_weight, groups = admitted(X, y=y, sample_weight=sample_weight, groups=groups)
+        X, y, sample_weight, groups, offset = admitted(
+            X, y=y, sample_weight=sample_weight, groups=groups, offset=offset
+        )
         self.sample_weight = None if sample_weight is None else as_floats(sample_weight, "sample_weight", copy=True)
         self.feature_names = column_names(X)
-        self.rows = Rows.checked(X, y, self.sample_weight, loss, copy=copy)
+        self.rows = Rows.checked(X, y, self.sample_weight, loss, copy=copy, offset=offset)
         check_spellings(self.rows.classes)
         shape = (self.rows.X.shape[1], *([len(self.rows.classes)] if loss.task == "multiclass" else []))
-        penalty = Penalty.checked(shape, l2, l1, norm_bound, penalty_scale, bounds, constraints)
+        penalty = Penalty.checked(shape, l2, l1, norm_bound, penalty_scale, bounds, constraints, column_groups)
         groups = Groups.checked(groups, len(self.rows.present))
         self.objective = Objective(loss, ball, penalty, bool(fit_intercept), self.rows.classes, groups)
         self.objective.ball_on(self.rows)  # which refuses what it cannot take
@@ -104,7 +114,7 @@ class Problem:
         if not objective.ball.is_convex(rows.shares):
             raise InputError(f"{objective.ball} is not convex with row weights so small, so it has no DCP form.")
         parts = objective.loss, objective.ball_on(rows), objective.penalty, objective.fit_intercept
-        return conic.state(rows.table.whole(), rows.y, rows.shares, *parts)
+        return conic.state(rows.table.whole(), rows.y, rows.shares, *parts, rows.offset)
 
     def solve(
         self,
@@ -130,27 +140,27 @@ class Problem:
             NoMinimiserError: If the classes are separable and nothing keeps the coefficients finite.
             InfeasibleError: If no coefficients meet the constraints. It carries the proof.
         """
-        shape = self.objective.penalty.scale.shape
+        shape = self.objective.penalty.shape
         if start is not None and not (isinstance(start, Solution) and start.coef.shape == shape):
             raise InputError(f"start must be a Solution whose coefficients have the shape {shape}.")
         guess = None if start is None else Start(self._scaling.theta(start.coef, start.intercept))
         with _counter(progress, self.rows.table) as tick:
-            return self._solve(self.objective.ball, solver, tol, max_iter, guess, tick)
+            return self._solve(self._scaling, solver, tol, max_iter, guess, tick)
 
     def evaluate(self, coef: ArrayLike, intercept: ArrayLike = 0.0) -> Evaluation:
         """The worst case of anyone's point, such as the `coef_` and `intercept_` of a scikit-learn model.
 
         For the multinomial loss `coef` has a column per class, or else a row. A square one is taken to have columns.
         """
-        objective, rows, shape = self.objective, self.rows, self.objective.penalty.scale.shape
-        point, offset = as_floats(np.ravel(coef), "coef"), as_floats(np.ravel(intercept), "intercept")
-        if np.shape(coef) not in (shape, shape[::-1], (1, *shape)) or len(offset) not in (1, *shape[1:]):
+        objective, rows, shape = self.objective, self.rows, self.objective.penalty.shape
+        point, constant = as_floats(np.ravel(coef), "coef"), as_floats(np.ravel(intercept), "intercept")
+        if np.shape(coef) not in (shape, shape[::-1], (1, *shape)) or len(constant) not in (1, *shape[1:]):
             raise InputError(f"coef must have the shape {shape}, and intercept the shape {shape[1:]}.")
-        if offset.any() and not objective.fit_intercept:
+        if constant.any() and not objective.fit_intercept:
             raise InputError("The program has no intercept, so intercept must be 0.")
         point = point.reshape(shape) if np.shape(coef) == shape else point.reshape(shape[::-1]).T
         with np.errstate(over="ignore"):
-            scores = rows.table.times(point) + offset
+            scores = rows.scores(point, constant)
             losses = objective.loss.value(scores, rows.y)
         if not np.isfinite(losses).all():
             raise InputError("The losses overflow at these coefficients.")
@@ -159,21 +169,81 @@ class Problem:
         losses = np.where(rows.present, rows.expand(losses), np.nan)
         return Evaluation(*values, rows.expand(worst.weights).copy(), losses, self.solve)
 
-    def path(self, radii: ArrayLike, solver: str = "auto", tol: float = 1e-6, *, progress: bool | None = None) -> Path:
-        """Solve and certify at each radius of this problem's kind of ball, starting each solve from the ones before."""
-        radii = as_floats(radii, "radii", copy=True)
-        # The optimum moves fastest at small radii, so they come last, when there is a line to continue.
-        balls = {radius: replace(self.objective.ball, radius=radius) for radius in sorted(radii.tolist())[::-1]}
+    def path(
+        self,
+        radii: ArrayLike | None = None,
+        solver: str = "auto",
+        tol: float = 1e-6,
+        *,
+        l1: ArrayLike | str | None = None,
+        l2: ArrayLike | str | None = None,
+        progress: bool | None = None,
+    ) -> Path:
+        """Solve and certify at each radius, or at each penalty, starting each solve from the ones before.
+
+        Args:
+            radii: Those of this problem's kind of ball.
+            l1: The values, or "auto" for `grid("l1")`, or a whole number for that grid with so many values.
+            l2: Likewise. Given with `l1`, the two are paired, as along an elastic net.
+
+        With none of the three, the path takes the default grid: over l1 if the problem has a lasso, and else over l2.
+        """
+        objective, penalty = self.objective, self.objective.penalty
         solver = solver_name(solver, self.rows.table.is_local)
-        solutions: dict[float, Solution] = {}
-        starts = PathStarts(self._scaling.program.design)
+        if radii is not None:
+            if l1 is not None or l2 is not None:
+                raise InputError("A path goes over radii or over penalties. Pass radii, or else l1 or l2.")
+            over, grid = "radius", as_floats(radii, "radii", copy=True)
+            stops = [replace(objective, ball=replace(objective.ball, radius=radius)) for radius in grid.tolist()]
+        else:
+            if l1 is None and l2 is None:
+                l1, l2 = ("auto", None) if penalty.l1 or penalty.column_groups is not None else (None, "auto")
+            given = {
+                name: self._penalties(name, each) for name, each in {"l1": l1, "l2": l2}.items() if each is not None
+            }
+            over, grid = next(iter(given.items()))
+            if any(len(values) != len(grid) for values in given.values()):
+                raise InputError("l1 and l2 are paired along a path, so they need the same number of values.")
+            l1s, l2s = (given.get(name, np.full(len(grid), getattr(penalty, name))).tolist() for name in ("l1", "l2"))
+            stops = [replace(objective, penalty=replace(penalty, l1=a, l2=b)) for a, b in zip(l1s, l2s, strict=True)]
         with _counter(progress, self.rows.table) as tick:
-            for radius, ball in balls.items():
-                start = starts.start(radius)
-                solutions[radius] = solution = self._solve(ball, solver, tol, None, start, tick)
-                point, weights = (solution.coef, solution.intercept), solution.certificate.weights[self.rows.present]
-                starts.add(Optimum(radius, self._scaling.theta(*point), self._scaling.scores(*point), weights), start)
-        return Path(radii, tuple(solutions[radius] for radius in radii.tolist()))
+            follow = partial(self._follow, stops, grid, over, solver, tol, tick)
+            solutions = follow() if over == "radius" else expecting_constants(follow)
+        return Path(np.array([stop.ball.radius for stop in stops]), solutions, over)
+
+    def grid(self, over: str = "l1", count: int = GRID) -> Floats:
+        """The default penalties of a path, from the largest. The first l1 leaves no penalised coefficient."""
+        if over not in ("l1", "l2"):
+            raise InputError(f'There is a default grid over "l1" and over "l2", but not over {over!r}.')
+        return (lasso_grid if over == "l1" else ridge_grid)(self._scaling, int(as_number(count, "count", low=1)))
+
+    def _penalties(self, name: str, given: Any) -> Floats:
+        if isinstance(given, str) and given == "auto":
+            return self.grid(name)
+        if isinstance(given, Integral) and not isinstance(given, bool) and int(given) > 1:
+            return self.grid(name, int(given))
+        if np.ndim(given) != 1 or (values := as_floats(given, name, copy=True)).min() < 0:
+            raise InputError(
+                f'{name} must be a list of penalties of at least 0, "auto", or a count above 1: {given!r}.'
+            )
+        return values
+
+    def _follow(
+        self, stops: list[Objective], grid: Floats, over: str, solver: str, tol: float, tick: Callable[[], object]
+    ) -> tuple[Solution, ...]:
+        # The optimum moves fastest at small radii and penalties, so they come last, when there is a line to continue.
+        order = np.argsort(-grid, kind="stable")
+        base = self._scaling
+        if over != "radius":
+            base = Scaling.of(stops[order[-1]], self.rows)
+        solutions: dict[int, Solution] = {}
+        starts = PathStarts(base.program.design)
+        for at in order.tolist():
+            start = starts.start(grid[at])
+            solutions[at] = solution = self._solve(base.at(stops[at]), solver, tol, None, start, tick)
+            point, weights = (solution.coef, solution.intercept), solution.certificate.weights[self.rows.present]
+            starts.add(Optimum(grid[at], base.theta(*point), base.scores(*point), weights), start)
+        return tuple(solutions[at] for at in range(len(stops)))
 
     @cached_property
     def _scaling(self) -> Scaling:
@@ -188,24 +258,26 @@ class Problem:
 
     def _solve(
         self,
-        ball: Ball,
+        scaling: Scaling,
         solver: str,
         tol: float,
         max_iter: int | None,
         start: Start | None,
         tick: Callable[[], object],
     ) -> Solution:
+        ball = scaling.objective.ball
         solver = solver_name(solver, is_local := self.rows.table.is_local)
         if not (is_local or ball.is_convex(self.rows.shares)):
             raise refusal(f"{ball} is not convex here, so its steps go to cvxpy, which needs all rows", "Use TV.")
         tol = as_number(tol, "tol", high=1, strict=True)
         max_iter = None if max_iter is None else int(as_number(max_iter, "max_iter", low=1))
         if ball.relaxation is ball:
-            scaling = self._scaling.around(ball)
             certify = partial(self._certify, scaling.objective)
             return Search(scaling, tol, Log(max_iter, tick), certify, self.feature_names).run(solver, start)
-        first = self._solve(ball.relaxation, solver, tol, max_iter, start, tick)
-        best, last, steps = concave.descend(first.certificate, self._scaling.around(ball), solver, tol, max_iter)
+        first = self._solve(
+            scaling.at(replace(scaling.objective, ball=ball.relaxation)), solver, tol, max_iter, start, tick
+        )
+        best, last, steps = concave.descend(first.certificate, scaling, solver, tol, max_iter)
         local, methods = not ball.is_convex(self.rows.shares), first.methods
         return Solution(best, last or first.solver, first.iterations + steps, local, methods)
 
@@ -216,8 +288,11 @@ class Problem:
         point = answer.coef, answer.intercept, expand(answer.weights), expand(answer.slopes)
         proved = bracket.lower, bracket.upper, bracket.slope, bracket.residual
         program = objective, self.sample_weight, self._checksum, self.feature_names
+        offset = None if self.rows.offset is None else expand(self.rows.offset)
         losses = group_losses(objective, self.rows, answer.coef, answer.intercept)
-        return Certificate(*point, *proved, *program, losses, multipliers=answer.multipliers, moves=moves)
+        return Certificate(
+            *point, *proved, *program, losses, multipliers=answer.multipliers, moves=moves, offset=offset
+        )
 
 
 def solver_name(solver: str, is_local: bool) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import LinearConstraint
 
-from ..data.tables.arrays import Floats, Matrix
+from ..data.tables.arrays import Floats, Indices, Matrix
 from ..errors import InputError
 from ..storage import Stored
 from .terms import Box, Dual
@@ -93,6 +93,11 @@ class Linear(Stored, record="linear constraints"):
             error=rest.error + rounding * (np.abs(multiplier) @ self.sizes).reshape(shape),
             constant=rest.constant + float(terms.sum() + rounding * np.abs(terms).sum()),
         )
+
+    def columns(self, which: Indices, shape: tuple[int, ...]) -> "Linear":
+        """The same constraints on the coefficients of some columns, while the others are zero."""
+        entries = np.arange(math.prod(shape)).reshape(shape)[which].ravel()
+        return Linear(self.matrix[:, entries], self.lower, self.upper)
 
     def rescaled(self, stretch: Floats) -> tuple["Linear", Floats]:
         """The same constraints on `stretch * w`, each divided by the length of its row, and those lengths."""

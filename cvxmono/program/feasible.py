@@ -14,7 +14,7 @@ LARGEST = 4_000_000  # entries in the dense matrix of one projection
 
 def project(penalty: Any, coef: Floats) -> Floats:
     """Move a point that misses the limits by little onto them. Zeros stay zeros if they can."""
-    for movable in [coef.ravel() != 0] * bool(penalty.l1) + [np.ones(coef.size, bool)]:
+    for movable in [coef.ravel() != 0] * bool(penalty.shrinkage) + [np.ones(coef.size, bool)]:
         point = coef
         for _ in range(5):
             if penalty.value(point) < np.inf:

@@ -5,17 +5,19 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import logsumexp
 from sklearn.utils import column_or_1d
 
 from ..data.matrices.cells import column_of, harmonic_sizes, origins, typical_size
 from ..data.matrices.table import Table
-from ..data.tables.arrays import Floats, Mask, Matrix, as_floats, as_shares, as_table, check_complete
+from ..data.tables.arrays import Floats, Mask, Matrix, as_floats, as_shares, as_table, check_complete, check_unmasked
 from ..errors import InputError
 from ..storage import Stored
 from .balls.base import Ball
 from .balls.grouped import Grouped
 from .groups import Groups
 from .losses.base import Loss
+from .losses.links import LOG
 from .penalty import Penalty
 
 LARGEST_SCORES = 50_000_000  # rows times classes; a solve holds some twenty arrays of that size
@@ -55,6 +57,7 @@ class Rows:
         y: Targets as the loss takes them.
         shares: The reference weights p, positive and summing to 1.
         present: Which of the caller's rows these are.
+        offset: What is added to each score.
     """
 
     X: Matrix
@@ -62,9 +65,10 @@ class Rows:
     shares: Floats
     present: Mask
     classes: Any
+    offset: Floats | None = None
 
     @classmethod
-    def checked(cls, X: Any, y: Any, sample_weight: Any, loss: Loss, *, copy: bool) -> "Rows":
+    def checked(cls, X: Any, y: Any, sample_weight: Any, loss: Loss, *, copy: bool, offset: Any = None) -> "Rows":
         """Check a user's data, and encode its labels."""
         X = X if isinstance(X, Table) else as_table(X, copy=copy)
         y = as_floats(y, "y", copy=True) if loss.task == "regression" else _as_labels(y)
@@ -75,11 +79,13 @@ class Rows:
         if not present.all():
             X = X.converted(lambda block, kept: block[kept], present) if isinstance(X, Table) else X[present]
             y, shares = y[present], shares[present]
-        classes = None
+        classes: Any = None
         if loss.task != "regression":
             classes, y = _encode(y, loss)
         loss.check_targets(y)
-        rows = cls(X, y, shares, present, classes)
+        if offset is not None:
+            offset = _as_offset(offset, present, len(classes) if loss.task == "multiclass" else None)
+        rows = cls(X, y, shares, present, classes, offset)
         largest = np.abs(y).max()
         if max(rows.norms.max(), largest) > 1e100 or 0 < largest < 1e-100:
             column = int(rows.norms.argmax())
@@ -101,11 +107,25 @@ class Rows:
         """X as the solvers and the judge reach it."""
         return self.X if isinstance(self.X, Table) else Table(self.X)
 
+    def scores(self, coef: Floats, intercept: Any) -> Floats:
+        """`X w + b`, and the offset."""
+        scores = self.table.times(coef) + intercept
+        return scores if self.offset is None else scores + self.offset
+
     def baseline(self, loss: Loss) -> float:
-        """The loss's constant score for these targets."""
+        """The constant score that suits these targets, once the offset is added to it."""
         if (key := ("baseline", loss.link)) not in self._known:
-            self._known[key] = loss.baseline(self.y, self.shares)
+            self._known[key] = self._baseline(loss)
         return self._known[key]
+
+    def _baseline(self, loss: Loss) -> float:
+        if self.offset is None:
+            return loss.baseline(self.y, self.shares)
+        if loss.in_units(1.0):
+            return loss.baseline(self.y - self.offset, self.shares)
+        # Under a log link this makes the predicted total the observed one.
+        typical = logsumexp(self.offset, b=self.shares) if loss.link is LOG else self.shares @ self.offset
+        return loss.baseline(self.y, self.shares) - float(typical)
 
     def centring(self, fit_intercept: bool) -> tuple[Floats, Floats]:
         """What an intercept lets one take off each column, and the root mean square that is left."""
@@ -125,11 +145,14 @@ class Rows:
         """
         if loss.task != "regression":
             return 1.0
-        scales = []
-        for guess in (self.baseline(loss), 0.0) if np.ptp(self.y) else (0.0,):
-            losses = loss.value(np.full(len(self.y), guess), self.y)
-            scales.append(min(abs(float(self.shares @ losses)), 1e4 * typical_size(losses)))
-        return min(filter(None, scales), default=1.0)
+        if (key := ("typical loss", repr(loss))) not in self._known:
+            scales, offset = [], np.zeros(len(self.y)) if self.offset is None else self.offset
+            for guess in (self.baseline(loss), 0.0) if np.ptp(self.y) or np.ptp(offset) else (0.0,):
+                with np.errstate(over="ignore", invalid="ignore"):
+                    losses = loss.value(offset + guess, self.y)
+                scales.append(min(abs(float(self.shares @ losses)), 1e4 * typical_size(losses)))
+            self._known[key] = min((scale for scale in scales if 0 < scale < np.inf), default=1.0)
+        return self._known[key]
 
     @cached_property
     def _known(self) -> dict[Any, Any]:
@@ -142,6 +165,21 @@ class Rows:
         expanded = np.zeros((len(self.present), *values.shape[1:]))
         expanded[self.present] = values
         return expanded
+
+
+def _as_offset(offset: Any, present: Mask, classes: int | None) -> Floats:
+    """One for each of the rows that are present. A row of weight zero may have any, such as the log of no exposure."""
+    shape = (len(present),) if classes is None else (len(present), classes)
+    if np.shape(offset) not in (shape, (*shape, 1)):
+        each = "row" if classes is None else "row and class"
+        raise InputError(f"offset needs one number for each {each}: the shape {shape}, not {np.shape(offset)}.")
+    if not present.all():
+        check_unmasked(offset, "offset")
+        offset = np.asarray(offset)[present]
+    checked = as_floats(offset, "offset", table=classes is not None, copy=True)
+    if np.abs(checked).max() > 1e100:
+        raise InputError("offset must be below 1e100 in size.")
+    return checked
 
 
 def _as_labels(y: Any) -> Any:

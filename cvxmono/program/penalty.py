@@ -1,17 +1,19 @@
 """Penalties and limits on the coefficients. The intercept is always free."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..data.tables.arrays import Floats, as_floats, as_number
+from ..data.tables.arrays import Floats, Indices, Mask, as_floats, as_number
 from ..errors import InputError
 from ..storage import Stored
 from .constraints import Linear
 from .feasible import project
-from .terms import Box, Dual, Lasso, Ridge, Sphere, Term, length
+from .groups import Groups
+from .shrinkage import GroupLasso, Lasso, Shrinkage
+from .terms import Box, Dual, Ridge, Sphere, Term, length
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +21,9 @@ class Penalty(Stored, record="penalty", version=2):
     """`l2/2 |s w|^2 + l1 |s w|_1`, subject to `|s w| <= norm_bound`, `lower <= w <= upper` and linear constraints.
 
     The arrays `scale` (s), `lower` and `upper` have the shape of the coefficients. A scale of 0 leaves one unpenalised.
+    With `column_groups`, a code for each column, the l1 term is `l1 sum_g sqrt(columns in g) |s w|_g`.
+
+    Solvers do not read the settings. They ask for the `terms`, or for what those come to: `ridge`, `shrinkage`, `miss`.
     """
 
     l2: float
@@ -28,25 +33,35 @@ class Penalty(Stored, record="penalty", version=2):
     lower: Floats
     upper: Floats
     constraints: Linear | None = None
+    column_groups: Indices | None = None
 
     @classmethod
     def checked(
-        cls, shape: tuple[int, ...], l2: Any, l1: Any, norm_bound: Any, scale: Any, bounds: Any, constraints: Any = None
+        cls,
+        shape: tuple[int, ...],
+        l2: Any,
+        l1: Any,
+        norm_bound: Any,
+        scale: Any,
+        bounds: Any,
+        constraints: Any = None,
+        column_groups: Any = None,
     ) -> "Penalty":
         """Build one from a user's settings, for coefficients of the given shape."""
         if bounds is not None and (not hasattr(bounds, "__len__") or len(bounds) != 2):
             raise InputError("bounds must be a pair (lower, upper) of numbers, vectors or None.")
         lower, upper = (None, None) if bounds is None else bounds
+        unbounded = norm_bound is None or np.array_equal(norm_bound, np.inf)
+        factors = 1.0 if scale is None else as_floats(np.atleast_1d(scale), "penalty_scale")
         penalty = cls(
-            as_number(l2, "l2"),
-            as_number(l1, "l1"),
-            np.inf
-            if norm_bound is None or np.array_equal(norm_bound, np.inf)
-            else as_number(norm_bound, "norm_bound", strict=True),
-            _spread(1.0 if scale is None else as_floats(np.atleast_1d(scale), "penalty_scale"), shape, "penalty_scale"),
-            _spread(-np.inf if lower is None else lower, shape, "The lower bound"),
-            _spread(np.inf if upper is None else upper, shape, "The upper bound"),
-            Linear.checked(constraints, shape),
+            l2=as_number(l2, "l2"),
+            l1=as_number(l1, "l1"),
+            norm_bound=np.inf if unbounded else as_number(norm_bound, "norm_bound", strict=True),
+            scale=_spread(factors, shape, "penalty_scale"),
+            lower=_spread(-np.inf if lower is None else lower, shape, "The lower bound"),
+            upper=_spread(np.inf if upper is None else upper, shape, "The upper bound"),
+            constraints=Linear.checked(constraints, shape),
+            column_groups=_group_codes(column_groups, shape[0]),
         )
         if scale is not None and (penalty.scale.min() < 0 or np.array_equal(scale, 0)):
             raise InputError("penalty_scale must be positive, or 0 for some columns that are to go unpenalised.")
@@ -56,6 +71,41 @@ class Penalty(Stored, record="penalty", version=2):
             if penalty.norm(penalty.clip(np.zeros(shape))) >= penalty.norm_bound:
                 raise InputError("No coefficients within the bounds have a norm below norm_bound.")
         return penalty
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the coefficients."""
+        return self.scale.shape
+
+    @property
+    def size(self) -> int:
+        """How many coefficients there are."""
+        return self.scale.size
+
+    @cached_property
+    def ridge(self) -> Floats:
+        """The curvature of the smooth term in each coefficient."""
+        return self.l2 * self.scale**2
+
+    @property
+    def curved(self) -> bool:
+        """Whether there is such a term."""
+        return self.l2 > 0
+
+    @cached_property
+    def shrinkage(self) -> Shrinkage | None:
+        """The term that holds coefficients at exactly zero."""
+        if not self.l1:
+            return None
+        if self.column_groups is None:
+            return Lasso(self.l1 * self.scale)
+        sizes = np.maximum(np.bincount(self.column_groups), 1)
+        return GroupLasso(self.l1 * np.sqrt(sizes), self.scale, self.column_groups)
+
+    @cached_property
+    def sphere(self) -> Sphere | None:
+        """The norm bound."""
+        return Sphere(self.norm_bound, self.scale) if self.norm_bound < np.inf else None
 
     @cached_property
     def boxed(self) -> bool:
@@ -67,15 +117,15 @@ class Penalty(Stored, record="penalty", version=2):
         """The terms that are in force."""
         terms = (
             self.l2 > 0 and Ridge(self.l2, self.scale),
-            self.l1 > 0 and Lasso(self.l1 * self.scale),
+            self.shrinkage,
             self.boxed and Box(self.lower, self.upper),
             self.constraints,
-            self.norm_bound < np.inf and Sphere(self.norm_bound, self.scale),
+            self.sphere,
         )
         return tuple(term for term in terms if term)
 
     @property
-    def held(self) -> Any:
+    def held(self) -> Mask:
         """Which coefficients it keeps finite without help from the bounds and constraints."""
         return (self.scale > 0) & (self.l2 > 0 or self.l1 > 0 or self.norm_bound < np.inf)
 
@@ -87,7 +137,13 @@ class Penalty(Stored, record="penalty", version=2):
     @property
     def separable(self) -> bool:
         """Whether it is a sum of one term for each coefficient: l2, l1 and bounds, with no column left out."""
-        return self.norm_bound == np.inf and self.constraints is None and bool(self.scale.all())
+        coupled = self.sphere or self.constraints or isinstance(self.shrinkage, GroupLasso)
+        return not coupled and bool(self.scale.all())
+
+    def firmness(self, factor: float) -> Floats:
+        """About how strongly `penalty / factor` resists a move of each column's coefficient, as a curvature."""
+        strength = self.l2 / factor + (self.l1 / factor) ** 2 + self.norm_bound**-2
+        return strength * self.scale.reshape(len(self.scale), -1)[:, 0] ** 2
 
     def norm(self, coef: Floats) -> float:
         """`|s w|`."""
@@ -117,12 +173,61 @@ class Penalty(Stored, record="penalty", version=2):
         dual = Dual(force, error)
         return self.constraints.dual(dual, multipliers) if self.constraints else dual
 
-    def conjugate(self, dual: Dual) -> float:
+    def joined(self, dual: Dual) -> Dual:
         """That supremum, once the other terms have joined it."""
         with np.errstate(all="ignore"):
             for term in self.terms:
                 dual = term.dual(dual, None)
-            return dual.value()
+            return dual.priced()
+
+    def conjugate(self, dual: Dual) -> float:
+        """Its value."""
+        with np.errstate(all="ignore"):
+            return self.joined(dual).value()
+
+    def overload(self, force: Floats) -> Floats:
+        """The pressure on each coefficient that only the shrinkage holds. Above 1, the conjugate is infinite."""
+        if not self.shrinkage or self.curved or self.sphere:
+            return np.zeros(self.shape)
+        if self.boxed:
+            force = force * np.isinf(np.where(force > 0, self.upper, self.lower))
+        return self.shrinkage.pressure(force)
+
+    def miss(self, force: Floats, coef: Floats) -> tuple[Floats, Floats]:
+        """By how much a force misses a subgradient at `coef`, and how far it may at no first-order cost."""
+        ridge, shrinkage = self.ridge, self.shrinkage
+        if self.sphere:
+            pull = np.vdot(force, coef * (self.scale > 0)) - (shrinkage.value(coef) if shrinkage else 0)
+            ridge = np.maximum(ridge, pull / self.norm_bound**2 * self.scale**2)
+        excess = force - ridge * coef
+        at_lower = np.abs(excess) * (coef - np.maximum(self.lower, -1e30)) < excess**2
+        at_upper = np.abs(excess) * (np.minimum(self.upper, 1e30) - coef) < excess**2
+        unheld = excess * ~np.where(excess > 0, at_upper, at_lower)
+        prices = shrinkage.prices_at(coef, unheld) if shrinkage else np.zeros(self.shape)
+        low, high = np.where(at_lower, -np.inf, -prices), np.where(at_upper, np.inf, prices)
+        room = np.minimum(excess - low, high - excess).clip(0, 1)
+        return excess - np.clip(excess, low, high), ridge + 1e6 * room
+
+    def columns(self, which: Indices) -> "Penalty":
+        """The penalty on some columns while the others are zero. It must be given whole groups."""
+        return replace(
+            self,
+            scale=self.scale[which],
+            lower=self.lower[which],
+            upper=self.upper[which],
+            constraints=self.constraints and self.constraints.columns(which, self.shape),
+            column_groups=None if self.column_groups is None else self.column_groups[which],
+        )
+
+    def with_groups(self, columns: Indices) -> Indices:
+        """Those columns, and all that share a group with one, in order."""
+        if self.column_groups is None:
+            return np.sort(columns)
+        return np.flatnonzero(np.isin(self.column_groups, self.column_groups[columns]))
+
+    def limits(self) -> "Penalty":
+        """The bounds and linear constraints alone."""
+        return replace(self, l2=0.0, l1=0.0, norm_bound=np.inf)
 
     def refuted_by(self, multipliers: Floats) -> bool:
         """Whether the multipliers add the constraints up to one that no point within the other limits meets."""
@@ -137,8 +242,15 @@ class Penalty(Stored, record="penalty", version=2):
         """The same for `stretch * w`, over `factor`, and what each linear constraint was divided by."""
         stretch = stretch * np.ones(self.scale.shape)
         constraints, lengths = self.constraints.rescaled(stretch) if self.constraints else (None, None)
-        limits = self.lower * stretch, self.upper * stretch, constraints
-        return Penalty(self.l2 / factor, self.l1 / factor, self.norm_bound, self.scale / stretch, *limits), lengths
+        return replace(
+            self,
+            l2=self.l2 / factor,
+            l1=self.l1 / factor,
+            scale=self.scale / stretch,
+            lower=self.lower * stretch,
+            upper=self.upper * stretch,
+            constraints=constraints,
+        ), lengths
 
     def to_cvxpy(self, coef: Any) -> tuple[Any, list[Any], Any]:
         """The penalty for a cvxpy variable, its constraints, and the one whose multipliers are the linear ones'."""
@@ -147,6 +259,16 @@ class Penalty(Stored, record="penalty", version=2):
         stated = {term: term.to_cvxpy(cp.vec(coef, order="C")) for term in self.terms}
         limits = [limit for _, each in stated.values() for limit in each]
         return sum(cost for cost, _ in stated.values()), limits, self.constraints and stated[self.constraints][1][-1]
+
+
+def _group_codes(labels: Any, width: int) -> Indices | None:
+    try:
+        groups = Groups.checked(labels, width)
+    except InputError as error:
+        raise InputError(
+            f"column_groups must be one label for each of the {width} columns, of one type and with none missing."
+        ) from error
+    return groups.codes if groups else None
 
 
 def _spread(values: Any, shape: tuple[int, ...], name: str) -> Floats:

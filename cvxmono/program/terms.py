@@ -1,6 +1,7 @@
-"""The terms of a penalty. Each has a value, a share of the dual and a cvxpy form; `interior.limits` has its block."""
+"""The terms of a penalty. Each has a value, a share of the dual and a cvxpy form, and a block in each method."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -13,7 +14,8 @@ from ..data.tables.arrays import Floats, is_finite
 class Dual(NamedTuple):
     """`constant + sup (force . w - price . |w| - ridge . w^2 / 2)` over `lower <= w <= upper`.
 
-    The force is only known to within `error`, and the worse end of that counts.
+    The force is only known to within `error`, and the worse end of that counts. A term that is not a sum over
+    coefficients leaves a `pricing`, which gives the prices that stand in for it once the other terms are known.
     """
 
     force: Floats
@@ -22,6 +24,11 @@ class Dual(NamedTuple):
     ridge: Any = 0.0
     bounds: tuple[Floats, Floats] | None = None
     constant: float = 0.0
+    pricing: "Callable[[Dual], Floats] | None" = None
+
+    def priced(self) -> "Dual":
+        """The same with the prices that `pricing` gives."""
+        return self._replace(price=self.price + self.pricing(self), pricing=None) if self.pricing else self
 
     def pull(self, force: Floats) -> Floats:
         """What is left of a force beyond the price."""
@@ -77,24 +84,6 @@ class Ridge:
 
 
 @dataclass(frozen=True, eq=False)
-class Lasso:
-    """`prices . |w|`."""
-
-    prices: Floats
-
-    def value(self, coef: Floats) -> float:
-        return float(np.vdot(self.prices, np.abs(coef)))
-
-    def dual(self, rest: Dual, multiplier: Any) -> Dual:
-        return rest._replace(price=rest.price + self.prices)
-
-    def to_cvxpy(self, flat: Any) -> tuple[Any, list[Any]]:
-        import cvxpy as cp
-
-        return cp.norm1(cp.multiply(self.prices.ravel(), flat)), []
-
-
-@dataclass(frozen=True, eq=False)
 class Box:
     """`lower <= w <= upper`."""
 
@@ -130,11 +119,12 @@ class Sphere:
 
     def dual(self, rest: Dual, multiplier: Any) -> Dual:
         """Any multiplier gives a bound, and the best one is found here."""
-        force, free = rest.worse_end(), self.scale == 0
+        force, free = rest.priced().worse_end(), self.scale == 0
 
         def relaxed(multiplier: float) -> Dual:
             ridge = rest.ridge + multiplier * self.scale**2
-            return rest._replace(ridge=ridge, constant=rest.constant + multiplier / 2 * self.radius**2)
+            constant = rest.constant + multiplier / 2 * self.radius**2
+            return rest._replace(ridge=ridge, constant=constant).priced()
 
         def excess(multiplier: float) -> float:
             coef = np.where(free, 0, relaxed(multiplier).maximiser(force))

@@ -21,7 +21,7 @@ def audit(claim: Any, X: Any, y: Any, groups: Any = None) -> Rows:
     check_shapes(claim)
     try:
         X, y, groups = admitted(X, y=y, groups=groups)
-        rows = Rows.checked(X, y, claim.sample_weight, claim.objective.loss, copy=False)
+        rows = Rows.checked(X, y, claim.sample_weight, claim.objective.loss, copy=False, offset=claim.offset)
         given = Groups.checked(groups, len(rows.present))
     except InputError as error:
         raise CertificateError(f"This is not the certified data: {error}") from error
@@ -58,7 +58,7 @@ def group_losses(objective: Objective, rows: Rows, coef: Floats, intercept: Any)
     """The mean loss of each group, or 0 if it has no weight."""
     if (groups := objective.groups) is None:
         return None
-    losses = objective.loss.value(rows.table.times(coef) + intercept, rows.y)
+    losses = objective.loss.value(rows.scores(coef, intercept), rows.y)
     return groups.totals(rows.expand(rows.shares * losses)) / (groups.totals(rows.expand(rows.shares)) + 1e-300)
 
 

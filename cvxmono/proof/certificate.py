@@ -37,6 +37,7 @@ class Certificate(Stored, Displayed, Answer, record="certificate", version=2):
         multipliers: One per linear constraint, or None. Raising the end that binds by h changes the optimum by about
             `-multiplier * h`, so a multiplier is positive at an upper end, negative at a lower one, and otherwise 0.
         group_losses: The mean loss of each group, in the order of `group_table`, or None.
+        offset: The caller's offsets, if any, with 0 for a row of weight zero.
         moves: The dual variables of a Wasserstein adversary, or None.
     """
 
@@ -49,6 +50,7 @@ class Certificate(Stored, Displayed, Answer, record="certificate", version=2):
     checksum: Floats
     feature_names: tuple[str, ...] | None = None
     group_losses: Floats | None = None
+    offset: Floats | None = None
 
     @property
     def gap(self) -> float:
@@ -107,9 +109,7 @@ class Certificate(Stored, Displayed, Answer, record="certificate", version=2):
         if X is not None or y is not None:
             rows = audit(self, X, y)
             columns["loss"] = np.full(len(shares), np.nan)
-            columns["loss"][rows.present] = self.objective.loss.value(
-                rows.table.times(self.coef) + self.intercept, rows.y
-            )
+            columns["loss"][rows.present] = self.objective.loss.value(rows.scores(self.coef, self.intercept), rows.y)
         return columns
 
     def to_json(self) -> str:

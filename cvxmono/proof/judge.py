@@ -2,7 +2,7 @@
 
 For q in the ball, slopes g in the domain of the conjugate and a = q g with sum(a) = 0 when there is an intercept,
 
-    -sum_i q_i conj_i(g_i) - penalty_conj(-X'a)  <=  optimum  <=  objective(coef, intercept).
+    a . offset - sum_i q_i conj_i(g_i) - penalty_conj(-X'a)  <=  optimum  <=  objective(coef, intercept).
 
 Linear constraints add `A'm` to `X'a` and take `support(m)` off. A Wasserstein ball adds u, and the rows that it flips.
 """
@@ -131,7 +131,7 @@ def _upper(
     objective: Objective, ball: Ball, rows: Rows, answer: Answer, usable: float
 ) -> tuple[float, float, float, float]:
     """The objective at the point, its slope in the radius, and the `noise` and `charge` of its rounding."""
-    scores = rows.table.times(answer.coef) + answer.intercept
+    scores = rows.scores(answer.coef, answer.intercept)
     losses = in_slices(objective.loss.value, scores, rows.y)
     worst = ball.reply_at(losses, rows.shares, scores, rows.y, answer.coef)
     # The answer's weights are a reply too, and beat that of a ball which finds its own only to a tolerance.
@@ -170,6 +170,8 @@ def _lower(
     for weights, slopes, sign in answer.parts:
         terms = in_slices(loss.conjugate, slopes, sign * rows.y - offset)
         lower -= float(weights @ terms) + 2 * EPSILON * float(weights @ np.abs(terms))
+    if rows.offset is not None:
+        lower += float(np.vdot(duals, rows.offset)) - 2 * EPSILON * float(np.vdot(np.abs(duals), np.abs(rows.offset)))
     term, residual, origin = _penalty_term(objective, ball, rows, answer, size, tol)
     term += 4 * EPSILON * abs(term)  # at a limit on a coefficient, this can cancel a huge target's term
     if objective.fit_intercept:

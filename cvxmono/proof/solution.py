@@ -51,24 +51,45 @@ class Solution:
 
 @dataclass(frozen=True, eq=False)
 class Path:
-    """Certified optima at several radii, in the order that the radii were given."""
+    """Certified optima at several radii or penalties, in the order that those were given.
+
+    Attributes:
+        radii: The ball's radius at each point.
+        over: What varies: "radius", "l1" or "l2".
+    """
 
     radii: Floats
     solutions: tuple[Solution, ...]
+    over: str = "radius"
+
+    @property
+    def grid(self) -> Floats:
+        """The values of what varies."""
+        return {"radius": self.radii, "l1": self.l1s, "l2": self.l2s}[self.over]
+
+    @property
+    def l1s(self) -> Floats:
+        """The lasso penalty at each point."""
+        return np.array([solution.certificate.objective.penalty.l1 for solution in self.solutions])
+
+    @property
+    def l2s(self) -> Floats:
+        """The ridge penalty at each point."""
+        return np.array([solution.certificate.objective.penalty.l2 for solution in self.solutions])
 
     @property
     def values(self) -> Floats:
-        """The optimum at each radius."""
+        """The optimum at each point."""
         return np.array([solution.value for solution in self.solutions])
 
     @property
     def coefs(self) -> Floats:
-        """The coefficients, with a row per radius."""
+        """The coefficients, with a row per point."""
         return np.array([solution.coef for solution in self.solutions])
 
     @property
     def intercepts(self) -> Floats:
-        """The intercept at each radius."""
+        """The intercept at each point."""
         return np.array([solution.intercept for solution in self.solutions])
 
     @property

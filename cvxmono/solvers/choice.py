@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import SolverError
 from . import costs
 from .adversaries import Adversary, bind
+from .interior.blocks import limits_of
 from .interior.loop import BOLD, CAREFUL, STEADY, Pace, iterate
 from .interior.point import Point
 from .interior.start import FirstPoint, least_squares, near
@@ -40,9 +41,9 @@ WARM_SCREENING = 0.6  # of those rows are enough when the start is near
 def candidates(program: Scaled, tol: float, start: Start | None, log: Log) -> Iterator[Candidate]:
     """Yield each answer that is likely to be within `tol`, from the cheapest method first and the surest last."""
     adversary, penalty = bind(program.ball, program.shares, tol / 10), program.penalty
-    plain = penalty.scale.all() and not (penalty.constraints or program.ball.moves_rows)
-    lasso = plain and penalty.l1 and not penalty.l2 and penalty.scale.size > FEW
-    if lasso and not penalty.clip(0 * penalty.scale).any():
+    plain = penalty.coercive and not (penalty.constraints or program.ball.moves_rows)
+    lasso = plain and penalty.shrinkage and not penalty.curved and penalty.size > FEW
+    if lasso and not penalty.clip(np.zeros(penalty.shape)).any():
         solve = partial(_cheapest_first, adversary, tol, log, products=False)
         chosen = log.trying("chosen columns", columns.rounds(program, start, solve, log))
         if not _takes_products(program, adversary):
@@ -109,13 +110,13 @@ def _linear_solvers(
     count, size, penalty = len(program.y), program.size, program.penalty
     # Under l1 alone the penalty's Hessian spans too many digits to be inverted.
     is_local = program.design.table.is_local
-    wide = len(program.shape) == 1 and (penalty.l2 or not penalty.l1) and is_local
-    by_rows = wide and adversary.by_rows and not penalty.constraints
+    wide = len(program.shape) == 1 and (penalty.curved or not penalty.shrinkage) and is_local
+    by_rows = wide and adversary.by_rows and not any(limit.coupled for limit in limits_of(penalty))
     count += len(penalty.constraints.lower) if penalty.constraints else 0
     first: Callable[[System], Linear]
     if wide and size > FEW and count <= min(size / 2, LARGEST_KERNEL):
         first = OverRows if by_rows else LowRank
-    elif size <= QUICK_DIRECT or (size <= LARGEST_DIRECT and not (program.design.table.is_sparse and penalty.l2)):
+    elif size <= QUICK_DIRECT or (size <= LARGEST_DIRECT and not (program.design.table.is_sparse and penalty.curved)):
         first = Direct
     else:
         first = OverRows if by_rows else LowRank if wide else OverColumns

@@ -73,7 +73,7 @@ class _Step:
 
         radius = program.ball.radius
         self.stated = conic.state_scaled(program, Band(raised=radius))
-        convex, present = self.stated.problem, program.design.scores(theta)
+        convex, present = self.stated.problem, program.scores(theta)
         losses, slopes, _ = highest(program.loss.pieces(present, program.y), present)
         rises = cp.multiply(slopes, convex.var_dict["scores"] - present)
         if present.ndim == 2:

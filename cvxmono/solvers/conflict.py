@@ -1,7 +1,6 @@
 """Prove that linear constraints contradict one another, by Farkas's lemma."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from .cvxpy_call import run_solver
 
 def refuse_if_infeasible(penalty: Any, scaled: Any, lengths: Floats) -> None:
     """Raise if the limits contradict one another. `scaled` is the same penalty with rows of these `lengths` made 1."""
-    if scaled.value(scaled.pull_in(np.zeros(scaled.scale.shape))) < np.inf:
+    if scaled.value(scaled.pull_in(np.zeros(scaled.shape))) < np.inf:
         return
     linear = penalty.constraints
     if len(crossed := np.flatnonzero(linear.lower > linear.upper)):
@@ -26,7 +25,7 @@ def refuse_if_infeasible(penalty: Any, scaled: Any, lengths: Floats) -> None:
         multipliers = multipliers * (np.abs(multipliers) > 1e-9 * np.abs(multipliers).max()) / lengths
         if penalty.refuted_by(multipliers):
             conflict = np.flatnonzero(multipliers)
-            alone = linear.dual(Dual(np.zeros(penalty.scale.shape)), multipliers)
+            alone = linear.dual(Dual(np.zeros(penalty.shape)), multipliers)
             within = " within the bounds and the norm bound" * bool(np.any(np.abs(alone.force) > 100 * alone.error))
             listed = ", ".join(map(str, conflict[:20])) + f" and {len(conflict) - 20} more" * (len(conflict) > 20)
             message = f"No coefficients{within} meet constraint{'s' * (len(conflict) > 1)} {listed}."
@@ -46,13 +45,14 @@ def _separators(penalty: Any) -> Iterator[Floats]:
     found = linprog(np.eye(1, len(bounds))[0, ::-1], table, limits, bounds=bounds, method="highs-ds")
     if found.success and found.fun > 0:
         yield np.bincount(rows, -signs * found.ineqlin.marginals, count).astype(float)
-    elif penalty.norm_bound < np.inf:
+    elif penalty.sphere:
         import cvxpy as cp
 
-        coef = cp.Variable(penalty.scale.shape)
-        _, limits, relaxed = replace(penalty, l2=0, l1=0, norm_bound=np.inf).to_cvxpy(coef)
+        coef = cp.Variable(penalty.shape)
+        _, limits, relaxed = penalty.limits().to_cvxpy(coef)
         run_solver(
-            cp.Problem(cp.Minimize(cp.norm(cp.vec(cp.multiply(penalty.scale, coef), order="C"))), limits), "CLARABEL"
+            cp.Problem(cp.Minimize(cp.norm(cp.vec(cp.multiply(penalty.sphere.scale, coef), order="C"))), limits),
+            "CLARABEL",
         )
         multipliers = np.reshape(relaxed.dual_value, -1)
         yield multipliers * np.isfinite(np.where(multipliers > 0, linear.upper, linear.lower))

@@ -40,16 +40,23 @@ class ConvexProgram:
 
 
 def state(
-    X: Matrix, y: Floats, shares: Floats, loss: Loss, ball: Any, penalty: Penalty, fit_intercept: bool
+    X: Matrix,
+    y: Floats,
+    shares: Floats,
+    loss: Loss,
+    ball: Any,
+    penalty: Penalty,
+    fit_intercept: bool,
+    offset: Floats | None = None,
 ) -> ConvexProgram:
     """Write the program down."""
     import cvxpy as cp
 
-    classes = penalty.scale.shape[1:]
-    coef = cp.Variable(penalty.scale.shape, name="coef")
+    classes = penalty.shape[1:]
+    coef = cp.Variable(penalty.shape, name="coef")
     intercept = cp.Variable(classes, name="intercept") if fit_intercept else None
     scores, levels = cp.Variable((len(y), *classes), name="scores"), cp.Variable(len(y), name="levels")
-    linear = X @ coef
+    linear = X @ coef if offset is None else X @ coef + offset
     if fit_intercept:
         linear += cp.outer(np.ones(len(y)), intercept) if classes else intercept
     defined, unnamed = linear - scores == 0, []
@@ -66,7 +73,9 @@ def state(
 def state_scaled(program: Scaled, ball: Ball | Band) -> ConvexProgram:
     """Write a scaled program down, over its own ball or another."""
     X = program.design.explicit[:, : program.width]
-    return state(X, program.y, program.shares, program.loss, ball, program.penalty, program.has_intercept)
+    return state(
+        X, program.y, program.shares, program.loss, ball, program.penalty, program.has_intercept, program.offset
+    )
 
 
 def solved_theta(stated: ConvexProgram) -> Floats:

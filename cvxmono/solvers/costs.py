@@ -66,7 +66,7 @@ def multipliers(program: Scaled, kinked: bool, raised: float) -> float:
     table, classes, penalty = program.design.table, program.size // program.shape[0], program.penalty
     steps, iterations = (22.0 if table.is_sparse else 50.0, 8.0) if kinked else (9.0, 3.0)
     steps *= 1 + (0.25 if kinked else 0.9) * math.log10(max(raised * len(program.y), 1))
-    if penalty.l1 or penalty.boxed:
+    if penalty.shrinkage or penalty.boxed:
         steps, iterations = steps * (3 if kinked else 1.5), iterations * 1.5
     linear = iterations * iteration(table, classes)
     if kinked:  # the few rows at a kink are factorised at each step, unless that costs more than iterating on them

@@ -77,7 +77,7 @@ def _newton(program: Scaled, theta: Floats, solve: Callable[[ConvexProgram], Can
     to an error that is squared at each step.
     """
     for _ in range(NEWTON_STEPS):
-        model: Any = _Expansion(program.loss, program.design.scores(theta))
+        model: Any = _Expansion(program.loss, program.scores(theta))
         candidate = solve(state_scaled(replace(program, loss=model), program.ball))
         yield candidate
         target = candidate.theta.copy()

@@ -33,7 +33,7 @@ def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[Repair
     """Yield answers, cheapest repair first, for the judge to choose from."""
     theta, weights, penalty = candidate.theta, np.maximum(candidate.weights, 0), program.penalty
     theta = program.within_limits(theta)
-    if theta.ndim == 2 and not (penalty.l1 or penalty.boxed or penalty.constraints):
+    if theta.ndim == 2 and not (penalty.shrinkage or penalty.boxed or penalty.constraints):
         theta -= theta.mean(axis=1, keepdims=True)  # changes no loss, and can only lower the penalty
     rows = program if len(weights) == len(program.y) else with_both_labels(program)
     # Where a weight is only the solver's noise, so is the slope, which could be of any size.
@@ -49,9 +49,9 @@ def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[Repair
     if sizes.max() < 1e-2:
         theta = _snap(program, theta, sizes < np.inf, 0.0)
     # On the central path a coefficient's size times the slack in its dual constraint is tiny: the smaller is zero.
-    if penalty.l1:
-        force = np.abs(_force(rows, found)[: program.width])
-        theta = _snap(program, theta, sizes < 1 - force / (penalty.l1 * penalty.scale), tol / 2)
+    if shrinkage := penalty.shrinkage:
+        slack = 1 - shrinkage.pressure(_force(rows, found)[: program.width])
+        theta = _snap(program, theta, shrinkage.priced & (shrinkage.sizes(theta[: program.width]) < slack), tol / 2)
     if found.shift is not None and (ball := cast(Transport, program.ball)).norm == np.inf:
         theta = _snap(program, theta, sizes < 1 - np.abs(found.shift / ball.scale) / ball.spent(found.shift), tol / 2)
     found = found._replace(theta=theta)
@@ -83,7 +83,7 @@ def _force(program: Scaled, found: Repaired) -> Floats:
     if found.shift is not None:
         force[: program.width] -= found.shift
     if penalty.constraints and found.multipliers is not None:
-        force[: program.width] -= penalty.constraints.push(found.multipliers, penalty.scale.shape)
+        force[: program.width] -= penalty.constraints.push(found.multipliers, penalty.shape)
     return force
 
 
@@ -129,11 +129,10 @@ def _stationary(flows: Floats) -> Floats:
 def _shrink(program: Scaled, found: Repaired, tol: float) -> Repaired:
     """Scale all the duals down until they keep to the ball's radius and, with l1 alone, to `|X'a| <= l1`."""
     penalty, weights, excess = program.penalty, found.weights, 1.0
-    if penalty.l1 and not penalty.l2 and penalty.norm_bound == np.inf:
-        ratios = _force(program, found)[: program.width] / (penalty.l1 * penalty.scale)
-        unbounded = np.isinf(np.where(ratios > 0, penalty.upper, penalty.lower)) & (penalty.scale > 0)
+    if penalty.shrinkage and not (penalty.curved or penalty.sphere):
+        ratios = penalty.overload(_force(program, found)[: program.width])
         # A larger miss comes from a column whose price is below rounding, and the judge lets that through.
-        excess = max(np.abs(ratios[unbounded & (np.abs(ratios) < 1.01)]).max(initial=0) * (1 + tol / 1000), 1)
+        excess = max(ratios[ratios < 1.01].max(initial=0) * (1 + tol / 1000), 1)
     if found.shift is not None and not program.loss.quadratic:
         ball = cast(Transport, program.ball)
         flipped = weights[len(weights) // 2 :] if ball.flips else np.zeros(1)
@@ -151,22 +150,13 @@ def _shrink(program: Scaled, found: Repaired, tol: float) -> Repaired:
 def _mends_few(program: Scaled) -> bool:
     """In a wide program a ridge takes the miss of its own columns, and only the unpenalised ones need mending."""
     penalty = program.penalty
-    return bool(penalty.l2 and program.size > WIDE and 0 < np.count_nonzero(~penalty.held) < LARGEST_PROJECTION)
+    return bool(penalty.curved and program.size > WIDE and 0 < np.count_nonzero(~penalty.held) < LARGEST_PROJECTION)
 
 
 def _miss(program: Scaled, found: Repaired) -> tuple[Floats, Floats]:
     """By how much the force misses a subgradient of the penalty, and how far it may at no first-order cost."""
-    penalty, width = program.penalty, program.width
-    force, coef, softness = _force(program, found), found.theta[:width], np.zeros(found.theta.shape)
-    ridge, prices = penalty.l2 * penalty.scale**2, penalty.l1 * penalty.scale
-    if penalty.norm_bound < np.inf:
-        pull = np.vdot(force[:width], coef * (penalty.scale > 0)) - np.vdot(prices, np.abs(coef))
-        ridge = np.maximum(ridge, pull / penalty.norm_bound**2 * penalty.scale**2)
-    excess = force[:width] - ridge * coef
-    low = np.where(np.abs(excess) * (coef - np.maximum(penalty.lower, -1e30)) < excess**2, -np.inf, -prices)
-    high = np.where(np.abs(excess) * (np.minimum(penalty.upper, 1e30) - coef) < excess**2, np.inf, prices)
-    force[:width] = excess - np.clip(excess, low, high)
-    softness[:width] = ridge + 1e6 * np.minimum(excess - low, high - excess).clip(0, 1)
+    force, softness, width = _force(program, found), np.zeros(found.theta.shape), program.width
+    force[:width], softness[:width] = program.penalty.miss(force[:width], found.theta[:width])
     return force, softness
 
 
@@ -188,7 +178,7 @@ def _project(program: Scaled, found: Repaired) -> Repaired:
 
     design, linear, columns = program.design, program.penalty.constraints, np.arange(len(theta))
     if _mends_few(program):
-        columns = np.append(np.flatnonzero(program.penalty.scale.reshape(width, -1)[:, 0] == 0), columns[width:])
+        columns = np.append(np.flatnonzero(~program.penalty.held.reshape(width, -1)[:, 0]), columns[width:])
         design, linear = design.columns(columns), None
     matrix, miss = metric.gram(design) + np.diag(softness[columns].ravel()), miss[columns]
     if linear and multipliers is not None:
@@ -208,7 +198,8 @@ def _project(program: Scaled, found: Repaired) -> Repaired:
 def with_both_labels(program: Scaled) -> Scaled:
     """Every row twice, the second time with the other label."""
     twice: Any = _Twice(program.design)
-    return replace(program, design=twice, y=np.append(program.y, -program.y), shares=np.tile(program.shares, 2))
+    y, offset = np.append(program.y, -program.y), None if program.offset is None else np.tile(program.offset, 2)
+    return replace(program, design=twice, y=y, shares=np.tile(program.shares, 2), offset=offset)
 
 
 @dataclass(frozen=True, eq=False)

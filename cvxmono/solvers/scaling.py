@@ -40,7 +40,7 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scaled:
-    """A program whose scores are `design.scores(theta)`, with columns and targets of size about 1.
+    """A program whose scores are `A theta + offset`, with columns and targets of size about 1.
 
     Attributes:
         blur: Each column's size before centring, to which its rounding errors are proportional.
@@ -55,11 +55,12 @@ class Scaled:
     penalty: Penalty
     blur: Floats
     negligible: float
+    offset: Floats | None = None
 
     @property
     def width(self) -> int:
         """How many rows of theta are coefficients; one more is the intercept."""
-        return len(self.penalty.scale)
+        return self.penalty.shape[0]
 
     @property
     def has_intercept(self) -> bool:
@@ -68,7 +69,7 @@ class Scaled:
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of theta."""
-        return (self.design.shape[1], *self.penalty.scale.shape[1:])
+        return (self.design.shape[1], *self.penalty.shape[1:])
 
     @property
     def size(self) -> int:
@@ -77,7 +78,13 @@ class Scaled:
 
     def take(self, rows: Indices) -> "Scaled":
         """Some of the rows, whose shares then sum to less than 1."""
-        return replace(self, design=self.design.take(rows), y=self.y[rows], shares=self.shares[rows])
+        offset = None if self.offset is None else self.offset[rows]
+        return replace(self, design=self.design.take(rows), y=self.y[rows], shares=self.shares[rows], offset=offset)
+
+    def scores(self, theta: Floats) -> Floats:
+        """The rows' scores at a point. Their change along a step is `design.scores(step)`."""
+        scores = self.design.scores(theta) if theta.any() else np.zeros((*theta.shape[1:], len(self.y))).T
+        return scores if self.offset is None else scores + self.offset
 
     def within_limits(self, theta: Floats) -> Floats:
         """A copy of theta whose coefficients are pulled within the penalty's limits."""
@@ -89,7 +96,7 @@ class Scaled:
 
     def value(self, theta: Floats) -> float:
         """The objective."""
-        scores, coef = self.design.scores(theta), theta[: self.width]
+        scores, coef = self.scores(theta), theta[: self.width]
         worst = self.ball.reply_at(self.loss.value(scores, self.y), self.shares, scores, self.y, coef)
         return worst.value + self.penalty.value(coef)
 
@@ -98,14 +105,14 @@ class Scaled:
 class Scaling:
     """A program and its scaled twin.
 
-    `score = offset + unit * scaled score`, `scaled coef = stretch * coef` for columns with `centre` taken off, and
-    `objective = factor * scaled objective`. Each linear constraint is divided by its entry of `lengths`.
+    `intercept = origin + unit * scaled intercept`, `scaled coef = stretch * coef` for columns less their `centre`,
+    and `objective = factor * scaled objective`. Each linear constraint is divided by its entry of `lengths`.
     """
 
     objective: Objective
     rows: Rows
     program: Scaled
-    offset: float
+    origin: Any
     unit: float
     factor: float
     centre: Floats
@@ -115,45 +122,61 @@ class Scaling:
     @classmethod
     def of(cls, objective: Objective, rows: Rows) -> "Scaling":
         loss, penalty, ball = objective.loss, objective.penalty, objective.ball_on(rows)
-        offset = rows.baseline(loss) if objective.fit_intercept and loss.task == "regression" else 0.0
-        loss, y, offset, unit, factor = loss.around(rows.y, offset, rows.shares)
+        y, offset = rows.y, rows.offset
+        if offset is not None and loss.in_units(1.0):  # a loss of the error alone sees the offset as a part of y
+            y, offset = y - offset, None
+        middle: Any = rows.shares @ offset if offset is not None and objective.fit_intercept else 0.0
+        origin: Any = rows.baseline(loss) + middle if objective.fit_intercept and loss.task == "regression" else 0.0
+        loss, y, origin, unit, factor = loss.around(y, origin, rows.shares)
+        if offset is not None:
+            offset, origin = (offset - middle) / unit, origin - middle
 
         # A column counts as large if either the data or the penalty reacts strongly to its coefficient.
         centre, spreads = rows.centring(objective.fit_intercept)
-        l2, l1 = penalty.l2 / factor, penalty.l1 / factor
-        reach = unit * penalty.scale.reshape(len(spreads), -1)[:, 0]
-        scale = np.sqrt(spreads**2 + reach**2 * (l2 + l1**2 + penalty.norm_bound**-2))
+        scale = np.sqrt(spreads**2 + unit**2 * penalty.firmness(factor))
         if ball.moves_rows:
             scale = np.hypot(scale, ball.radius * ball.scale)  # type: ignore[attr-defined]
         scale += scale == 0
-        stretch = (scale / unit).reshape(-1, *[1] * (penalty.scale.ndim - 1))
+        stretch = (scale / unit).reshape(-1, *[1] * (len(penalty.shape) - 1))
 
         penalty, lengths = penalty.rescaled(stretch, factor)
         design: Design = Standardised(rows.table, centre, scale, objective.fit_intercept, unit)
         if rows.table.entries < 100_000:
             design = design.take(slice(None))
-        blur = rows.norms / (len(y) ** 0.5 * scale)
-        negligible = 1e-12 * min(rows.typical_loss(objective.loss) / factor, 1)
-        program = Scaled(design, y, rows.shares, loss, ball.rescaled(loss, y, stretch, unit), penalty, blur, negligible)
-        return cls(objective, rows, program, offset, unit, factor, centre, stretch, lengths)
+        program = Scaled(
+            design=design,
+            y=y,
+            shares=rows.shares,
+            loss=loss,
+            ball=ball.rescaled(loss, y, stretch, unit),
+            penalty=penalty,
+            blur=rows.norms / (len(y) ** 0.5 * scale),
+            negligible=1e-12 * min(rows.typical_loss(objective.loss) / factor, 1),
+            offset=offset,
+        )
+        return cls(objective, rows, program, origin, unit, factor, centre, stretch, lengths)
 
-    def around(self, ball: Ball) -> "Scaling":
-        """The same with another ball."""
-        if ball is self.objective.ball:
-            return self
-        objective, program = replace(self.objective, ball=ball), self.program
-        ball = objective.ball_on(self.rows).rescaled(program.loss, program.y, self.stretch, self.unit)
-        return replace(self, objective=objective, program=replace(program, ball=ball))
+    def at(self, objective: Objective) -> "Scaling":
+        """The same for an objective that has another ball, or other weights on the terms of its penalty."""
+        program = self.program
+        if objective.ball is not self.objective.ball:
+            ball = objective.ball_on(self.rows).rescaled(program.loss, program.y, self.stretch, self.unit)
+            program = replace(program, ball=ball)
+        if (penalty := objective.penalty) is not self.objective.penalty:
+            scaled = replace(program.penalty, l2=penalty.l2 / self.factor, l1=penalty.l1 / self.factor)
+            program = replace(program, penalty=scaled)
+        return replace(self, objective=objective, program=program)
 
     def theta(self, coef: Floats, intercept: Any) -> Floats:
         """A point in scaled units."""
         if not self.objective.fit_intercept:
             return coef * self.stretch
-        return np.concatenate([coef * self.stretch, [(intercept + self.centre @ coef - self.offset) / self.unit]])
+        return np.concatenate([coef * self.stretch, [(intercept + self.centre @ coef - self.origin) / self.unit]])
 
     def scores(self, coef: Floats, intercept: Any) -> Floats:
         """A point's scores in scaled units."""
-        return (self.rows.table.times(coef) + (intercept - self.offset)) / self.unit
+        scores = (self.rows.table.times(coef) + (intercept - self.origin)) / self.unit
+        return scores if self.program.offset is None else scores + self.program.offset
 
     def restore(
         self, theta: Floats, weights: Floats, slopes: Floats, multipliers: Any = None, shift: Any = None
@@ -162,7 +185,7 @@ class Scaling:
         coef = self.objective.penalty.pull_in(theta[: len(self.stretch)] / self.stretch)
         intercept = np.zeros(coef.shape[1:])
         if self.objective.fit_intercept:
-            intercept += self.offset + self.unit * theta[-1] - self.centre @ coef
+            intercept += self.origin + self.unit * theta[-1] - self.centre @ coef
         # Adding one number to every class's score changes nothing, so their intercepts are made to sum to zero.
         point = coef, intercept - intercept.mean() if intercept.ndim else float(intercept)
         count, clip, slopes = len(self.rows.y), self.objective.loss.clip, slopes * (self.factor / self.unit)

@@ -156,6 +156,8 @@ class Search:
         if program.ball.moves_rows or program.penalty.constraints:
             return
         plain, robust = (np.abs(program.force(each, slopes)[: program.width]) for each in (program.shares, weights))
-        if np.max(plain - program.penalty.l1 * program.penalty.scale) > 1e-6 and robust.sum() < 0.9 * plain.sum():
+        shrinkage = program.penalty.shrinkage
+        prices = shrinkage.prices_at(0 * plain, plain) if shrinkage else 0.0
+        if np.max(plain - prices) > 1e-6 and robust.sum() < 0.9 * plain.sum():
             message = f"{program.ball} leaves only a constant model: every coefficient is 0. Use a smaller radius."
             warnings.warn(message, CvxmonoWarning, stacklevel=8)

@@ -27,7 +27,7 @@ PENALTIES = {
 
 
 def test_every_penalty_setting_is_covered():
-    others = {"X", "y", "loss", "ball", "sample_weight", "groups", "copy"}
+    others = {"X", "y", "loss", "ball", "sample_weight", "groups", "copy", "offset", "column_groups"}
     assert set().union(*PENALTIES.values()) == set(inspect.signature(cm.Problem).parameters) - others
 
 

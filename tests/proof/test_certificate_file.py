@@ -119,7 +119,7 @@ def test_other_files_are_refused(text):
     "field",
     sorted(
         {*cm.Certificate.__dataclass_fields__, "loss", "ball", "penalty", "classes"}
-        - {"objective", "multipliers", "moves", "group_losses"}
+        - {"objective", "multipliers", "moves", "group_losses", "offset"}
     ),
 )
 def test_a_matching_digest_does_not_make_wrong_content_true(field, value):

@@ -92,7 +92,9 @@ def test_a_solution_says_which_methods_were_left_and_why(monkeypatch):
     monkeypatch.setattr(choice, "STEPS", 1)
     methods = cm.Problem(*gaussian("hinge", 4000, 5), "hinge", cm.TV(0.02), l2=1e-3).solve().methods
     assert [name.split()[0] for name, _ in methods] == ["screening", "interior", "interior", "careful", "CLARABEL"]
-    assert "did not settle" in methods[0][1] and "after 1 steps" in methods[1][1] and methods[-1][1] == "certified"
+    assert (
+        "did not settle" in methods[0][1] and "none of its answers" in methods[1][1] and methods[-1][1] == "certified"
+    )
 
 
 def words(loss, rows, columns):

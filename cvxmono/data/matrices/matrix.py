@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ..tables.arrays import Floats, Indices, Matrix
-from .table import BLOCK, Table, as_dense, centred, in_cache, with_entries
+from .table import BLOCK, Table, as_dense, centred, in_cache, take_columns, with_entries
 
 GRAM_ROWS = 512  # at least, in each slice of a Gram matrix, so that adding up the slices costs little
 DENSE_ENOUGH = 0.17  # the share of stored entries from which a dense copy in single precision is at most twice X
@@ -74,7 +74,7 @@ class Design:
 
     def columns(self, which: Indices) -> "Design":
         """Some of the columns, held explicitly."""
-        return Design(self.table.converted(lambda X: self.of_block(X)[:, which]))
+        return Design(self.table.converted(lambda X: take_columns(X, which)))
 
     @cached_property
     def single(self) -> "Design":
@@ -155,6 +155,12 @@ class Standardised(Design):
             np.multiply(centred(X[part], self.centre), factors, out=rows[part, : len(factors)])
         rows[:, len(self.scale) :] = 1
         return rows
+
+    def columns(self, which: Indices) -> Design:
+        # The intercept's column comes last. Picking before scaling saves a pass over all the others.
+        own = which[which < len(self.scale)]
+        narrow = replace(self, centre=self.centre[own], scale=self.scale[own], ones=len(own) < len(which))
+        return Design(self.table.converted(lambda X: narrow.of_block(take_columns(X, own))))
 
     def scores(self, theta: Floats) -> Floats:
         coef = (theta[: len(self.scale)].T / (self.scale / self.unit)).T

@@ -16,6 +16,7 @@ from .sharded import Block, ShardedTable, described
 from .table import Table
 from .workers import Workers
 
+WIDE = "groups", "offset"  # which may have several columns
 SMALL_BLOCK = 2**21  # entries up to which neighbouring blocks are joined, since a task costs more than their product
 
 
@@ -37,8 +38,10 @@ def admitted(X: Any, **vectors: Any) -> tuple[Any, ...]:
     """X, as a `ShardedTable` if it is a Dask collection, and then each vector, in memory."""
     lazy = {name: values for name, values in vectors.items() if is_dask(values)}
     for name, values in lazy.items():
-        if values.ndim not in (1, 2) or (values.ndim == 2 and _width(values) != 1):
+        if values.ndim not in (1, 2) or (values.ndim == 2 and _width(values) != 1 and name not in WIDE):
             raise InputError(f"{name} must hold one value for each row, but has {_width(values)} columns.")
+        if values.ndim == 2 and _is_array(values):
+            lazy[name] = values.rechunk({1: -1})
     if is_dask(X):
         X, found = _read(X, lazy)
     else:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..tables.arrays import Floats, Matrix
+from ..tables.arrays import Floats, Indices, Matrix
 
 BLOCK = 50_000  # entries in a block of rows that stays in the cache
 FAR = 0.9  # a column is centred if its mean makes up this much of its mean square
@@ -123,6 +123,11 @@ def centred(X: Matrix, centre: Floats) -> Matrix:
     if not np.count_nonzero(centre):
         return X
     return with_entries(X, X.data - centre[X.indices]) if sparse.issparse(X) else X - centre
+
+
+def take_columns(X: Matrix, which: Indices) -> Matrix:
+    """A copy of some columns, in the quickest way for the layout."""
+    return X.take(which, axis=1) if isinstance(X, np.ndarray) and X.flags.c_contiguous else X[:, which]
 
 
 def with_entries(X: Matrix, entries: Floats) -> Matrix:

@@ -3,6 +3,7 @@
 Each block adds to the gradient and Hessian in the flattened coefficients, once its own unknowns are eliminated.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from scipy import sparse
 from ...data.tables.arrays import Floats
 from ...program.constraints import Linear
 from ...program.losses.base import Pieces
-from ...program.penalty import Penalty
-from ...program.terms import Box, Lasso, Sphere
+from ...program.shrinkage import Lasso
+from ...program.terms import Box, Sphere
 from ..scaling import Candidate
 from .epigraph import Epigraph
 from .pairs import Pairs
@@ -22,7 +23,19 @@ YIELDING = 1e-3, 1e-10  # how far an equality gives per unit of force: this part
 
 
 class Limit:
+    """One term's block.
+
+    Attributes:
+        shape: That of its pairs.
+        coupled: Whether its Hessian is more than a diagonal and one outer product.
+        cones: Its second-order cones, which take their steps with the pairs.
+        relief: Sparse rows whose outer products are taken off the Hessian that `eliminate` gave.
+    """
+
     shape: tuple[int, ...]
+    coupled = False
+    cones: Sequence[Any] = ()
+    relief: Any = None
     gap: float  # of the whole point
 
     def begin(self, pairs: Pairs, coef: Floats, room: float) -> None:
@@ -144,6 +157,8 @@ class LinearBlock(Limit):
     That is the method of multipliers, which needs no independent rows. The stiffness grows as the gap closes.
     """
 
+    coupled = True
+
     def __init__(self, term: Linear) -> None:
         ends = np.stack([term.lower, term.upper])
         self.rows, self.equal = term.rows, np.isclose(term.lower, term.upper, rtol=1e-12, atol=1e-100)
@@ -184,11 +199,3 @@ class LinearBlock(Limit):
 
     def _per_row(self, values: Floats) -> Floats:
         return np.bincount(self.index, values, len(self.equal)).astype(float)
-
-
-BLOCKS: dict[type, Any] = {Lasso: LassoBlock, Box: BoxBlock, Sphere: SphereBlock, Linear: LinearBlock}
-
-
-def limits_of(penalty: Penalty) -> list[Limit]:
-    """The blocks of a penalty's terms."""
-    return [BLOCKS[type(term)](term) for term in penalty.terms if type(term) in BLOCKS]

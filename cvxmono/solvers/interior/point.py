@@ -11,9 +11,9 @@ from ...program.losses.base import Pieces
 from ..linear.system import Linear, System
 from ..scaling import Candidate, Scaled
 from .balls import BallBlock
+from .blocks import limits_of
+from .cones import ConicPairs
 from .epigraph import Epigraph, Multiclass
-from .limits import limits_of
-from .norms import ConicPairs
 from .pairs import AllPairs
 
 
@@ -59,15 +59,16 @@ class Point:
         program = ball.sees(program, theta)
         self.program, self.linear, self.extra, self.theta = program, linear, extra, theta.copy()
         self.flat = self.theta.reshape(-1)
-        self.coef = self.flat[: program.penalty.scale.size]
-        self.ridge = self._padded(program.penalty.l2 * program.penalty.scale.ravel() ** 2)
-        self.scores = program.design.scores(theta)
+        self.coef = self.flat[: program.penalty.size]
+        self.ridge = self._padded(program.penalty.ridge.ravel())
+        self.scores = program.scores(theta)
         pieces = program.loss.pieces(self.scores, program.y)
 
         self.ball, self.limits = ball, [*limits_of(program.penalty), *ball.limits]
         conditions = ball.sides + len(pieces.values), len(self.scores)
         shapes = [*ball.leading, conditions, *ball.shapes, *(limit.shape for limit in self.limits)]
-        self.pairs = ConicPairs(shapes, ball.idle, ball.cones) if ball.cones else AllPairs(shapes, ball.idle)
+        cones = [*ball.cones, *(cone for limit in self.limits for cone in limit.cones)]
+        self.pairs = ConicPairs(shapes, ball.idle, cones) if cones else AllPairs(shapes, ball.idle)
         blocks = self.pairs.blocks.copy()
         self.rows = (Epigraph if theta.ndim == 1 else Multiclass)(
             blocks.pop(len(ball.leading)), ball.prices, ball.sides
@@ -101,11 +102,21 @@ class Point:
             diagonal = diagonal + self._padded(entries)
             factors += [] if factor is None else [factor]
         outer = self._padded(factors.pop()) if factors and factors[-1].ndim == 1 else None
-        hessians = curvature, ball.across(), ball.corner(), diagonal, outer
-        dense, cross = None if self.extra is None else self.extra.hessian, ball.cross()
-        others = _stacked(factors), None if cross is None else np.column_stack(list(map(self._padded, cross)))
+        cross = ball.cross()
         self.system = System(
-            program.design, self.theta.shape, program.width, *hessians, dense, self._tolerance(), *others
+            design=program.design,
+            shape=self.theta.shape,
+            width=program.width,
+            rows=curvature,
+            coupling=ball.across(),
+            corner=ball.corner(),
+            diagonal=diagonal,
+            outer=outer,
+            dense=None if self.extra is None else self.extra.hessian,
+            tolerance=self._tolerance(),
+            factor=_stacked(factors),
+            cross=None if cross is None else np.column_stack(list(map(self._padded, cross))),
+            relief=next((limit.relief for limit in self.limits if limit.relief is not None), None),
         )
         self.solver, self.guess = self.linear(self.system), self.duals
 

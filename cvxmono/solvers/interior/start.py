@@ -25,7 +25,7 @@ class FirstPoint(NamedTuple):
 
 def near(start: Start, program: Scaled, adversary: Adversary) -> FirstPoint:
     """From the optimum of a similar program, with room for the kinks that the scores may yet cross."""
-    scores = program.design.scores(start.theta) if start.scores is None else start.scores
+    scores = program.scores(start.theta) if start.scores is None else start.scores
     pieces = program.loss.pieces(scores, program.y)
     change = start.distance * float(program.shares @ lengths(highest(pieces, scores)[1]))
     part = adversary.warm_room[len(pieces.values) > 1]
@@ -41,23 +41,23 @@ def least_squares(program: Scaled, adversary: Adversary) -> FirstPoint:
     gram = design.gram(shares)
     # A ridge by weighted variance ignores how the columns were scaled, so weights and repeated rows start alike.
     ridge = (gram.diagonal() - program.has_intercept * gram[-1] ** 2 * (1 - 1e-9)) / 1000
-    ridge[: program.width] += (penalty.l2 + penalty.l1**2) * penalty.scale**2
-    theta = factorise(gram + np.diag(ridge))(
-        design.gradient(shares * program.loss.working_targets(program.y, shares)[0])
-    )
+    ridge[: program.width] += penalty.firmness(1.0)
+    targets = program.loss.working_targets(program.y, shares)[0]
+    offset = np.zeros(len(shares)) if program.offset is None else program.offset
+    theta = factorise(gram + np.diag(ridge))(design.gradient(shares * (targets - offset)))
 
     sample = slice(None, None, len(shares) // 5000 + 1)
-    scores, targets = np.multiply.outer(FACTORS, design.scores(theta)[sample]), [program.y[sample]] * len(FACTORS)
-    losses = program.loss.value(scores.ravel(), np.concatenate(targets)).reshape(scores.shape)
+    scores = np.multiply.outer(FACTORS, design.scores(theta)[sample]) + offset[sample]
+    losses = program.loss.value(scores.ravel(), np.tile(program.y[sample], len(FACTORS))).reshape(scores.shape)
     values = losses.dot(shares[sample]) / shares[sample].sum()
-    if penalty.l1:
-        values += FACTORS * (penalty.l1 * np.abs(theta[: program.width]).dot(penalty.scale))
+    if penalty.shrinkage:
+        values += FACTORS * penalty.shrinkage.value(theta[: program.width])
     raised = adversary.raised
     best = ((1 - raised) * values + raised * losses.max(axis=1) + FACTORS**2 * (ridge.dot(theta * theta) / 2)).argmin()
     theta *= FACTORS[best]
     if penalty.constraints:
         theta = program.within_limits(theta)
-        return FirstPoint(theta, 0.5 * float(shares @ program.loss.value(design.scores(theta), program.y)))
+        return FirstPoint(theta, 0.5 * float(shares @ program.loss.value(program.scores(theta), program.y)))
     if not best or penalty.value(theta[: program.width]) == np.inf:
         return FirstPoint(np.zeros(program.shape))
     return FirstPoint(theta, 0.18 * values[best])

@@ -33,7 +33,8 @@ class TransportBlock(BallBlock):
         self.ball, self.shares, self.prices, self.coupling = ball, shares, shares, np.zeros((1, len(shares)))
         steepness = 1.0 if ball.loss.quadratic else ball.steepness
         self.norms: list[Norm] = [NORMS[ball.norm](steepness * ball.scale)]
-        self.limits, self.cones = self.norms[:], self.norms[:] if ball.norm == 2 else []
+        self.limits = self.norms[:]
+        self.cones = [norm.cone for norm in self.norms if isinstance(norm, Cone)]
         self.floor = steepness * ball.floor
         self.shapes = ((1,),) * bool(self.floor)
 
@@ -159,9 +160,9 @@ class RootBlock(TransportBlock):
             program, self.mixes = _compressed(program)
             self.shares = self.prices = program.shares
         roots, count = np.sqrt(self.shares), len(self.shares)
-        self.errors, self.scores = Cone(roots, roots * program.y), program.design.scores(theta)
+        self.errors, self.scores = Cone(roots, roots * program.y), program.scores(theta)
         self.norms.append(self.errors)
-        self.cones = [*self.cones, self.errors]
+        self.cones = [*self.cones, self.errors.cone]
         self.coupling, self.costs = np.zeros((2, count)), np.array([self.ball.radius, 1.0])
         self.everyone, self.even = Groups(np.zeros(1), np.zeros(count, np.intp)), _Proportional(self.shares)
         nothing: Any = _NoLoss()

@@ -44,7 +44,8 @@ class Whitened:
         classes = len(own) // width
         self.basis = np.kron(basis, np.eye(classes))
         dense = self.basis.T @ (own + np.diag(np.repeat(damping, classes))) @ self.basis
-        system = system._replace(factor=None, cross=None if system.cross is None else self.basis.T @ system.cross)
+        cross = None if system.cross is None else self.basis.T @ system.cross
+        system = system._replace(factor=None, relief=None, cross=cross)
         self.direct = Direct(
             system._replace(design=Design(Table(columns @ basis)), diagonal=np.zeros(len(own)), outer=None, dense=dense)
         )

@@ -188,6 +188,7 @@ class OverColumns:
         product += system.diagonal * theta - shared @ self.border
         if system.outer is not None:
             product += system.outer * (system.outer @ theta)
-        if (factor := system.factor) is not None:
-            product[: factor.shape[1]] += factor @ theta[: factor.shape[1]] @ factor
+        for sign, rows in (1, system.factor), (-1, system.relief):
+            if rows is not None:
+                product[: rows.shape[1]] += sign * (rows @ theta[: rows.shape[1]] @ rows)
         return np.concatenate([product, system.corner @ shared - self.border @ theta]) + 1e-14 * self.diagonal * vector

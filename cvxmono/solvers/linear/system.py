@@ -26,14 +26,14 @@ class System(NamedTuple):
         [ A'WA + P        -A' coupling' ] [ d theta ]       [ gradient + A' duals ]
         [ -coupling A      corner       ] [ d u     ]  =  - [ force               ]
 
-        P = diag(diagonal) + outer outer' + dense + factor' factor
+        P = diag(diagonal) + outer outer' + dense + factor' factor - relief' relief
 
     Attributes:
         shape: The shape of theta.
         width: How many rows of theta are coefficients; one more is the intercept.
         rows: W.
         tolerance: The square of the error that a solution may have: the duality gap or less.
-        factor: Dense or sparse, with a column for each of the first entries of theta.
+        factor: Dense or sparse, with a column for each of the first entries of theta. So has `relief`.
         cross: What the two off-diagonal blocks hold besides, with a column per shared variable.
     """
 
@@ -49,6 +49,7 @@ class System(NamedTuple):
     tolerance: float
     factor: Any = None
     cross: Floats | None = None
+    relief: Any = None
 
     def border(self) -> Floats:
         """`A' coupling' - cross`, with a column per shared variable."""
@@ -64,8 +65,9 @@ class System(NamedTuple):
             matrix += np.outer(self.outer, self.outer)
         if self.dense is not None:
             matrix += self.dense
-        if self.factor is not None:
-            matrix[: self.factor.shape[1], : self.factor.shape[1]] += as_dense(self.factor.T @ self.factor)
+        for sign, rows in (1, self.factor), (-1, self.relief):
+            if rows is not None:
+                matrix[: rows.shape[1], : rows.shape[1]] += sign * as_dense(rows.T @ rows)
         return matrix
 
 

@@ -45,7 +45,7 @@ class Descent:
     def __init__(self, program: Scaled, adversary: Adversary, start: Start | None) -> None:
         self.program, self.orthant = program, Orthant(program)
         self.theta = self.orthant.clip(start.theta if start else np.zeros(program.shape))
-        scores = program.design.scores(self.theta) if start else np.zeros((*program.shape[1:], len(program.y))).T
+        scores = program.scores(self.theta)
         self.smoothing = Smoothing(program, adversary, scores, start)
         self.rows, self.gain, self.precise = self.smoothing.at(scores), np.inf, False
         self.newton = Newton(program, self.orthant.ridge, restless=self.smoothing.kinked)
@@ -67,7 +67,7 @@ class Descent:
                 if offers == OFFERS or log.spent:
                     raise SolverError(f"{offers} answers were not certified")
                 # The scores have gathered the rounding of single precision.
-                self.rows, self.precise = self.smoothing.at(self.program.design.scores(self.theta)), True
+                self.rows, self.precise = self.smoothing.at(self.program.scores(self.theta)), True
                 self._measure()
             gaps.append(min([self.gap / goal, *gaps[-1:]]))
             ahead, work = _ahead(gaps), self.newton.work
@@ -77,7 +77,7 @@ class Descent:
                 break
             self._step(goal, ahead)
             log.tick()
-        raise SolverError(f"its progress was poor: the gap was {self.gap:.1e} after {len(gaps)} steps")
+        raise SolverError(f"its progress was poor after {len(gaps)} steps")
 
     def _measure(self) -> None:
         rows, orthant = self.rows, self.orthant
@@ -116,7 +116,7 @@ class Descent:
         rough = ROUGH[self.smoothing.kinked]
         if self.row_gap > goal or not self.own_gap < np.inf:
             return rough
-        needed = min(0.1 * goal / (self.own_gap + 1e-300), 0.1) ** (1 if self.program.penalty.l2 else 2)
+        needed = min(0.1 * goal / (self.own_gap + 1e-300), 0.1) ** (1 if self.program.penalty.curved else 2)
         return max(min(rough, (self.own_gap / abs(self.value)) ** 0.5), needed, 1e-4)
 
     def _search(self, step: Floats, shift: Floats, slope: float) -> float:

@@ -48,9 +48,9 @@ class Newton:
         self.whole = self.design = program.design.single
         self.ridge, self.restless, self.classes = ridge.astype(np.float32), restless, ridge.size // len(ridge)
         self.work = self.rent = self.eager = self.gain = self.goal = self.gained = 0.0
-        self.has_intercept, self.sharp = program.has_intercept, bool(program.penalty.l1)
+        self.has_intercept, self.sharp = program.has_intercept, bool(program.penalty.shrinkage)
         self.measured: Design | None = None
-        self.damping = DAMPING * bool(restless or program.penalty.l1 or not program.penalty.l2)
+        self.damping = DAMPING * bool(restless or program.penalty.shrinkage or not program.penalty.curved)
         self.largest = ((8 * program.design.table.entries + SPARE_BYTES) / FACTOR_BYTES) ** 0.5
         self.columns: Any = slice(None)
         self.factor: Floats | None = None

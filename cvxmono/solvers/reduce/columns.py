@@ -17,7 +17,7 @@ FILLED = 0.7  # the largest share of the columns that is worth copying out
 
 def rounds(program: Scaled, start: Start | None, solve: Solve, log: Log) -> Iterator[Candidate]:
     """Solve on some columns, add those that the duals say are missing, and repeat until none is."""
-    pieces = program.loss.pieces(program.design.scores(np.zeros(program.shape)), program.y)
+    pieces = program.loss.pieces(program.scores(np.zeros(program.shape)), program.y)
     slopes = pieces.slopes if len(program.shape) == 2 else pieces.slopes.mean(axis=0)
     force = program.force(program.shares, slopes - program.shares @ slopes)
     columns = np.argsort(-_pressure(program, force))[:FIRST_COLUMNS]
@@ -26,6 +26,7 @@ def rounds(program: Scaled, start: Start | None, solve: Solve, log: Log) -> Iter
         if len(held) < program.width / 2:  # a dense start, such as a ridge's, picks out nothing
             columns = np.union1d(columns, held)
     while True:
+        columns = program.penalty.with_groups(columns)
         entries = np.append(columns, np.arange(program.width, program.shape[0]))
         for candidate in solve(_narrow(program, columns, entries), start and _near(start, entries)):
             pressure = _pressure(program, -program.design.gradient(candidate.duals))
@@ -45,7 +46,7 @@ def rounds(program: Scaled, start: Start | None, solve: Solve, log: Log) -> Iter
 
 def filled(program: Scaled, start: Start | None, solve: Solve) -> Iterator[Candidate]:
     """Solve without the empty columns, if they are many. Their coefficients lie as near to zero as they may."""
-    columns = np.flatnonzero(program.design.table.norms[: program.width])
+    columns = program.penalty.with_groups(np.flatnonzero(program.design.table.norms[: program.width]))
     if not 0 < len(columns) < FILLED * program.width:
         yield from solve(program, start)
         return
@@ -63,11 +64,11 @@ def _near(start: Start, entries: Indices) -> Start:
 def _pressure(program: Scaled, force: Floats) -> Floats:
     """Each column's pull, over its price, in a direction that its bounds allow."""
     penalty, force = program.penalty, force[: program.width]
+    assert penalty.shrinkage
     free = np.where(force > 0, penalty.upper, penalty.lower) != 0
-    return (free * np.abs(force) / (penalty.l1 * penalty.scale)).reshape(program.width, -1).max(axis=1) + 1e-300
+    return penalty.shrinkage.pressure(free * force).reshape(program.width, -1).max(axis=1) + 1e-300
 
 
 def _narrow(program: Scaled, columns: Indices, entries: Indices) -> Scaled:
-    penalty = program.penalty
-    penalty = replace(penalty, scale=penalty.scale[columns], lower=penalty.lower[columns], upper=penalty.upper[columns])
+    penalty = program.penalty.columns(columns)
     return replace(program, design=program.design.columns(entries), penalty=penalty, blur=program.blur[columns])

@@ -107,7 +107,7 @@ class Screen:
             start = start._replace(theta=program.within_limits(start.theta), scores=None)
         self.known = start.weights
         self.kept_gram = start.kept_gram or KeptGram(program.design)
-        scores = program.design.scores(start.theta) if start.scores is None else start.scores
+        scores = program.scores(start.theta) if start.scores is None else start.scores
         self.survey, self.stride = Survey(program, adversary, start.theta, scores), start.distance
         self.contenders = self.raised = self.survey.contenders(self.stride)
 
@@ -143,7 +143,7 @@ class Screen:
             # The sample may miss a rare column altogether. Damping grows while the steps overshoot.
             hessian += damping * hessian.trace() / len(hessian) * np.eye(len(hessian))
             theta = self._solve(self.contenders, Settled(self.survey, self.contenders, hessian), 1e-9, slop=0.15).theta
-            self.move(theta, self.program.design.scores(theta))
+            self.move(theta, self.program.scores(theta))
             damping = max(damping / 3, 0.001) if self.survey.theta is theta else 5 * damping
         return False
 
@@ -169,7 +169,7 @@ class Screen:
         slack = min(3 * tol**0.5 / (self.stride + 1e-100), 0.3)
         settled = Exact(self.survey, active, self.kept_gram, slack)
         point = self._solve(active, settled, tol / 2, slop=0.0)
-        scores = self.program.design.scores(point.theta)
+        scores = self.program.scores(point.theta)
         candidate = settled.at(point.theta, scores)
         candidate.weights[active], candidate.duals[active] = point.weights, point.duals
         candidate = point.candidate._replace(weights=candidate.weights, duals=candidate.duals)

@@ -39,8 +39,8 @@ class PathStarts:
         if not self.optima:
             return None
         before, last = self.optima[0], self.optima[-1]
-        if before is last:
-            change = abs(radius - last.radius) / max(radius, last.radius)
+        if before.radius == last.radius:
+            change = abs(radius - last.radius) / (last.radius or 1)
             return Start(last.theta, min(max(change, 0.05), 0.5), last.scores, last.weights, self.kept_gram)
         ahead = min((radius - last.radius) / (last.radius - before.radius), 2)
         step = ahead * (last.theta - before.theta)
@@ -50,7 +50,7 @@ class PathStarts:
 
     def add(self, optimum: Optimum, start: Start | None) -> None:
         """Record the optimum that was found from `start`."""
-        if start and len(self.optima) == 2:
+        if start and len(self.optima) == 2 and optimum.radius != self.optima[1].radius:
             miss = float(np.linalg.norm(optimum.theta - start.theta)) / abs(optimum.radius - self.optima[1].radius)
             self.misses = [*self.misses[-1:], miss]
         self.optima = [*self.optima[-1:], optimum]
