@@ -16,7 +16,7 @@ def sample(loss, rows, columns, seed=0):
     return X, targets.get(loss, noisy[:, 0] > 0.5 if loss in ("logistic", "hinge") else noisy[:, 0])
 
 
-@pytest.mark.parametrize("shape", [(400, 20), (60, 600)])
+@pytest.mark.parametrize("shape", [(400, 20), (60, 600), (6000, 20)])
 def test_a_lasso_path_is_that_of_scikit_learn(shape):
     X, y = sample("squared", *shape)
     path = cm.Problem(X, y, fit_intercept=False).path(l1=12, tol=1e-10)

@@ -140,7 +140,7 @@ class Standardised(Design):
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.table.shape[0], self.table.shape[1] + self.ones
+        return self.table.shape[0], len(self.scale) + self.ones
 
     def of_block(self, X: Matrix, dtype: Any = float) -> Matrix:
         if self.table.is_sparse:
