@@ -1,0 +1,77 @@
+"""The part `radius * max loss` of a ball such as TV, which rests on a few units and so has no derivative of use."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
+
+from ..data.tables.arrays import Floats, Indices, smallest
+from ..program.balls import Band
+from .responses import MOVED, Units, kept
+
+_TAIL = 30  # units at least, and for each parameter:
+_TAIL_EACH = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Ceiling:
+    """The units with the largest losses, the least of them last, and the weight that each has been `raised` by."""
+
+    units: Indices
+    losses: Floats
+    gradients: Floats
+    raised: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, units: Units, band: Band, size: int) -> "Ceiling":
+        """`size` is the number of parameters."""
+        top = smallest(-units.losses, min(max(_TAIL, _TAIL_EACH * size), len(units.losses) // 2 + 1))
+        base = kept(units, band)[top]
+        return cls(top, units.losses[top], units.gradients.take(top), units.weights[top] - base, base)
+
+    def sampled(self, hessian: Floats) -> tuple[Floats, Floats]:
+        """What it adds to the Hessian and to the gradient's variance, over samples whose losses have such a tail.
+
+        If the tail falls as `exp(-loss / scale)`, the expected maximum has the Hessian `Cov(gradient) / scale`.
+        """
+        radius, count = self.raised.sum(), len(self.units)
+        centred = self.gradients - self.gradients.mean(axis=0)
+        covariance = centred.T @ centred / (count - 1)
+        excess = float(np.mean(self.losses[:-1] - self.losses[-1]))
+        scale = max(excess, 1e-6 * self.losses[-1])
+        # The fit has pulled the raised units down to one level, and the tail's scale is that of before.
+        for _ in range(4):
+            pulled = np.linalg.lstsq(hessian + radius / scale * covariance, covariance)[0].trace()
+            scale = max(excess + radius * pulled / count, 1e-6 * self.losses[-1])
+        return radius / scale * covariance, float(self.raised @ (self.raised + 2 * self.weights)) * covariance
+
+    @property
+    def active(self) -> Indices:
+        """The positions, among these units, of those that the adversary raises."""
+        return np.flatnonzero(self.raised > MOVED * self.raised.sum())
+
+    def without(self, inverse: Floats, pulls: Floats) -> Floats:
+        """The step to the optimum without each active unit, when the raised weight must find other units.
+
+        Args:
+            inverse: Of the Hessian of the rest of the objective, which is taken as quadratic.
+            pulls: Each active unit's whole pull on the gradient.
+        """
+        radius, moves = self.raised.sum(), self.gradients @ inverse
+        coupling = moves @ self.gradients.T
+        # The dual is least squares in weights that are not negative, once a stiff term holds their sum.
+        size = float(coupling.diagonal().mean())
+        stiff = 1e5 * max(size, np.ptp(self.losses) / radius)
+        matrix = coupling + stiff + (1e-6 * size + 1e-12 * stiff) * np.eye(len(coupling))
+        factor = cholesky(matrix)
+        steps = np.empty_like(pulls)
+        for step, pull, at in zip(steps, pulls, self.active, strict=True):
+            others = self.raised.copy()
+            others[at] = 0
+            linear = self.losses - self.losses.max() + moves @ pull + coupling @ others + stiff * radius
+            staying = np.arange(len(others)) != at
+            others[staying] -= nnls(factor[:, staying], solve_triangular(factor, linear, trans="T"))[0]
+            step[:] = inverse @ pull + others @ moves
+        return steps

@@ -1,0 +1,69 @@
+"""The optimum to first order: without row i, it moves by `inverse Hessian @ pull_i`."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy import sparse
+
+from ..data.matrices.table import as_dense
+from ..data.tables.arrays import Floats, Indices, Matrix
+from .gradients import Gradients
+from .responses import Response
+
+
+@dataclass(frozen=True, eq=False)
+class Pulls:
+    """What each row adds to the gradient, once the adversary has answered: `direct_i - terms_i @ vectors`."""
+
+    direct: Gradients
+    terms: Matrix
+    vectors: Floats
+
+    @classmethod
+    def centred(cls, direct: Gradients, shares: Floats) -> "Pulls":
+        """A row's share is taken from all the others, so only its difference from their mean counts."""
+        return cls(direct, shares[:, None], direct.total(np.ones(len(shares)))[None])
+
+    def less(self, terms: Matrix, vectors: Floats) -> "Pulls":
+        parts = [self.terms, terms]
+        joined = sparse.hstack(list(map(sparse.csr_array, parts)), "csr") if any(map(sparse.issparse, parts)) else None
+        return Pulls(self.direct, np.hstack(parts) if joined is None else joined, np.vstack([self.vectors, vectors]))
+
+    def take(self, rows: Indices) -> Floats:
+        return self.direct.take(rows) - self.terms[rows] @ self.vectors
+
+    def variance(self, weights: Floats) -> Floats:
+        """`sum_i weights_i pull_i pull_i'`."""
+        weighted = self.terms * weights[:, None]
+        cross = self.direct.totals(weighted).T @ self.vectors
+        return self.direct.gram(weights) - cross - cross.T + self.vectors.T @ (self.terms.T @ weighted) @ self.vectors
+
+    def pooled(self, codes: Indices, count: int) -> Floats:
+        """The sum over each of `count` clusters."""
+        members = sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), (count, len(codes)))
+        return self.direct.pooled(codes, count) - as_dense((members @ self.terms) @ self.vectors)
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """The Hessian of the objective, and the rows' pulls.
+
+    Attributes:
+        own: The weight on each row's own curvature, which leaves the Hessian with the row. Zero at kinks.
+        along: The same for the square of its gradient.
+        equations: Rows c for which `c . change = 0`, beyond those of the penalty.
+        variance: What the gradient's variance has beyond that of the pulls.
+    """
+
+    hessian: Floats
+    pulls: Pulls
+    own: Floats
+    along: Floats | None = None
+    equations: list[Floats] = field(default_factory=list)
+    variance: Floats | float = 0.0
+
+    def answered(self, response: Response, shares: Floats) -> "Expansion":
+        """With some of the adversary's unknowns eliminated."""
+        terms = (response.equations - shares @ response.equations) * shares[:, None]
+        pulls = self.pulls.less(terms, response.vectors) if terms.any() else self.pulls
+        return replace(self, hessian=self.hessian + response.curvature, pulls=pulls)

@@ -1,0 +1,106 @@
+"""What the penalty and the limits do to a small change of the optimum, and which of them rule out inference."""
+
+import numpy as np
+from scipy.linalg import null_space
+
+from ..data.matrices.table import as_dense
+from ..data.tables.arrays import Floats
+from ..errors import InputError
+from .point import Point
+
+_NEAR = 1e-4  # of the size of the standardised coefficients, within which a limit counts as reached
+_AT_A_LIMIT = (
+    "An estimate at a limit is not normally distributed, so a standard error would mislead. Remove the limit or, if "
+    "it is known to hold exactly, state it as an equality."
+)
+
+
+def refuse_selection(point: Point) -> None:
+    """Refuse a fit in which the data chose which coefficients are free."""
+    penalty, coef = point.objective.penalty, point.certificate.coef
+    if penalty.l1 > 0:
+        raise InputError(
+            "A lasso chooses the columns, and intervals that ignore that choice are too narrow. Fit with l1=0 for "
+            "inference, and on other rows if these chose the columns."
+        )
+    near = _NEAR * tolerance(point)
+    reached = (coef - penalty.lower <= near) | (penalty.upper - coef <= near)
+    if len(columns := np.nonzero(reached & (penalty.lower < penalty.upper))[0]):
+        raise InputError(f"The coefficient of {name_of(point, columns[0])} is at its bound. {_AT_A_LIMIT}")
+    if penalty.norm(coef) >= (1 - _NEAR) * penalty.norm_bound:
+        raise InputError(f"The coefficients are at norm_bound. {_AT_A_LIMIT} A ridge penalty l2 gives the same fit.")
+    if linear := penalty.constraints:
+        values = linear.matrix @ coef.ravel()
+        rooms = np.minimum(values - linear.lower, linear.upper - values)
+        reached = (rooms <= abs(linear.matrix) @ near.ravel()) & (linear.lower < linear.upper)
+        if reached.any():
+            raise InputError(f"Constraint {reached.argmax()} binds. {_AT_A_LIMIT}")
+
+
+def tolerance(point: Point) -> Floats:
+    """For each coefficient, the value at which it would matter as much as the typical score does."""
+    units = point.coef_map.diagonal().reshape(point.certificate.coef.shape)
+    return units * (float(np.std(point.scores[:: len(point.scores) // 1000 + 1])) or 1.0)
+
+
+def ridge(point: Point) -> Floats:
+    """The Hessian of the penalty."""
+    penalty, diagonal = point.objective.penalty, np.zeros(point.size)
+    diagonal[: penalty.scale.size] = penalty.l2 * (penalty.scale.ravel() * point.coef_map.diagonal()) ** 2
+    return np.diag(diagonal)
+
+
+def equalities(point: Point) -> Floats:
+    """The rows c for which `c . change = 0`: those that the program states, and shifts that change nothing."""
+    stated = stated_equalities(point)
+    return np.vstack([stated, idle_shifts(point, stated) @ point.to_caller])
+
+
+def stated_equalities(point: Point) -> Floats:
+    """Fixed coefficients, and constraints whose ends are equal."""
+    penalty = point.objective.penalty
+    rows = as_dense(point.coef_map[np.flatnonzero(penalty.lower == penalty.upper)])
+    if linear := penalty.constraints:
+        equal = np.flatnonzero(linear.lower == linear.upper)
+        rows = np.vstack([rows, as_dense(linear.matrix[equal] @ point.coef_map)])
+    return rows
+
+
+def idle_shifts(point: Point, equations: Floats) -> Floats:
+    """A softmax ignores what all classes share. These are such shifts, in the caller's units, that nothing prices."""
+    if point.scores.ndim == 1:
+        return np.empty((0, point.size))
+    penalty, classes = point.objective.penalty, point.scores.shape[1]
+    free = np.ones(point.size // classes, bool)
+    free[: len(penalty.scale)] = (penalty.l2 * penalty.scale == 0).all(axis=1)
+    shifts = np.kron(np.eye(len(free))[free], np.ones(classes))
+    if len(equations):
+        shifts = null_space(equations / point.to_caller.diagonal() @ shifts.T, rcond=1e-9).T @ shifts
+    return shifts / np.sqrt(classes)
+
+
+def inverse_on(hessian: Floats, equations: Floats, point: Point) -> Floats:
+    """The inverse of a Hessian, among the changes that keep the equations."""
+    lengths = np.linalg.norm(equations, axis=1, keepdims=True)
+    basis = null_space(equations / np.maximum(lengths, 1e-300), rcond=1e-10) if len(equations) else None
+    reduced = hessian if basis is None else basis.T @ hessian @ basis
+    sizes = np.sqrt(np.maximum(reduced.diagonal(), 1e-14 * reduced.diagonal().max(initial=1e-280)))
+    values, vectors = np.linalg.eigh(reduced / sizes / sizes[:, None])
+    vectors /= sizes[:, None]
+    vectors = vectors if basis is None else basis @ vectors
+    if len(values) and not values[0] > 1e-12 * values[-1]:
+        flat = np.abs(vectors[:, 0]).reshape(point.design.shape[1], -1).max(axis=1)
+        named = [name_of(point, column) for column in np.flatnonzero(flat > 0.05 * flat.max())]
+        raise InputError(
+            f"The data do not settle the coefficients of {', '.join(named[:6])}{' and others' * (len(named) > 6)}: "
+            "some combination of them leaves the fit unchanged. Drop one of those columns, such as one level of each "
+            "category, or add a ridge penalty l2."
+        )
+    return (vectors / values) @ vectors.T
+
+
+def name_of(point: Point, column: int) -> str:
+    names = point.certificate.feature_names
+    if column == len(point.certificate.coef):
+        return "the intercept"
+    return repr(names[column]) if names else f"column {column}"

@@ -1,0 +1,199 @@
+"""The expansion of the optimum under a ball that reweights rows or groups."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from ..data.tables.arrays import Floats, scale_rows
+from ..errors import InputError
+from ..program.balls import Ball, Band, Divergence
+from ..program.groups import Groups
+from ..solvers.linear.curvature import Coupled
+from . import kinks, limits, responses
+from .ceiling import Ceiling
+from .expansion import Expansion, Pulls
+from .gradients import Gradients
+from .point import Point
+from .responses import Bend, Response, Units
+
+_FEW_GROUPS = 50  # below which the groups say too little about the tails of their losses
+
+
+@dataclass(frozen=True, eq=False)
+class Reweighting:
+    """A point whose adversary weighs rows, or these `groups`."""
+
+    point: Point
+    ball: Ball
+    groups: Groups | None
+
+    def over_samples(self) -> Expansion:
+        """For the spread of the optimum over samples of units, which smooth out each kink."""
+        if self.groups is not None:
+            self._check_enough_groups()
+        band = self._form
+        if not isinstance(band, Band):
+            return self._with(self._tilt())
+        if not band.mass:
+            raise InputError(
+                f"Under {self.ball} the fit rests on its few worst rows or groups alone, and does not settle as more "
+                "come. Use a smaller radius."
+            )
+        if not band.raised:
+            return self._above_floor
+        expansion, units = self._above_floor, self._units
+        curvature, variance = Ceiling.of(units, band, self.point.size).sampled(expansion.hessian)
+        return replace(expansion, hessian=expansion.hessian + curvature, variance=variance)
+
+    def nearby(self) -> Expansion:
+        """For a change of one row in this sample, which leaves tied losses tied."""
+        band = self._form
+        if not isinstance(band, Band):
+            return self._with(self._tilt())
+        if self.groups is not None:
+            return self._with(responses.ties(self._units, band, floor=True))
+        expansion = self._above_floor
+        for bend in responses.ties(self._units, band, floor=False):
+            expansion = expansion.answered(bend.response(self._units.gradients), self.point.rows.shares)
+        return expansion
+
+    def ceiling(self) -> tuple[Ceiling, Expansion] | None:
+        """The rows that the ball raises to one level, if it does, and the expansion of the rest of the objective."""
+        if self.groups is not None or not isinstance(self._form, Band) or not self._form.raised:
+            return None
+        return Ceiling.of(self._units, self._form, self.point.size), self._above_floor
+
+    @cached_property
+    def _form(self) -> Band | Divergence | None:
+        shares = self.point.rows.shares
+        return self.ball.form(shares if self.groups is None else self.groups.totals(shares))
+
+    @cached_property
+    def _units(self) -> Units:
+        point, groups, shares = self.point, self.groups, self.point.rows.shares
+        if groups is None:
+            units = Units(point.losses, shares, point.weights, point.gradients)
+        else:
+            within = shares / groups.totals(shares)[groups.codes]
+            gradients = Gradients(point.design, self._slopes).scaled(within).pooled(groups.codes, len(groups.labels))
+            losses = groups.totals(within * point.losses)
+            units = Units(losses, groups.totals(shares), groups.totals(point.weights), Gradients.of(gradients))
+        # A smooth ball's own reply is exact, where the solver's weights are only as good as its tolerance.
+        return replace(units, weights=self.ball.reply(units.losses, units.shares).weights) if self._is_smooth else units
+
+    @property
+    def _is_smooth(self) -> bool:
+        return isinstance(self._form, Divergence)
+
+    @cached_property
+    def _has_kinks(self) -> bool:
+        return kinks.has_kinks(self.point)
+
+    @cached_property
+    def _slopes(self) -> Floats:
+        """On a kink, only the certificate knows which slope balances the other rows."""
+        point = self.point
+        return point.certificate.slopes[point.rows.present] if self._has_kinks else point.slopes
+
+    def _row_weights(self, weights: Floats) -> Floats:
+        if self.groups is None:
+            return weights
+        return self.point.rows.shares * (weights / self._units.shares)[self.groups.codes]
+
+    @cached_property
+    def _rates(self) -> tuple[Floats, Floats]:
+        units = self._units
+        if not isinstance(self._form, Divergence):
+            return responses.observed_rates(units, self.ball)
+        multiplier = self.ball.reply(units.losses, units.shares).multiplier
+        if not multiplier > 0:
+            raise InputError(f"Under {self.ball} all the weight is on losses that are tied. Use a smaller radius.")
+        return responses.divergence_rates(units, self._form, multiplier)
+
+    def _tilt(self) -> list[Bend]:
+        return [responses.tilt(self._units, *self._rates)]
+
+    @cached_property
+    def _above_floor(self) -> Expansion:
+        """All of a band but what it raises."""
+        band, units = self._form, self._units
+        assert isinstance(band, Band)
+        if self.groups is None and self._has_kinks:
+            return self._kinked_band(band)
+        bends = [responses.smooth_floor(units, band)] if band.dropped else []
+        return self._with(bends, responses.kept(units, band) if band.raised else None)
+
+    def _with(self, bends: list[Bend], pulling: Floats | None = None) -> Expansion:
+        """The expansion under these bends. `pulling` replaces the units' weights in the pulls."""
+        point, units = self.point, self._units
+        weights = self._row_weights(units.weights)
+        tilts_rows = self.groups is None and not isinstance(self._form, Band)
+        along = bends[0].rates if tilts_rows else None
+        direct = Gradients(point.design, scale_rows(self._slopes, weights if pulling is None else self._row_weights(pulling)))
+        expansion = Expansion(
+            hessian=self._loss_hessian(weights, along) + limits.ridge(point),
+            pulls=Pulls.centred(direct, point.rows.shares),
+            own=weights * (not self._has_kinks),
+            along=along,
+        )
+        for bend in bends:
+            response = bend.response(units.gradients)
+            if self.groups is not None:
+                expansion = replace(expansion, pulls=self._less_drift(expansion.pulls, bend))
+                response = replace(response, equations=response.equations[self.groups.codes])
+            expansion = expansion.answered(response, point.rows.shares)
+        return expansion
+
+    def _loss_hessian(self, weights: Floats, rates: Floats | None) -> Floats:
+        """With the weights held still. A row near a kink counts with the weight that it would have on it."""
+        point = self.point
+        if point.scores.ndim == 2:
+            return Coupled(weights, point.curvatures, np.zeros_like(weights), point.slopes).gram(point.design)
+        if not self._has_kinks:
+            return point.design.gram(weights * point.curvatures)
+        secant = kinks.smoothed(point)
+        if rates is not None:
+            weights = np.maximum(weights - rates * (point.losses - secant.lowest()) * secant.crosses, 0)
+        return point.design.gram(weights * secant.curvatures)
+
+    def _kinked_band(self, band: Band) -> Expansion:
+        """The floor is one more kink, of `max(loss, floor)`. One secant smooths both, so neither counts twice."""
+        point, units, shares = self.point, self._units, self.point.rows.shares
+        floor = responses.floor_of(units, band) if band.dropped else -np.inf
+        if floor <= point.losses.min() + 1e-4 * (shares @ point.losses):
+            floor = -np.inf
+        secant, kept = kinks.smoothed(point, floor), responses.kept(units, band)
+        hessian = point.design.gram(band.mass * shares * secant.curvatures) + limits.ridge(point)
+        direct = Gradients(point.design, kept * self._slopes)
+        expansion = Expansion(hessian, Pulls.centred(direct, shares), own=np.zeros(len(shares)))
+
+        rises = 1.0 * (secant.above.values > floor) - (secant.below.values > floor)
+        crossings = band.mass * shares * rises / (2 * secant.step)
+        slopes = np.where(rises > 0, secant.above.slopes, secant.below.slopes)
+        density = float(np.sum(crossings[slopes != 0] / slopes[slopes != 0]))
+        if not density > 0:
+            return expansion
+        cross = point.design.gradient(crossings)
+        response = Response(-np.outer(cross, cross) / density, (kept / shares)[:, None], cross[None] / density)
+        return expansion.answered(response, shares)
+
+    def _less_drift(self, pulls: Pulls, bend: Bend) -> Pulls:
+        """A row also moves its group's mean loss, which the adversary answers."""
+        assert self.groups is not None
+        units, codes, point = self._units, self.groups.codes, self.point
+        drifts = np.zeros((len(units.losses), point.size))
+        drifts[bend.units] = bend.rates[:, None] * bend.residuals(units.gradients)[1]
+        changes = point.rows.shares / units.shares[codes] * (point.losses - units.losses[codes])
+        terms = sparse.csr_array((-changes, codes, np.arange(len(codes) + 1)), (len(codes), len(drifts)))
+        return pulls.less(terms, drifts)
+
+    def _check_enough_groups(self) -> None:
+        units = self._units
+        if len(units.losses) < _FEW_GROUPS and np.abs(units.weights - units.shares).sum() > 0.02:
+            raise InputError(
+                f"{self.ball} reweights {len(units.losses)} groups, too few to show how the fit would change with "
+                "other groups. If these are all the groups there are, and their rows are independent, pass "
+                "clusters=False."
+            )

@@ -1,0 +1,93 @@
+"""The covariance of the optimum: `H^-1 (sum of pull pull') H^-1`, over rows or over clusters of them."""
+
+from typing import Any
+
+import numpy as np
+
+from ..data.tables.arrays import Floats
+from ..errors import InputError
+from ..program.balls import TV
+from ..program.balls.wasserstein import Transport
+from ..program.groups import Groups
+from . import limits
+from .leave_out import inverse_of
+from .point import Point
+from .reweighting import Reweighting
+from .transport import Moving
+
+LARGEST = 5000  # parameters; several matrices of this size squared take 200 MB each
+_FEW_CLUSTERS = 5
+
+
+def adversary_at(point: Point) -> Reweighting | Moving:
+    """How the ball answers small changes at this point."""
+    objective, rows = point.objective, point.rows
+    ball = objective.ball_on(rows)
+    if not objective.ball.is_convex(rows.shares):
+        raise InputError(f"{objective.ball} is not convex here, so its optimum may jump between samples. Use TV.")
+    if ball.radius and _is_constant(point):
+        raise InputError(
+            f"{objective.ball} leaves only a constant model, at which the objective has a kink. Use a smaller radius."
+        )
+    if isinstance(ball, Transport) and ball.radius:
+        return Moving(point, ball)
+    if not ball.radius:
+        return Reweighting(point, TV(0.0), None)
+    return Reweighting(point, objective.ball.relaxation, objective.groups and objective.groups.among(rows.present))
+
+
+def clusters_of(point: Point, clusters: Any) -> Groups | None:
+    """The sets of rows that are independent of one another, or None for single rows."""
+    if clusters is False:
+        return None
+    present = point.rows.present
+    found = point.objective.groups if clusters is None else Groups.checked(clusters, len(present))
+    if found is None:
+        return None
+    found = found.among(present)
+    if len(found.labels) < _FEW_CLUSTERS:
+        raise InputError(
+            f"{len(found.labels)} clusters are too few to estimate a variance from. If these are all the groups there "
+            "are, and their rows are independent, pass clusters=False."
+        )
+    return found
+
+
+def covariance(
+    point: Point, adversary: Reweighting | Moving, clusters: Groups | None, repeats: Floats | None
+) -> Floats:
+    """In the caller's units. `repeats` is the number of independent observations that each row stands for."""
+    groups = adversary.groups if isinstance(adversary, Reweighting) else None
+    # Groups that lie within clusters are drawn with them. Otherwise they are fixed, and their rows are drawn.
+    drawn = groups is None or (clusters is not None and _lie_within(groups, clusters))
+    expansion = adversary.over_samples() if drawn else adversary.nearby()
+    inverse, rows = inverse_of(expansion, point), len(point.scores)
+    parameters = round(float(np.vdot(inverse, expansion.hessian - limits.ridge(point))))
+    observations = rows if repeats is None else float(repeats.sum())
+    if observations < 2 * parameters:
+        raise InputError(
+            f"{observations:,.0f} rows are too few for standard errors of {parameters:,} parameters: the fit follows "
+            "their noise, which its residuals then hide. Use more rows, fewer columns or a larger l2."
+        )
+    if clusters is None:
+        variance = expansion.pulls.variance(np.ones(rows) if repeats is None else 1 / repeats)
+    else:
+        count = len(clusters.labels)
+        sums = expansion.pulls.pooled(clusters.codes, count)
+        variance = sums.T @ sums * (count / (count - 1) * (observations - 1) / (observations - parameters))
+    bread = point.to_caller @ inverse
+    return bread @ (variance + expansion.variance) @ bread.T
+
+
+def _lie_within(groups: Groups, clusters: Groups) -> bool:
+    homes = np.empty(len(groups.labels), np.intp)
+    homes[groups.codes] = clusters.codes
+    return np.array_equal(homes[groups.codes], clusters.codes)
+
+
+def _is_constant(point: Point) -> bool:
+    """Whether the columns change the losses by next to nothing."""
+    coef = point.certificate.coef.ravel() / point.coef_map.diagonal()
+    some = slice(None, None, len(point.losses) // 1000 + 1)
+    effect = np.abs(coef).max() * np.abs(point.slopes[some]).mean()
+    return bool(effect < 1e-5 * point.losses[some].mean())
