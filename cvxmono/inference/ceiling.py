@@ -6,30 +6,44 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
+from ..data.matrices.matrix import lengths
 from ..data.tables.arrays import Floats, Indices, smallest
 from ..program.balls import Band
 from .responses import MOVED, Units, kept
 
-_TAIL = 30  # units at least, and for each parameter:
-_TAIL_EACH = 4
+# The tail is estimated from this many units, or from this many for each parameter if that is more.
+_TAIL, _TAIL_EACH = 30, 4
 
 
 @dataclass(frozen=True, eq=False)
 class Ceiling:
-    """The units with the largest losses, the least of them last, and the weight that each has been `raised` by."""
+    """The units with the largest losses, the least of them last.
+
+    Attributes:
+        raised: The weight that the adversary adds to each one's `weights`.
+        steepness: The square of each one's slope.
+    """
 
     units: Indices
     losses: Floats
     gradients: Floats
     raised: Floats
     weights: Floats
+    steepness: Floats
 
     @classmethod
     def of(cls, units: Units, band: Band, size: int) -> "Ceiling":
         """`size` is the number of parameters."""
         top = smallest(-units.losses, min(max(_TAIL, _TAIL_EACH * size), len(units.losses) // 2 + 1))
         base = kept(units, band)[top]
-        return cls(top, units.losses[top], units.gradients.take(top), units.weights[top] - base, base)
+        return cls(
+            units=top,
+            losses=units.losses[top],
+            gradients=units.gradients.take(top),
+            raised=units.weights[top] - base,
+            weights=base,
+            steepness=lengths(units.gradients.slopes[top]) ** 2,
+        )
 
     def sampled(self, hessian: Floats) -> tuple[Floats, Floats]:
         """What it adds to the Hessian and to the gradient's variance, over samples whose losses have such a tail.
@@ -37,15 +51,21 @@ class Ceiling:
         If the tail falls as `exp(-loss / scale)`, the expected maximum has the Hessian `Cov(gradient) / scale`.
         """
         radius, count = self.raised.sum(), len(self.units)
-        centred = self.gradients - self.gradients.mean(axis=0)
-        covariance = centred.T @ centred / (count - 1)
+        gradients, losses = self.gradients - self.gradients.mean(axis=0), self.losses - self.losses.mean()
+        # The part of the gradient that grows with the loss stretches the whole tail, which bends nothing.
+        stretch = losses @ gradients / max(losses @ losses, 1e-300)
+        left = gradients - np.outer(losses, stretch)
+        covariance = left.T @ left / max(count - 2, 1)
+        # A maximum in a new sample would be as steep as the raised units are, and has Gumbel's variance.
+        steeper = float(self.raised @ self.steepness / radius / self.steepness.mean())
         excess = float(np.mean(self.losses[:-1] - self.losses[-1]))
         scale = max(excess, 1e-6 * self.losses[-1])
         # The fit has pulled the raised units down to one level, and the tail's scale is that of before.
         for _ in range(4):
             pulled = np.linalg.lstsq(hessian + radius / scale * covariance, covariance)[0].trace()
             scale = max(excess + radius * pulled / count, 1e-6 * self.losses[-1])
-        return radius / scale * covariance, float(self.raised @ (self.raised + 2 * self.weights)) * covariance
+        spread = steeper * covariance + np.pi**2 / 6 * scale**2 * np.outer(stretch, stretch)
+        return radius / scale * covariance, float(self.raised @ (self.raised + 2 * self.weights)) * spread
 
     @property
     def active(self) -> Indices:

@@ -1,6 +1,7 @@
 """The optimum to first order: without row i, it moves by `inverse Hessian @ pull_i`."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -29,6 +30,9 @@ class Pulls:
         joined = sparse.hstack(list(map(sparse.csr_array, parts)), "csr") if any(map(sparse.issparse, parts)) else None
         return Pulls(self.direct, np.hstack(parts) if joined is None else joined, np.vstack([self.vectors, vectors]))
 
+    def scaled(self, factors: Floats) -> "Pulls":
+        return Pulls(self.direct.scaled(factors), self.terms * factors[:, None], self.vectors)
+
     def take(self, rows: Indices) -> Floats:
         return self.direct.take(rows) - self.terms[rows] @ self.vectors
 
@@ -44,13 +48,20 @@ class Pulls:
         return self.direct.pooled(codes, count) - as_dense((members @ self.terms) @ self.vectors)
 
 
+class Heavy(NamedTuple):
+    """Some `rows`, each of which adds the square of its one of the `roots` to the Hessian."""
+
+    rows: Indices
+    roots: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Expansion:
     """The Hessian of the objective, and the rows' pulls.
 
     Attributes:
         own: The weight on each row's own curvature, which leaves the Hessian with the row. Zero at kinks.
-        along: The same for the square of its gradient.
+        heavy: The rows whose weights answer their losses most, under a smooth ball.
         equations: Rows c for which `c . change = 0`, beyond those of the penalty.
         variance: What the gradient's variance has beyond that of the pulls.
     """
@@ -58,7 +69,7 @@ class Expansion:
     hessian: Floats
     pulls: Pulls
     own: Floats
-    along: Floats | None = None
+    heavy: Heavy | None = None
     equations: list[Floats] = field(default_factory=list)
     variance: Floats | float = 0.0
 
@@ -67,3 +78,12 @@ class Expansion:
         terms = (response.equations - shares @ response.equations) * shares[:, None]
         pulls = self.pulls.less(terms, response.vectors) if terms.any() else self.pulls
         return replace(self, hessian=self.hessian + response.curvature, pulls=pulls)
+
+    def unshrunk(self, inverse: Floats) -> Pulls:
+        """The pulls as the other rows' fit would meet them. This fit lowered each heavy row's loss, and so its weight."""
+        if self.heavy is None:
+            return self.pulls
+        leverage = np.einsum("ij,ij->i", self.heavy.roots @ inverse, self.heavy.roots)
+        factors = np.ones(len(self.own))
+        factors[self.heavy.rows] = 1 / (1 - np.minimum(leverage, 0.9))
+        return self.pulls.scaled(factors)

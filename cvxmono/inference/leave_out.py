@@ -9,7 +9,7 @@ import numpy as np
 from ..data.matrices.table import BLOCK, as_dense
 from ..data.tables.arrays import Floats, Indices
 from . import limits
-from .expansion import Expansion
+from .expansion import Expansion, Pulls
 from .gradients import outer
 from .point import Point
 from .reweighting import Reweighting
@@ -63,6 +63,10 @@ class LeaveOut:
         return inverse_of(self._expansion, self.point)
 
     @cached_property
+    def _pulls(self) -> Pulls:
+        return self._expansion.unshrunk(self._inverse)
+
+    @cached_property
     def _raised(self) -> tuple[Indices, Floats]:
         """The rows whose extra weight goes to others when they leave, and their steps."""
         if (found := self.adversary.ceiling()) is None:
@@ -82,12 +86,12 @@ class LeaveOut:
     def _steps(self, rows: slice, block: Floats) -> Floats:
         """`(H - x W x')^-1 pull` for each row, by Woodbury's identity."""
         point, expansion, inverse = self.point, self._expansion, self._inverse
-        pulls, slopes, curvatures = expansion.pulls, point.slopes[rows], point.curvatures[rows]
-        own, along = expansion.own[rows], 0.0 if expansion.along is None else expansion.along[rows]
+        pulls, slopes, curvatures = self._pulls, point.slopes[rows], point.curvatures[rows]
+        own = expansion.own[rows]
         answers = pulls.terms[rows] @ self._moved_vectors
         if slopes.ndim == 1:
             moves = block @ inverse
-            bend = own * curvatures + along * slopes**2
+            bend = own * curvatures
             reach, duals = np.einsum("ij,ij->i", moves, block), pulls.direct.slopes[rows]
             others = 1 - bend * reach
             others[others < _ALONE] = np.nan
@@ -99,7 +103,6 @@ class LeaveOut:
         moves = (block @ inverse.reshape(block.shape[1], -1)).reshape(len(block), classes, -1, classes)
         reach = np.einsum("ikjl,ij->ikl", moves, block)
         bend = own[:, None, None] * curvatures[:, :, None] * (np.eye(classes) - curvatures[:, None, :])
-        bend += np.reshape(along, (-1, 1, 1)) * slopes[:, :, None] * slopes[:, None, :]
         others = np.eye(classes) - bend @ reach
         alone = np.linalg.det(others) < _ALONE**classes
         others[alone] = np.eye(classes)

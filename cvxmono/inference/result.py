@@ -47,7 +47,7 @@ class Inference(Displayed):
         weights = certificate.sample_weight
         counts = weights[rows.present] if repeats and weights is not None else None
 
-        self.covariance = sandwich.covariance(point, adversary, found, counts)
+        self.covariance, self._freedom = sandwich.covariance(point, adversary, found, counts)
         self.clusters = None if found is None else len(found.labels)
         self.estimates = _estimates(point)
         self.classes = objective.classes if coef.ndim == 2 else None
@@ -63,7 +63,7 @@ class Inference(Displayed):
     @property
     def intervals(self) -> Floats:
         """The low and the high end for each parameter, on the last axis."""
-        reach = stdtrit(self._freedom, (1 + self.level) / 2) * self.std_errors
+        reach = stdtrit(self._freedom, (1 + self.level) / 2).reshape(self.estimates.shape) * self.std_errors
         return np.stack([self.estimates - reach, self.estimates + reach], axis=-1)
 
     @cached_property
@@ -110,15 +110,13 @@ class Inference(Displayed):
         names = self.table()["name"][moved[rows]]
         return {"row": rows, "name": names, "shift": shift[rows], "loss": losses[rows], "held_out": self.held_out[rows]}
 
-    @property
-    def _freedom(self) -> float:
-        """Of the t distribution, which is the normal one for independent rows."""
-        return 1e12 if self.clusters is None else self.clusters - 1
-
     def _tables(self) -> list[Table]:
         columns, point = self.table(), self._leave_out.point
         lines = [
-            [f"{cell:.{_digits(name)}g}" if isinstance(cell, float) else cell for name, cell in zip(columns, line, strict=True)]
+            [
+                f"{cell:.{_digits(name)}g}" if isinstance(cell, float) else cell
+                for name, cell in zip(columns, line, strict=True)
+            ]
             for line in zip(*(column[:_SHOWN].tolist() for column in columns.values()), strict=True)
         ]
         title = f"{self.level * 100:g}% intervals from {len(point.scores):,} rows"

@@ -6,18 +6,20 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..data.tables.arrays import Floats, scale_rows
+from ..data.matrices.matrix import lengths
+from ..data.tables.arrays import Floats, scale_rows, smallest
 from ..errors import InputError
 from ..program.balls import Ball, Band, Divergence
 from ..program.groups import Groups
 from ..solvers.linear.curvature import Coupled
 from . import kinks, limits, responses
 from .ceiling import Ceiling
-from .expansion import Expansion, Pulls
+from .expansion import Expansion, Heavy, Pulls
 from .gradients import Gradients
 from .point import Point
 from .responses import Bend, Response, Units
 
+_HEAVY = 20  # rows for each parameter, beyond which the adversary gives none a leverage that matters
 _FEW_GROUPS = 50  # below which the groups say too little about the tails of their losses
 
 
@@ -53,7 +55,10 @@ class Reweighting:
         if not isinstance(band, Band):
             return self._with(self._tilt())
         if self.groups is not None:
-            return self._with(responses.ties(self._units, band, floor=True))
+            # Among many groups, one row is enough to change which of them lie on the floor.
+            few = len(self.groups.labels) < _FEW_GROUPS
+            floors = [responses.smooth_floor(self._units, band)] if band.dropped and not few else []
+            return self._with([*floors, *responses.ties(self._units, band, floor=few)])
         expansion = self._above_floor
         for bend in responses.ties(self._units, band, floor=False):
             expansion = expansion.answered(bend.response(self._units.gradients), self.point.rows.shares)
@@ -130,21 +135,30 @@ class Reweighting:
         point, units = self.point, self._units
         weights = self._row_weights(units.weights)
         tilts_rows = self.groups is None and not isinstance(self._form, Band)
-        along = bends[0].rates if tilts_rows else None
-        direct = Gradients(point.design, scale_rows(self._slopes, weights if pulling is None else self._row_weights(pulling)))
+        rates = bends[0].rates if tilts_rows else None
+        direct = Gradients(
+            point.design, scale_rows(self._slopes, weights if pulling is None else self._row_weights(pulling))
+        )
         expansion = Expansion(
-            hessian=self._loss_hessian(weights, along) + limits.ridge(point),
+            hessian=self._loss_hessian(weights, rates) + limits.ridge(point),
             pulls=Pulls.centred(direct, point.rows.shares),
             own=weights * (not self._has_kinks),
-            along=along,
         )
         for bend in bends:
             response = bend.response(units.gradients)
+            if tilts_rows:
+                expansion = replace(expansion, heavy=self._heavy(bend, response))
             if self.groups is not None:
                 expansion = replace(expansion, pulls=self._less_drift(expansion.pulls, bend))
                 response = replace(response, equations=response.equations[self.groups.codes])
             expansion = expansion.answered(response, point.rows.shares)
         return expansion
+
+    def _heavy(self, bend: Bend, response: Response) -> Heavy:
+        point = self.point
+        rows = smallest(-bend.rates * lengths(point.slopes) ** 2, min(_HEAVY * point.size, len(bend.rates)))
+        left = point.gradients.take(rows) - bend.basis[rows] @ response.vectors
+        return Heavy(rows, left * np.sqrt(bend.rates[rows])[:, None])
 
     def _loss_hessian(self, weights: Floats, rates: Floats | None) -> Floats:
         """With the weights held still. A row near a kink counts with the weight that it would have on it."""

@@ -1,6 +1,6 @@
 """The covariance of the optimum: `H^-1 (sum of pull pull') H^-1`, over rows or over clusters of them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,14 @@ from .transport import Moving
 
 LARGEST = 5000  # parameters; several matrices of this size squared take 200 MB each
 _FEW_CLUSTERS = 5
+_NORMAL = 1e12  # degrees of freedom at which the t distribution is the normal one
+
+
+class Covariance(NamedTuple):
+    """Its `matrix`, and the degrees of `freedom` of each parameter's t distribution."""
+
+    matrix: Floats
+    freedom: Floats
 
 
 def adversary_at(point: Point) -> Reweighting | Moving:
@@ -55,7 +63,7 @@ def clusters_of(point: Point, clusters: Any) -> Groups | None:
 
 def covariance(
     point: Point, adversary: Reweighting | Moving, clusters: Groups | None, repeats: Floats | None
-) -> Floats:
+) -> Covariance:
     """In the caller's units. `repeats` is the number of independent observations that each row stands for."""
     groups = adversary.groups if isinstance(adversary, Reweighting) else None
     # Groups that lie within clusters are drawn with them. Otherwise they are fixed, and their rows are drawn.
@@ -69,14 +77,22 @@ def covariance(
             f"{observations:,.0f} rows are too few for standard errors of {parameters:,} parameters: the fit follows "
             "their noise, which its residuals then hide. Use more rows, fewer columns or a larger l2."
         )
+    pulls, bread = expansion.unshrunk(inverse), point.to_caller @ inverse
     if clusters is None:
-        variance = expansion.pulls.variance(np.ones(rows) if repeats is None else 1 / repeats)
+        variance = pulls.variance(np.ones(rows) if repeats is None else 1 / repeats)
     else:
         count = len(clusters.labels)
-        sums = expansion.pulls.pooled(clusters.codes, count)
+        sums = pulls.pooled(clusters.codes, count)
         variance = sums.T @ sums * (count / (count - 1) * (observations - 1) / (observations - parameters))
-    bread = point.to_caller @ inverse
-    return bread @ (variance + expansion.variance) @ bread.T
+    matrix = bread @ (variance + expansion.variance) @ bread.T
+
+    freedom = np.full(point.size, _NORMAL if clusters is None else len(clusters.labels) - 1.0)
+    if expansion.heavy is not None and repeats is None:
+        # Satterthwaite's rule: a variance that rests on a few heavy rows is itself uncertain.
+        fourth = np.sum((pulls.take(expansion.heavy.rows) @ bread.T) ** 4, axis=0)
+        ratio = np.divide(2 * matrix.diagonal() ** 2, fourth, out=freedom.copy(), where=fourth > 0)
+        freedom = np.clip(ratio, 2, freedom)
+    return Covariance(matrix, freedom)
 
 
 def _lie_within(groups: Groups, clusters: Groups) -> bool:

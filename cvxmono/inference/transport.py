@@ -107,7 +107,9 @@ class Moving:
         price = ball.steepness * (ball.radius - ball.label_cost * flipped)
         if price < _TIED * ball.steepness * ball.radius:
             # All of the radius goes on labels, so t is free of N.
-            return expansion.answered(Bend(window, rates, np.ones((len(window), 1)), flips[:, None]).response(gains), shares)
+            return expansion.answered(
+                Bend(window, rates, np.ones((len(window), 1)), flips[:, None]).response(gains), shares
+            )
         norm = self._norm()
         threshold = ball.label_cost * ball.steepness * norm.gradient
         left = (gains.take(window) - threshold) * np.sqrt(rates)[:, None]
