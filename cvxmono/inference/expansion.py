@@ -64,6 +64,7 @@ class Expansion:
         heavy: The rows whose weights answer their losses most, under a smooth ball.
         equations: Rows c for which `c . change = 0`, beyond those of the penalty.
         variance: What the gradient's variance has beyond that of the pulls.
+        support: The number of rows near a kink from which the Hessian was estimated.
     """
 
     hessian: Floats
@@ -72,6 +73,7 @@ class Expansion:
     heavy: Heavy | None = None
     equations: list[Floats] = field(default_factory=list)
     variance: Floats | float = 0.0
+    support: float = np.inf
 
     def answered(self, response: Response, shares: Floats) -> "Expansion":
         """With some of the adversary's unknowns eliminated."""

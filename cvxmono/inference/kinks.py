@@ -32,7 +32,7 @@ class Secant:
 
     @classmethod
     def of(cls, loss: Loss, scores: Floats, y: Floats, step: float, floor: float = -np.inf) -> "Secant":
-        return cls(step, _local(loss, scores - step, y, floor), _local(loss, scores + step, y, floor))
+        return cls(step, local(loss, scores - step, y, floor), local(loss, scores + step, y, floor))
 
     @property
     def rises(self) -> Floats:
@@ -52,6 +52,11 @@ class Secant:
     @property
     def curvatures(self) -> Floats:
         return self.rises / (2 * self.step)
+
+    def support(self, weights: Floats) -> float:
+        """The effective number of rows on which the weighted curvature rests."""
+        parts = weights * self.rises
+        return float(parts.sum() ** 2 / max(parts @ parts, 1e-300))
 
     def lowest(self) -> Floats:
         """The loss where the two tangents meet, which is that of the kink if the pieces are straight."""
@@ -130,7 +135,8 @@ def _on_sample(point: Point, floor: float) -> Callable[[float], Secant]:
     return lambda step: Secant.of(point.objective.loss, scores, y, step, floor)
 
 
-def _local(loss: Loss, scores: Floats, y: Floats, floor: float) -> Local:
+def local(loss: Loss, scores: Floats, y: Floats, floor: float = -np.inf) -> Local:
+    """The loss, with the derivatives of `max(loss, floor)`."""
     values, slopes, curvatures = highest(loss.pieces(scores, y), scores)
     counts = values > floor
     return Local(values, slopes * counts, np.zeros(len(y)) if curvatures is None else curvatures * counts)

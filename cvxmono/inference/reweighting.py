@@ -97,6 +97,10 @@ class Reweighting:
         return kinks.has_kinks(self.point)
 
     @cached_property
+    def _secant(self) -> kinks.Secant:
+        return kinks.smoothed(self.point)
+
+    @cached_property
     def _slopes(self) -> Floats:
         """On a kink, only the certificate knows which slope balances the other rows."""
         point = self.point
@@ -143,6 +147,7 @@ class Reweighting:
             hessian=self._loss_hessian(weights, rates) + limits.ridge(point),
             pulls=Pulls.centred(direct, point.rows.shares),
             own=weights * (not self._has_kinks),
+            support=self._secant.support(weights) if self._has_kinks and not tilts_rows else np.inf,
         )
         for bend in bends:
             response = bend.response(units.gradients)
@@ -167,7 +172,7 @@ class Reweighting:
             return Coupled(weights, point.curvatures, np.zeros_like(weights), point.slopes).gram(point.design)
         if not self._has_kinks:
             return point.design.gram(weights * point.curvatures)
-        secant = kinks.smoothed(point)
+        secant = self._secant
         if rates is not None:
             weights = np.maximum(weights - rates * (point.losses - secant.lowest()) * secant.crosses, 0)
         return point.design.gram(weights * secant.curvatures)
@@ -181,7 +186,8 @@ class Reweighting:
         secant, kept = kinks.smoothed(point, floor), responses.kept(units, band)
         hessian = point.design.gram(band.mass * shares * secant.curvatures) + limits.ridge(point)
         direct = Gradients(point.design, kept * self._slopes)
-        expansion = Expansion(hessian, Pulls.centred(direct, shares), own=np.zeros(len(shares)))
+        pulls = Pulls.centred(direct, shares)
+        expansion = Expansion(hessian, pulls, own=np.zeros(len(shares)), support=secant.support(shares))
 
         rises = 1.0 * (secant.above.values > floor) - (secant.below.values > floor)
         crossings = band.mass * shares * rises / (2 * secant.step)

@@ -87,6 +87,8 @@ def covariance(
     matrix = bread @ (variance + expansion.variance) @ bread.T
 
     freedom = np.full(point.size, _NORMAL if clusters is None else len(clusters.labels) - 1.0)
+    # A Hessian from m rows is off by about sqrt(3 / m), as a standard deviation on m / 6 degrees of freedom is.
+    freedom = np.minimum(freedom, max(expansion.support / 6, 2))
     if expansion.heavy is not None and repeats is None:
         # Satterthwaite's rule: a variance that rests on a few heavy rows is itself uncertain.
         fourth = np.sum((pulls.take(expansion.heavy.rows) @ bread.T) ** 4, axis=0)

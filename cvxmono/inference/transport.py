@@ -1,4 +1,4 @@
-"""The expansion of the optimum under a Wasserstein ball, whose worst case is a price on a norm N of the coefficients."""
+"""The optimum's expansion under a Wasserstein ball, whose worst case is a price on the coefficients' norm N."""
 
 import math
 from dataclasses import dataclass, replace
@@ -10,7 +10,6 @@ import numpy as np
 from ..data.tables.arrays import Floats
 from ..errors import InputError
 from ..program.balls.wasserstein import Transport
-from ..program.losses.base import highest
 from . import kinks, limits, responses
 from .expansion import Expansion, Pulls
 from .gradients import Gradients
@@ -61,14 +60,27 @@ class Moving:
         price = -float(plain.pulls.vectors[0] @ norm.gradient / (norm.gradient @ norm.gradient))
         return _priced(plain, norm._replace(equations=[*norm.equations, norm.gradient]), max(price, 0))
 
-    def _plain(self) -> Expansion:
-        point, shares = self.point, self.point.rows.shares
-        has_kinks = kinks.has_kinks(point)
-        slopes = point.certificate.slopes[point.rows.present] if has_kinks else point.slopes
-        curvatures = kinks.smoothed(point).curvatures if has_kinks else point.curvatures
-        hessian = point.design.gram(shares * curvatures) + limits.ridge(point)
-        pulls = Pulls.centred(Gradients(point.design, shares * slopes), shares)
-        return Expansion(hessian, pulls, own=shares * (not has_kinks))
+    def _plain(self, flips: Floats | None = None) -> Expansion:
+        """The mean loss and the penalty, with a part of each row's label changed if there are `flips`."""
+        point, shares, loss = self.point, self.point.rows.shares, self.ball.loss
+        secant = kinks.smoothed(point) if kinks.has_kinks(point) else None
+        slopes = point.certificate.slopes[point.rows.present] if secant else point.slopes
+        curvatures = secant.curvatures if secant else point.curvatures
+        if flips is not None:
+            other = kinks.Secant.of(loss, point.scores, -point.rows.y, secant.step) if secant else self._changed
+            slopes = (1 - flips) * slopes + flips * self._changed.slopes
+            curvatures = (1 - flips) * curvatures + flips * other.curvatures
+        return Expansion(
+            hessian=point.design.gram(shares * curvatures) + limits.ridge(point),
+            pulls=Pulls.centred(Gradients(point.design, shares * slopes), shares),
+            own=shares * (secant is None),
+            support=secant.support(shares) if secant else np.inf,
+        )
+
+    @cached_property
+    def _changed(self) -> kinks.Local:
+        """The losses with the other labels."""
+        return kinks.local(self.ball.loss, self.point.scores, -self.point.rows.y)
 
     def _root_mean_square(self, plain: Expansion, norm: Norm) -> Expansion:
         """`(R + r N)^2 + penalty`, whose gradient is `(1 + r N / R) (mean gradient + 2 R r N') + penalty'`."""
@@ -91,19 +103,10 @@ class Moving:
         if moves is None or moves.flips is None or shares @ (flips := moves.flips[present]) < 1e-3 * shares.min():
             return _priced(self._plain(), self._norm(), ball.radius * ball.steepness)
 
-        other = replace(point, rows=replace(point.rows, y=-point.rows.y))
-        values, slopes, curvatures = highest(ball.loss.pieces(point.scores, other.rows.y), point.scores)
-        if has_kinks := kinks.has_kinks(point):
-            own = kinks.smoothed(point)
-            curvatures = kinks.Secant.of(ball.loss, point.scores, other.rows.y, own.step).curvatures
-        mixed = (1 - flips) * (own.curvatures if has_kinks else point.curvatures) + flips * curvatures
-        duals = shares * ((1 - flips) * point.certificate.slopes[present] + flips * slopes)
-        hessian = point.design.gram(shares * mixed) + limits.ridge(point)
-        expansion = Expansion(hessian, Pulls.centred(Gradients(point.design, duals), shares), shares * (not has_kinks))
-
+        expansion, changed = self._plain(flips), self._changed
         flipped = min(float(shares @ flips), 1 - 1e-9)
-        window, width = responses.window_around(point.losses - values, shares, max(flipped, 5 * shares.mean()))
-        rates, gains = shares[window] / max(width, 1e-9), Gradients(point.design, slopes - point.slopes)
+        window, width = responses.window_around(point.losses - changed.values, shares, max(flipped, 5 * shares.mean()))
+        rates, gains = shares[window] / max(width, 1e-9), Gradients(point.design, changed.slopes - point.slopes)
         price = ball.steepness * (ball.radius - ball.label_cost * flipped)
         if price < _TIED * ball.steepness * ball.radius:
             # All of the radius goes on labels, so t is free of N.
