@@ -4,6 +4,7 @@ from . import curves, errors, estimators, gate, migration, papers, plots, proof,
 from .errors import *
 from .estimators import *
 from .gate import *
+from .inference import Inference
 from .papers import *
 from .problem import Problem
 from .program import balls, losses
@@ -14,7 +15,7 @@ from .solvers.conic import ConvexProgram
 
 __version__ = "0.3.0"
 
-__all__ = ["ConvexProgram", "Problem", "__version__", "curves", "plots"]
+__all__ = ["ConvexProgram", "Inference", "Problem", "__version__", "curves", "plots"]
 __all__ += errors.__all__
 __all__ += losses.__all__
 __all__ += balls.__all__

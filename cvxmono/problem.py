@@ -17,6 +17,7 @@ from .data.matrices.table import Table
 from .data.tables.arrays import Floats, as_floats, as_number, check_spellings
 from .data.tables.frames import column_names
 from .errors import InputError
+from .inference import Inference
 from .program.balls import TV, Ball
 from .program.groups import Groups
 from .program.losses.base import Loss, as_loss
@@ -168,6 +169,27 @@ class Problem:
         values = worst.value + objective.penalty.value(point), worst.value, float(rows.shares @ losses)
         losses = np.where(rows.present, rows.expand(losses), np.nan)
         return Evaluation(*values, rows.expand(worst.weights).copy(), losses, self.solve)
+
+    def inference(
+        self, solution: Solution, *, level: float = 0.95, clusters: Any = None, repeats: bool = False
+    ) -> Inference:
+        """Standard errors, intervals, each row's influence and its held-out loss, with no further solve.
+
+        Args:
+            solution: From this problem's `solve`, or one of its `path`.
+            level: The chance with which an interval covers its parameter.
+            clusters: One label per row, if only the clusters are independent. None takes the problem's `groups`,
+                and False takes the rows as independent even so.
+            repeats: Whether a weight counts independent observations. Otherwise a row is one, however precise.
+
+        Raises:
+            InputError: If the intervals would mislead, as after a lasso or at a bound. It gives the reason.
+        """
+        if not isinstance(solution, Solution):
+            raise InputError(f"inference takes what solve returns, not {type(solution).__name__}.")
+        if not np.array_equal(solution.certificate.checksum, self._checksum):
+            raise InputError("This solution is of other data. Pass one that this problem found.")
+        return Inference(solution.certificate, self.rows, level, clusters, repeats)
 
     def path(
         self,

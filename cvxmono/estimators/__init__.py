@@ -4,7 +4,7 @@ from .declared.bounds import Bounds
 from .encoder import TableEncoder
 from .monotone.export import Predictor
 from .monotone.models import MonotoneClassifier, MonotoneRegressor
-from .robust.models import RobustClassifier, RobustRegressor
+from .robust.models import RobustClassifier, RobustClassifierCV, RobustRegressor, RobustRegressorCV
 
 __all__ = [
     "Bounds",
@@ -12,6 +12,8 @@ __all__ = [
     "MonotoneRegressor",
     "Predictor",
     "RobustClassifier",
+    "RobustClassifierCV",
     "RobustRegressor",
+    "RobustRegressorCV",
     "TableEncoder",
 ]

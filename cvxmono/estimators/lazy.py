@@ -7,8 +7,10 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from ..data.matrices.sharding import admitted, outline, readable, row_blocks
+from ..data.matrices.table import Table
 from ..data.tables.arrays import check_columns
 from ..data.tables.frames import is_dask
+from ..errors import InputError
 from .intake import floats
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -18,19 +20,35 @@ def by_blocks(method: Method) -> Method:
     """Let a method that gives a result for each row take a Dask collection, and return a Dask array."""
 
     @wraps(method)
-    def dispatch(model: Any, X: Any) -> Any:
-        return _lazy(model, method.__name__, X) if is_dask(X) else method(model, X)
+    def dispatch(model: Any, X: Any, offset: Any = None) -> Any:
+        if not is_dask(X):
+            return method(model, X, offset)
+        if offset is None:
+            return _lazy(model, method.__name__, X)
+        from dask import array
+
+        # Only a pass over the rows shows which entries of the offset go with each block.
+        table, offset = admitted(X, offset=offset)
+        return array.from_array(_at_once(model, method.__name__, X, table, offset))
 
     return cast(Method, dispatch)
 
 
-def predicted(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, ...]:
+def predicted(model: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[Any, ...]:
     """The predictions, y and the weights, in memory. From Dask they come in one pass, which keeps them in one order."""
-    table, *vectors = admitted(X, y=y, sample_weight=sample_weight)
-    if not is_dask(X):
-        return model.predict(X), *vectors
+    table, y, sample_weight, offset = admitted(X, y=y, sample_weight=sample_weight, offset=offset)
+    guesses = _at_once(model, "predict", X, table, offset) if is_dask(X) else model.predict(X, offset)
+    return guesses, y, sample_weight
+
+
+def _at_once(model: Any, name: str, X: Any, table: Table, offset: Any) -> Any:
     check_columns(model, outline(X, table.shape[1]), reset=False)
-    return table.stack(_served(model).predict), *vectors
+    method = getattr(_served(model), name)
+    if offset is None:
+        return table.stack(method)
+    if len(offset) != table.shape[0]:
+        raise InputError(f"offset has {len(offset)} entries for {table.shape[0]} rows.")
+    return table.stack(method, np.asarray(offset))
 
 
 def _served(model: Any) -> Any:

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
-from ..data.matrices.matrix import lengths
 from ..data.tables.arrays import Floats, Indices, smallest
 from ..program.balls import Band
 from .responses import MOVED, Units, kept
@@ -32,7 +31,7 @@ class Ceiling:
     steepness: Floats
 
     @classmethod
-    def of(cls, units: Units, band: Band, size: int) -> "Ceiling":
+    def of(cls, units: Units, band: Band, steepness: Floats, size: int) -> "Ceiling":
         """`size` is the number of parameters."""
         top = smallest(-units.losses, min(max(_TAIL, _TAIL_EACH * size), len(units.losses) // 2 + 1))
         base = kept(units, band)[top]
@@ -42,7 +41,7 @@ class Ceiling:
             gradients=units.gradients.take(top),
             raised=units.weights[top] - base,
             weights=base,
-            steepness=lengths(units.gradients.slopes[top]) ** 2,
+            steepness=steepness[top],
         )
 
     def sampled(self, hessian: Floats) -> tuple[Floats, Floats]:

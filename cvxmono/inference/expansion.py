@@ -49,10 +49,14 @@ class Pulls:
 
 
 class Heavy(NamedTuple):
-    """Some `rows`, each of which adds the square of its one of the `roots` to the Hessian."""
+    """Some `units`, each of which adds the square of its one of the `roots` to the Hessian.
 
-    rows: Indices
+    They are rows, or groups if there are `codes` that give each row's.
+    """
+
+    units: Indices
     roots: Floats
+    codes: Indices | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +65,7 @@ class Expansion:
 
     Attributes:
         own: The weight on each row's own curvature, which leaves the Hessian with the row. Zero at kinks.
-        heavy: The rows whose weights answer their losses most, under a smooth ball.
+        heavy: The units whose weights answer their losses most, under a smooth ball.
         equations: Rows c for which `c . change = 0`, beyond those of the penalty.
         variance: What the gradient's variance has beyond that of the pulls.
         support: The number of rows near a kink from which the Hessian was estimated.
@@ -81,11 +85,13 @@ class Expansion:
         pulls = self.pulls.less(terms, response.vectors) if terms.any() else self.pulls
         return replace(self, hessian=self.hessian + response.curvature, pulls=pulls)
 
-    def unshrunk(self, inverse: Floats) -> Pulls:
-        """The pulls as the other rows' fit would meet them. This fit lowered each heavy row's loss, and so its weight."""
-        if self.heavy is None:
+    def unshrunk(self, inverse: Floats, repeats: Floats | None = None) -> Pulls:
+        """The pulls as the other rows' fit would meet them. This fit lowered each heavy row's weight with its loss."""
+        if (heavy := self.heavy) is None:
             return self.pulls
-        leverage = np.einsum("ij,ij->i", self.heavy.roots @ inverse, self.heavy.roots)
+        leverage = np.einsum("ij,ij->i", heavy.roots @ inverse, heavy.roots)
+        if repeats is not None and heavy.codes is None:
+            leverage /= repeats[heavy.units]
         factors = np.ones(len(self.own))
-        factors[self.heavy.rows] = 1 / (1 - np.minimum(leverage, 0.9))
-        return self.pulls.scaled(factors)
+        factors[heavy.units] = 1 / (1 - np.minimum(leverage, 0.9))
+        return self.pulls.scaled(factors if heavy.codes is None else factors[heavy.codes])

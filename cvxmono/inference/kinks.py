@@ -93,7 +93,7 @@ def smoothed(point: Point, floor: float = -np.inf) -> Secant:
         )
     sample_shares = shares[_sample(point)]
     least = 1e-4 * _reach(point)
-    low, high = least, 1e5 * least
+    low, high = least, 1e6 * least
     for _ in range(10):
         step = float(np.sqrt(low * high))
         enough = sample_shares @ at(step).crosses >= wanted * sample_shares.sum()
@@ -122,8 +122,8 @@ def _rarer_side(point: Point) -> float:
 def _reach(point: Point) -> float:
     """A typical distance from a score to where its loss would vanish."""
     losses, sizes = point.losses[_sample(point)], np.abs(point.slopes[_sample(point)])
-    sloped = (sizes > 0) & (losses > 0)
-    return float(np.quantile(losses[sloped] / sizes[sloped], 0.75)) if sloped.any() else 1.0
+    sloped = (sizes > 0) & (losses > 1e-5 * losses.mean())  # smaller ones are zero, to the solver's tolerance
+    return float(np.median(losses[sloped] / sizes[sloped])) if sloped.any() else 1.0
 
 
 def _sample(point: Point) -> slice:

@@ -40,7 +40,7 @@ class Point:
         objective = certificate.objective
         centre, spread = rows.centring(objective.fit_intercept)
         scale = np.where(spread > 0, spread, 1.0)
-        scores = rows.table.times(certificate.coef) + certificate.intercept
+        scores = rows.scores(certificate.coef, certificate.intercept)
         losses, slopes, curvatures = highest(objective.loss.pieces(scores, rows.y), scores)
         return cls(
             certificate=certificate,

@@ -67,6 +67,14 @@ class Inference(Displayed):
         return np.stack([self.estimates - reach, self.estimates + reach], axis=-1)
 
     @cached_property
+    def deviations(self) -> Floats:
+        """The standard deviation of each column of X, by which coefficients can be compared."""
+        point = self._leave_out.point
+        design, shares, columns = point.design, point.rows.shares, len(point.certificate.coef)
+        variances = np.maximum(design.gram(shares).diagonal() - design.gradient(shares) ** 2, 0)
+        return np.sqrt(variances[:columns]) / point.coef_map.diagonal().reshape(columns, -1)[:, 0]
+
+    @cached_property
     def influence(self) -> Floats:
         """Row i holds the parameters less those of the fit without row i: zero if its weight is."""
         influence = self._leave_out.point.rows.expand(self._leave_out.influence())

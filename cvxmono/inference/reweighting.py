@@ -20,7 +20,7 @@ from .point import Point
 from .responses import Bend, Response, Units
 
 _HEAVY = 20  # rows for each parameter, beyond which the adversary gives none a leverage that matters
-_FEW_GROUPS = 50  # below which the groups say too little about the tails of their losses
+FEW_GROUPS = 50  # below which groups are likelier all that there are than a sample, and show no tail
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Reweighting:
             self._check_enough_groups()
         band = self._form
         if not isinstance(band, Band):
-            return self._with(self._tilt())
+            return self._tilted
         if not band.mass:
             raise InputError(
                 f"Under {self.ball} the fit rests on its few worst rows or groups alone, and does not settle as more "
@@ -45,18 +45,19 @@ class Reweighting:
             )
         if not band.raised:
             return self._above_floor
-        expansion, units = self._above_floor, self._units
-        curvature, variance = Ceiling.of(units, band, self.point.size).sampled(expansion.hessian)
+        expansion = self._above_floor
+        curvature, variance = self._ceiling.sampled(expansion.hessian)
         return replace(expansion, hessian=expansion.hessian + curvature, variance=variance)
 
     def nearby(self) -> Expansion:
         """For a change of one row in this sample, which leaves tied losses tied."""
         band = self._form
         if not isinstance(band, Band):
-            return self._with(self._tilt())
+            # One row is a small part of its group's weight, and so has little of its leverage.
+            return self._tilted if self.groups is None else replace(self._tilted, heavy=None)
         if self.groups is not None:
             # Among many groups, one row is enough to change which of them lie on the floor.
-            few = len(self.groups.labels) < _FEW_GROUPS
+            few = len(self.groups.labels) < FEW_GROUPS
             floors = [responses.smooth_floor(self._units, band)] if band.dropped and not few else []
             return self._with([*floors, *responses.ties(self._units, band, floor=few)])
         expansion = self._above_floor
@@ -68,7 +69,12 @@ class Reweighting:
         """The rows that the ball raises to one level, if it does, and the expansion of the rest of the objective."""
         if self.groups is not None or not isinstance(self._form, Band) or not self._form.raised:
             return None
-        return Ceiling.of(self._units, self._form, self.point.size), self._above_floor
+        return self._ceiling, self._above_floor
+
+    @cached_property
+    def _ceiling(self) -> Ceiling:
+        assert isinstance(self._form, Band)
+        return Ceiling.of(self._units, self._form, self._steepness, self.point.size)
 
     @cached_property
     def _form(self) -> Band | Divergence | None:
@@ -121,8 +127,9 @@ class Reweighting:
             raise InputError(f"Under {self.ball} all the weight is on losses that are tied. Use a smaller radius.")
         return responses.divergence_rates(units, self._form, multiplier)
 
-    def _tilt(self) -> list[Bend]:
-        return [responses.tilt(self._units, *self._rates)]
+    @cached_property
+    def _tilted(self) -> Expansion:
+        return self._with([responses.tilt(self._units, *self._rates)])
 
     @cached_property
     def _above_floor(self) -> Expansion:
@@ -151,7 +158,7 @@ class Reweighting:
         )
         for bend in bends:
             response = bend.response(units.gradients)
-            if tilts_rows:
+            if not isinstance(self._form, Band):
                 expansion = replace(expansion, heavy=self._heavy(bend, response))
             if self.groups is not None:
                 expansion = replace(expansion, pulls=self._less_drift(expansion.pulls, bend))
@@ -160,10 +167,15 @@ class Reweighting:
         return expansion
 
     def _heavy(self, bend: Bend, response: Response) -> Heavy:
-        point = self.point
-        rows = smallest(-bend.rates * lengths(point.slopes) ** 2, min(_HEAVY * point.size, len(bend.rates)))
-        left = point.gradients.take(rows) - bend.basis[rows] @ response.vectors
-        return Heavy(rows, left * np.sqrt(bend.rates[rows])[:, None])
+        chosen = smallest(-bend.rates * self._steepness, min(_HEAVY * self.point.size, len(bend.rates)))
+        left = self._units.gradients.take(chosen) - bend.basis[chosen] @ response.vectors
+        return Heavy(chosen, left * np.sqrt(bend.rates[chosen])[:, None], self.groups and self.groups.codes)
+
+    @cached_property
+    def _steepness(self) -> Floats:
+        """The mean square of each unit's slopes."""
+        squares, groups = lengths(self.point.slopes) ** 2, self.groups
+        return squares if groups is None else groups.totals(self.point.rows.shares * squares) / self._units.shares
 
     def _loss_hessian(self, weights: Floats, rates: Floats | None) -> Floats:
         """With the weights held still. A row near a kink counts with the weight that it would have on it."""
@@ -211,7 +223,7 @@ class Reweighting:
 
     def _check_enough_groups(self) -> None:
         units = self._units
-        if len(units.losses) < _FEW_GROUPS and np.abs(units.weights - units.shares).sum() > 0.02:
+        if len(units.losses) < FEW_GROUPS and np.abs(units.weights - units.shares).sum() > 0.02:
             raise InputError(
                 f"{self.ball} reweights {len(units.losses)} groups, too few to show how the fit would change with "
                 "other groups. If these are all the groups there are, and their rows are independent, pass "

@@ -77,7 +77,7 @@ def covariance(
             f"{observations:,.0f} rows are too few for standard errors of {parameters:,} parameters: the fit follows "
             "their noise, which its residuals then hide. Use more rows, fewer columns or a larger l2."
         )
-    pulls, bread = expansion.unshrunk(inverse), point.to_caller @ inverse
+    pulls, bread = expansion.unshrunk(inverse, repeats), point.to_caller @ inverse
     if clusters is None:
         variance = pulls.variance(np.ones(rows) if repeats is None else 1 / repeats)
     else:
@@ -89,9 +89,9 @@ def covariance(
     freedom = np.full(point.size, _NORMAL if clusters is None else len(clusters.labels) - 1.0)
     # A Hessian from m rows is off by about sqrt(3 / m), as a standard deviation on m / 6 degrees of freedom is.
     freedom = np.minimum(freedom, max(expansion.support / 6, 2))
-    if expansion.heavy is not None and repeats is None:
-        # Satterthwaite's rule: a variance that rests on a few heavy rows is itself uncertain.
-        fourth = np.sum((pulls.take(expansion.heavy.rows) @ bread.T) ** 4, axis=0)
+    if (heavy := expansion.heavy) is not None and (clusters is not None or repeats is None):
+        # Satterthwaite's rule: a variance that rests on a few heavy units is itself uncertain.
+        fourth = np.sum(((pulls.take(heavy.units) if clusters is None else sums) @ bread.T) ** 4, axis=0)
         ratio = np.divide(2 * matrix.diagonal() ** 2, fourth, out=freedom.copy(), where=fourth > 0)
         freedom = np.clip(ratio, 2, freedom)
     return Covariance(matrix, freedom)

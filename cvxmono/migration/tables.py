@@ -47,3 +47,9 @@ def _encoder_with_its_container(old: Fields) -> Fields:
     """The choice of `set_output` was stored only under scikit-learn's own name."""
     container = old.get("_sklearn_output_config", {}).get("transform")
     return old if container is None else old | {"_container": container}
+
+
+@upgrade("robust", 2)
+def _without_column_groups(old: Fields) -> Fields:
+    """A classifier finds `class_weight` on its class."""
+    return {"column_groups": None} | old

@@ -19,6 +19,8 @@ MANY = 1000
 # These legend entries are shared by all the curves on one set of axes, so they stand once and last.
 RUN_RISES, MEAN_RISES = "A single run rises", "The mean rises"
 
+AXES = {"radius": "Radius", "l1": "Lasso penalty l1", "l2": "Ridge penalty l2"}
+
 Entry = tuple[Any, str]
 
 

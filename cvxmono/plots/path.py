@@ -1,4 +1,4 @@
-"""The optimum and its coefficients against the radius."""
+"""The optimum and its coefficients against the radius or a penalty."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,12 +8,12 @@ import numpy as np
 
 from ..data.tables.arrays import Floats, as_number
 from ..errors import InputError
-from .base import Display, Entry, as_names
+from .base import AXES, Display, Entry, as_names
 
 
 @dataclass(eq=False, repr=False)
 class PathDisplay(Display):
-    """What more robustness does to the optimal value or to the coefficients.
+    """What a larger radius or penalty does to the optimal value or to the coefficients.
 
     Attributes:
         path: The result of `Problem.path`.
@@ -46,17 +46,17 @@ class PathDisplay(Display):
     def _draw(self, ax: Any) -> list[Entry]:
         if self.kind not in ("value", "coef"):
             raise InputError(f'kind must be "value" or "coef", not {self.kind!r}.')
-        order = np.argsort(self.path.radii)
-        radii = np.asarray(self.path.radii)[order]
-        if radii[0] > 0 and radii[-1] >= 50 * radii[0]:
+        order = np.argsort(self.path.grid)
+        grid = np.asarray(self.path.grid)[order]
+        if grid[0] > 0 and grid[-1] >= 50 * grid[0]:
             ax.set_xscale("log")
-        ax.set(xlabel="Radius", ylabel="Optimal value" if self.kind == "value" else "Coefficient")
+        ax.set(xlabel=AXES[self.path.over], ylabel="Optimal value" if self.kind == "value" else "Coefficient")
         if self.kind == "coef":
-            return self._draw_coefs(ax, radii, np.asarray(self.path.coefs)[order])
-        (line,) = ax.plot(radii, np.asarray(self.path.values)[order], marker=".")
+            return self._draw_coefs(ax, grid, np.asarray(self.path.coefs)[order])
+        (line,) = ax.plot(grid, np.asarray(self.path.values)[order], marker=".")
         return [(line, str(self.name))] if self.name else []
 
-    def _draw_coefs(self, ax: Any, radii: Floats, coefs: Floats) -> list[Entry]:
+    def _draw_coefs(self, ax: Any, grid: Floats, coefs: Floats) -> list[Entry]:
         from matplotlib.collections import LineCollection
 
         given = self.path.feature_names if self.feature_names is None else self.feature_names
@@ -64,14 +64,14 @@ class PathDisplay(Display):
         if coefs.ndim == 3:
             classes = self.path.solutions[0].certificate.objective.classes
             names = [f"{name} (class {label})" for name in names for label in classes]
-        coefs = coefs.reshape(len(radii), -1)
+        coefs = coefs.reshape(len(grid), -1)
         ranking = np.argsort(-np.abs(coefs).max(axis=0), kind="stable")
         named, others = np.split(ranking, [int(as_number(self.top, "top"))])
 
-        segments = np.stack(np.broadcast_arrays(radii, coefs[:, others].T), axis=-1)
+        segments = np.stack(np.broadcast_arrays(grid, coefs[:, others].T), axis=-1)
         ax.add_collection(LineCollection(list(segments), colors="0.8", linewidths=0.7))
         ax.autoscale_view()
-        return [(ax.plot(radii, coefs[:, column])[0], names[column]) for column in named]
+        return [(ax.plot(grid, coefs[:, column])[0], names[column]) for column in named]
 
     def _legend_options(self) -> dict[str, Any]:
         return {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False} if self.kind == "coef" else {}

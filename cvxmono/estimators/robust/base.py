@@ -1,4 +1,4 @@
-"""What the robust estimators share: a fit that solves one program and keeps its certificate."""
+"""What the robust estimators share: a fit that ends in one certified program, and what follows from it."""
 
 import warnings
 from copy import copy, deepcopy
@@ -6,71 +6,57 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import LinearConstraint
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ...data.matrices.cells import find_giants, with_cells
 from ...data.matrices.sharding import admitted, outline
 from ...data.matrices.table import Table
-from ...data.tables.arrays import Floats, Matrix, as_floats, as_shares, check_columns, is_floats, is_plain
+from ...data.tables.arrays import Floats, as_floats, check_columns, is_floats, is_plain
 from ...data.tables.frames import column_names, is_dask
 from ...errors import CvxmonoWarning, InputError
+from ...inference import Inference
 from ...problem import Problem, solver_name
 from ...program.balls import TV, Ball
 from ...program.losses import Loss
 from ...program.losses.base import as_loss
-from ...program.objective import Rows
+from ...proof import Solution
+from ...proof.audit import audit
 from ...storage import Stored
 from .. import intake
-from .columns import Columns
-from .default_penalty import default_penalty
+from .sample import Sample, checked_weights, with_class_weights
+from .setup import Setup, Shape
 from .warm import start_from
 
-FILL = 1e9  # a cell this large, and this many times as large as others in its column, is hardly a measurement
 
+class RobustModel(Stored, BaseEstimator, record="robust", version=3):
+    loss: str | Loss
+    ball: Ball | None
+    l2: float | str
+    l1: float
+    bounds: tuple[Any, Any] | None
+    norm_bound: float | None
+    constraints: Any
+    unpenalised: Any
+    column_groups: Any
+    fit_intercept: bool
+    solver: str
+    tol: float
+    max_iter: int | None
+    progress: bool | None
+    # Regressors have no classes. Only a search's stand-ins hold an offset, since a scorer cannot pass one.
+    class_weight: Any = None
+    _offset: Floats | None = None
 
-class RobustModel(Stored, BaseEstimator, record="robust", version=2):
-    def __init__(
-        self,
-        loss: str | Loss,
-        ball: Ball | None,
-        l2: float | str,
-        l1: float,
-        bounds: tuple[Any, Any] | None,
-        norm_bound: float | None,
-        constraints: Any,
-        unpenalised: Any,
-        fit_intercept: bool,
-        solver: str,
-        tol: float,
-        max_iter: int | None,
-        progress: bool | None,
-    ) -> None:
-        self.loss = loss
-        self.ball = ball
-        self.l2 = l2
-        self.l1 = l1
-        self.bounds = bounds
-        self.norm_bound = norm_bound
-        self.constraints = constraints
-        self.unpenalised = unpenalised
-        self.fit_intercept = fit_intercept
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.progress = progress
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None) -> Self:
         """Solve the program and certify the answer. A fit that raises leaves the estimator as it was.
 
         Args:
             X: An array, a DataFrame or a SciPy sparse matrix of numbers, or a Dask array or DataFrame.
             y: One target or label per row.
             sample_weight: How many repeats each row stands for.
-            groups: One label per row. The ball then reweights the groups' mean losses, and not the rows.
+            groups: One label per row, or several columns of them. The ball then reweights the groups' mean losses.
+            offset: A known part of each row's score, such as the log of its exposure. With many classes, one for each.
 
         Raises:
             InfeasibleError: If no coefficients meet the constraints.
@@ -78,58 +64,24 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=2):
         """
         if isinstance(self.l2, str) and self.l2 != "auto":
             raise InputError(f'l2 must be "auto" or a number, not {self.l2!r}.')
-        solver_name(self.solver, not is_dask(X))
-        table, y, sample_weight, groups = admitted(X, y=y, sample_weight=sample_weight, groups=groups)
-        table, y = self._checked(table, y, sample_weight)
-        weights = None if sample_weight is None else as_floats(sample_weight, "sample_weight")
-        repeats = _repeats(weights, len(y))
-        loss = self._loss_for(y, weights)
-        rows = Rows.checked(table, y, weights, loss, copy=False)
-        columns = Columns.measured(_without_fill_values(rows, column_names(X)), bool(self.fit_intercept))
-        loss = self._sized(loss, columns, repeats)
-        ball = _default_ball(rows, repeats) if self.ball is None else self.ball
-        ball = ball.measured_in(columns.standard_scale()) if isinstance(ball, Ball) else ball
-        if isinstance(self.l2, str):
-            # One scale serves l2, l1 and the norm bound, and a caller's own l1 or bound refers to standard columns.
-            l2, scale = default_penalty(columns, loss, repeats, per_column=not self.l1 and self.norm_bound is None)
-        else:
-            l2, scale = self.l2, columns.standard_scale()
-        if self.unpenalised is not None:
-            scale = np.where(_chosen(self.unpenalised, column_names(X), len(scale)), 0, scale)
+        setup = self._setup(X, y, sample_weight, groups, offset)
+        return self._solve(setup.problem(self.ball, self.l1, self.l2), X, self.max_iter, self.progress)
 
-        problem = Problem(
-            table,
-            y,
-            loss,
-            ball,
-            l2=l2,
-            l1=self.l1,
-            bounds=self.bounds,
-            norm_bound=self.norm_bound,
-            penalty_scale=scale,
-            constraints=_by_column(self.constraints, len(scale)),
-            groups=groups,
-            fit_intercept=self.fit_intercept,
-            sample_weight=weights,
-            copy=False,
-        )
-        problem.feature_names = column_names(X)
-        start = start_from(self.__dict__.pop("_start", None), problem)
-        solution = problem.solve(self.solver, self.tol, max_iter=self.max_iter, start=start, progress=self.progress)
-        if solution.local and (gap := solution.certificate.gap) > self.tol * solution.value:
-            message = f"The program is not convex for {ball}, so the model is only proved within {gap:.3g} of optimal."
-            warnings.warn(message, CvxmonoWarning, stacklevel=2)
+    def inference(
+        self, X: Any, y: Any, *, level: float = 0.95, clusters: Any = None, repeats: bool = False
+    ) -> Inference:
+        """Standard errors, intervals, influence and held-out losses, as `Problem.inference` gives them.
 
-        check_columns(self, outline(X, len(scale)) if is_dask(X) else X, reset=True)
-        names = getattr(self, "feature_names_in_", None)
-        self.certificate_ = replace(solution.certificate, feature_names=None if names is None else tuple(names))
-        self.loss_, self.ball_, self.l2_, self.penalty_scale_ = loss, ball, float(l2), scale
-        self.solver_, self.n_iter_ = solution.solver, solution.iterations
-        self.coef_, self.intercept_ = solution.coef.T.copy(), solution.intercept
-        if columns.rows.classes is not None:
-            self.classes_ = columns.rows.classes
-            self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.array(self.intercept_, ndmin=1)
-        return self
+        X and y are those of `fit`, which the certificate checks. It holds the weights, the groups and the offset.
+        """
+        check_is_fitted(self)
+        if (certificate := getattr(self, "certificate_", None)) is None:
+            raise InputError("An exported model has no certificate, which inference needs. Use the fitted one.")
+        if repeats and self.class_weight is not None:
+            raise InputError("A class weight is no number of repeats. Leave out repeats=True, or class_weight.")
+        table, y = admitted(X, y=y)
+        y = intake.targets(y, len(certificate.weights), is_regressor(self), certificate.sample_weight)
+        return Inference(certificate, audit(certificate, table, y), level, clusters, repeats)
 
     def export(self) -> Self:
         """A copy to serve. It lacks `certificate_`, which holds numbers for each row and reveals their targets."""
@@ -161,19 +113,65 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=2):
         tags.input_tags.sparse = True
         return tags
 
-    def _checked(self, X: Any, y: Any, weights: Any) -> tuple[Matrix, Any]:
+    def _setup(self, X: Any, y: Any, sample_weight: Any, groups: Any, offset: Any) -> Setup:
+        solver_name(self.solver, not is_dask(X))
+        table, y, sample_weight, groups, offset = admitted(
+            X, y=y, sample_weight=sample_weight, groups=groups, offset=offset
+        )
         # `Rows` looks for NaN, so an array of floats need not be searched twice.
-        table = X if is_floats(X, 2) or isinstance(X, Table) else intake.floats(X)
-        return table, intake.targets(y, table.shape[0], numeric=is_regressor(self), weights=weights)
+        table = table if is_floats(table, 2) or isinstance(table, Table) else intake.floats(table)
+        y = intake.targets(y, table.shape[0], numeric=is_regressor(self), weights=sample_weight)
+        given = checked_weights(sample_weight, len(y))
+        weights = with_class_weights(given, y, self.class_weight)
+        sample = Sample(table, y, given, weights, groups, offset, column_names(X))
+        shape = Shape(
+            bounds=self.bounds,
+            norm_bound=self.norm_bound,
+            constraints=self.constraints,
+            unpenalised=self.unpenalised,
+            column_groups=self.column_groups,
+            fit_intercept=bool(self.fit_intercept),
+        )
+        setup = Setup.measured(sample, shape, self._loss_for(y, weights))
+        return setup.with_huber_threshold() if self.loss == "huber" else setup
+
+    def _solve(self, problem: Problem, X: Any, max_iter: int | None, progress: bool | None) -> Self:
+        start = start_from(self.__dict__.pop("_start", None), problem)
+        solution = problem.solve(self.solver, self.tol, max_iter=max_iter, start=start, progress=progress)
+        if solution.local and (gap := solution.certificate.gap) > self.tol * solution.value:
+            ball = problem.objective.ball
+            message = f"The program is not convex for {ball}, so the model is only proved within {gap:.3g} of optimal."
+            warnings.warn(message, CvxmonoWarning, stacklevel=3)
+        check_columns(self, outline(X, len(solution.coef)) if is_dask(X) else X, reset=True)
+        self._adopt(solution)
+        return self
+
+    def _adopt(self, solution: Solution) -> None:
+        objective, names = solution.certificate.objective, getattr(self, "feature_names_in_", None)
+        self.certificate_ = replace(solution.certificate, feature_names=None if names is None else tuple(names))
+        self.loss_, self.ball_, self.l2_ = objective.loss, objective.ball, objective.penalty.l2
+        self.penalty_scale_ = objective.penalty.scale.reshape(len(solution.coef), -1)[:, 0].copy()
+        self.solver_, self.n_iter_ = solution.solver, solution.iterations
+        self.coef_, self.intercept_ = solution.coef.T.copy(), solution.intercept
+        if objective.classes is not None:
+            self.classes_ = objective.classes
+            self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.array(self.intercept_, ndmin=1)
 
     def _loss_for(self, y: Any, weights: Floats | None) -> Loss:
         raise NotImplementedError
 
-    def _sized(self, loss: Loss, columns: Columns, repeats: float) -> Loss:
-        """The loss, with any threshold that the caller left open set from the data."""
-        return loss
+    def _scores(self, X: Any, offset: Any) -> Floats:
+        scores = self._products(X)
+        if (offset := self._offset if offset is None else offset) is None:
+            return scores
+        shape = scores.shape[:1] if scores.shape[1:] == (1,) else scores.shape
+        if np.shape(offset) not in (shape, (*shape, 1)):
+            raise InputError(f"offset needs one number for each score: the shape {shape}, not {np.shape(offset)}.")
+        if not len(scores):
+            return scores
+        return scores + as_floats(offset, "offset", table=len(shape) == 2).reshape(scores.shape)
 
-    def _scores(self, X: Any) -> Floats:
+    def _products(self, X: Any) -> Floats:
         if is_plain(self, X) and is_floats(X, 2):
             with np.errstate(invalid="ignore"):
                 scores = X @ self.coef_.T + self.intercept_
@@ -186,53 +184,3 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=2):
 
 def _settings_of(part: Any) -> list[Any]:
     return [each for each in fields(part) if each.init] if is_dataclass(part) and not isinstance(part, type) else []
-
-
-def _chosen(columns: Any, names: tuple[str, ...] | None, width: int) -> Any:
-    """A mask from names, positions or a mask."""
-    mask, places = np.zeros(width, bool), {name: at for at, name in enumerate(names or ())}
-    try:
-        given = np.array(
-            [places[each] if isinstance(each, str) else each for each in np.atleast_1d(np.array(columns, object))]
-        )
-        mask[given if given.size else []] = True
-    except (KeyError, IndexError) as error:
-        raise InputError(f"unpenalised must hold names or positions of the columns of X. Not found: {error}") from error
-    return mask
-
-
-def _by_column(constraints: Any, width: int) -> Any:
-    """`coef_` has a row per class, and a `Problem`'s coefficients have a column per class."""
-    if isinstance(constraints, list | tuple):
-        return [_by_column(each, width) for each in constraints]
-    if not isinstance(constraints, LinearConstraint) or (size := constraints.A.shape[1]) == width or size % width:
-        return constraints
-    order = np.arange(size).reshape(-1, width).T.ravel()
-    return LinearConstraint(sparse.csr_array(constraints.A)[:, order], constraints.lb, constraints.ub)
-
-
-def _without_fill_values(rows: Rows, names: tuple[str, ...] | None) -> Rows:
-    """The rows on which to measure the columns. A fill value would set its column's scale, and so switch it off."""
-    if not (giants := find_giants(rows.table, FILL, least=FILL)):
-        return rows
-    advice = "It is fitted as it stands, which can make its column useless. If it means missing, fill it in."
-    warnings.warn(f"{giants.describe(np.flatnonzero(rows.present), names)} {advice}", CvxmonoWarning, stacklevel=3)
-    return replace(rows, X=with_cells(rows.table, giants.rows, giants.columns, giants.typical))
-
-
-def _default_ball(rows: Rows, repeats: float) -> TV:
-    """The worst row gains one repeat's weight, or the lightest row's if that is less. So a weight at most doubles."""
-    least = float(rows.shares.min())
-    return TV(1 / repeats if least * repeats > 1 - 1e-12 else least)
-
-
-def _repeats(weights: Floats | None, rows: int) -> float:
-    """The number of rows that weights stand for: their total, and never less than their effective number.
-
-    The effective number (Kish's) is at most the total for whole weights. It takes over for weights that were
-    scaled down, such as those that sum to 1.
-    """
-    if weights is None:
-        return rows
-    shares = as_shares(weights, rows, "sample_weight")
-    return max(float(weights.sum()), 1 / float(shares @ shares), 1.0)

@@ -7,6 +7,8 @@ from scipy.special import ndtri
 
 from ...data.tables.arrays import Floats
 from ...program.losses import Logistic, Loss, Multinomial, Squared
+from ...program.losses.base import highest
+from ...program.objective import Rows
 from .columns import Columns
 from .pilot import Pilot, Prior, class_shares, exact_prior, matrix_free_prior
 
@@ -25,14 +27,18 @@ def default_penalty(columns: Columns, loss: Loss, repeats: float, *, per_column:
         per_column: Whether the scale may differ from the standard deviation.
     """
     rows = columns.rows
-    y, curvature = loss.working_targets(rows.y, rows.shares)
+    y, curvature = _working_targets(rows, loss)
     if loss.task != "regression":
-        prior, scale = _prior(columns, LIKELIHOODS[loss.task], rows.y, repeats, per_column)
+        prior, scale = _prior(columns, LIKELIHOODS[loss.task], rows.y, rows.offset, repeats, per_column)
         temperature, unit = loss.temperature, 1.0
     elif curvature and rows.shares @ (rows.y == 0) < MOSTLY_ZEROS:
         # A smooth loss with a link is a deviance, and so its own pilot. Its mean estimates the dispersion.
-        pilot, y, _, unit, factor = loss.around(rows.y, rows.baseline(loss) * columns.fit_intercept, rows.shares)
-        prior, scale = _prior(columns, pilot, y, repeats, per_column)
+        baseline = rows.baseline(loss) * columns.fit_intercept
+        # The pilot's targets are those of a row with a typical offset, which the others differ from.
+        typical = 0.0 if rows.offset is None else loss.baseline(rows.y, rows.shares) - baseline
+        pilot, y, removed, unit, factor = loss.around(rows.y, baseline + typical, rows.shares)
+        offset = None if rows.offset is None else (rows.offset + baseline - removed) / unit
+        prior, scale = _prior(columns, pilot, y, offset, repeats, per_column)
         temperature = 2 * prior.noise * factor
     else:
         if all(np.isfinite(end).all() for end in loss.domain(rows.y)):
@@ -41,7 +47,7 @@ def default_penalty(columns: Columns, loss: Loss, repeats: float, *, per_column:
             y = np.clip(y, low - 3 * (high - low), high + 3 * (high - low)) if high > low else y
         centre = float(np.clip(rows.shares @ y, y.min(), y.max())) * columns.fit_intercept
         unit = math.sqrt(rows.shares @ (y - centre) ** 2) or abs(centre) or 1.0
-        prior, scale = _prior(columns, Squared(), (y - centre) / unit, repeats, per_column)
+        prior, scale = _prior(columns, Squared(), (y - centre) / unit, None, repeats, per_column)
         # A negative log likelihood grows by 1/2 on average over normal errors, so this puts any loss on its scale.
         errors = unit * math.sqrt(prior.noise) * NORMAL_ERRORS
         losses = curvature / 2 * errors**2 if curvature else loss.value(centre + errors, np.full(len(errors), centre))
@@ -49,12 +55,28 @@ def default_penalty(columns: Columns, loss: Loss, repeats: float, *, per_column:
     return temperature / (repeats * prior.variance * unit**2), scale * np.sqrt(prior.stiffness)
 
 
+def _working_targets(rows: Rows, loss: Loss) -> tuple[Floats, float | None]:
+    """As `Loss.working_targets`, for the part of the score that the offset leaves."""
+    y, curvature = loss.working_targets(rows.y, rows.shares)
+    if rows.offset is None or loss.task != "regression":
+        return y, curvature
+    if not curvature:
+        return y - rows.offset, None
+    baseline = rows.baseline(loss)
+    _, slopes, curvatures = highest(loss.pieces(rows.offset + baseline, rows.y), rows.offset)
+    assert curvatures is not None
+    curvature = float(rows.shares @ curvatures)
+    return baseline - slopes / curvature, curvature
+
+
 def quartiles(values: Floats, shares: Floats) -> Floats:
     """The weighted quartiles. Their levels are nudged, so that rounding never picks between two rows."""
     return np.quantile(values, np.array([0.25, 0.5, 0.75]) + 1e-9, weights=shares, method="inverted_cdf")
 
 
-def _prior(columns: Columns, loss: Loss, y: Floats, repeats: float, per_column: bool) -> tuple[Prior, Floats]:
+def _prior(
+    columns: Columns, loss: Loss, y: Floats, offset: Floats | None, repeats: float, per_column: bool
+) -> tuple[Prior, Floats]:
     """A prior for the coefficients of the scaled columns, and that scale."""
     rows, width = columns.rows, len(columns.centre)
     outputs = len(rows.classes) if loss.task == "multiclass" else 1
@@ -76,10 +98,10 @@ def _prior(columns: Columns, loss: Loss, y: Floats, repeats: float, per_column: 
     # More classes need wider scores, and a standard deviation of a target counts as 2 logits.
     guess = 9 / max(sizes.sum(), 36) * (1 / 4 if rows.classes is None else math.log2(len(rows.classes)))
     if exact:
-        pilot = Pilot(columns.gram_design(scale), y, repeats * rows.shares, loss, width)
+        pilot = Pilot(columns.gram_design(scale), y, repeats * rows.shares, loss, width, offset)
         return exact_prior(pilot, guess, per_column=per_column), scale
     # A few rows of text leave most columns empty, and those say nothing.
     kept = np.flatnonzero(sizes)
     kept = kept if rows.table.is_sparse and 0 < len(kept) < width / 2 else np.arange(width)
-    pilot = Pilot(columns.design(scale, kept), y, repeats * rows.shares, loss, len(kept))
+    pilot = Pilot(columns.design(scale, kept), y, repeats * rows.shares, loss, len(kept), offset)
     return matrix_free_prior(pilot, guess, sizes, kept), scale

@@ -42,9 +42,13 @@ class Pilot:
         y: Encoded labels, or standardised targets.
         counts: How many repeats each row stands for.
         width: The number of columns, the ones aside.
+        offset: What is added to the scores.
     """
 
-    def __init__(self, design: Design, y: Floats, counts: Floats, loss: Loss, width: int) -> None:
+    def __init__(
+        self, design: Design, y: Floats, counts: Floats, loss: Loss, width: int, offset: Floats | None
+    ) -> None:
+        self.offset = offset
         self.design, self.y, self.counts, self.loss, self.width = design, y, counts, loss, width
         self.regression = loss.task == "regression"
         self.outputs = int(y.max()) + 1 if loss.task == "multiclass" else 1
@@ -128,7 +132,8 @@ class Pilot:
         return float(np.clip(0.35 * entr(shares).sum() / (remaining + 1e-300), 0.5, 8) * np.log2(len(shares)))
 
     def _pieces(self, theta: Floats) -> Pieces:
-        return self.loss.pieces(self.design.scores(theta.reshape(self.shape)), self.y)
+        scores = self.design.scores(theta.reshape(self.shape))
+        return self.loss.pieces(scores if self.offset is None else scores + self.offset, self.y)
 
 
 def class_shares(y: Floats, weights: Floats) -> Floats:

@@ -1,0 +1,100 @@
+"""The combinations that a search tries, as paths along the longest of its three lists."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...data.tables.arrays import as_floats
+from ...errors import InputError
+from ...problem import Problem
+from ...program.balls import TV, Ball
+from ...program.losses.base import highest
+from .setup import Setup
+
+_RIDGES = 10  # penalties of a search that was given nothing else to try
+_RIDGE_ENDS = 10, 1e-5  # of the default grid, over the curvature of the loss
+_PATH_SCORES = 20_000_000  # rows times points on one path, whose certificates all stay in memory until it ends
+
+
+class Choice(NamedTuple):
+    l1: float
+    l2: Any  # a number, or "auto"
+    radius: float
+
+
+@dataclass(frozen=True)
+class Leg:
+    """Choices that differ only in the field that they go `over`, which falls."""
+
+    over: str
+    choices: tuple[Choice, ...]
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """For `Problem.path`."""
+        return {"radii" if self.over == "radius" else self.over: [getattr(each, self.over) for each in self.choices]}
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Each list falls, so that of two equal scores the first has the firmer penalty."""
+
+    ball: Ball
+    l1: list[float]
+    l2: list[Any]
+    radius: list[float]
+
+    @classmethod
+    def checked(cls, setup: Setup, ball: Any, l1s: Any, l2s: Any, radii: Any) -> "Grid":
+        """From a search's settings. Default grids come from all the rows."""
+        ball = TV(0.0) if ball is None else ball
+        if not isinstance(ball, Ball):
+            raise InputError(f"ball must be a ball such as cvxmono.TV(0.05), not {ball!r}.")
+        radius = [ball.radius] if radii is None else _listed(radii, "radii", "a list of numbers")
+        if l2s is None:
+            l2s = [0.0] if l1s is not None else "auto" if len(radius) > 1 else _RIDGES
+
+        def penalties(given: Any, over: str) -> list[float]:
+            if not isinstance(given, Integral) or isinstance(given, bool) or int(given) < 1:
+                return _listed(given, f"{over}s", "a list of numbers, or how many to take from the default grid")
+            if over == "l2":
+                return (_curvature(setup) * np.geomspace(*_RIDGE_ENDS, int(given))).tolist()
+            return setup.problem(replace(ball, radius=radius[-1]), 0.0, 0.0).grid(over, int(given)).tolist()
+
+        l1 = [0.0] if l1s is None else penalties(l1s, "l1")
+        l2: list[Any] = [l2s] if isinstance(l2s, str) and l2s == "auto" else penalties(l2s, "l2")
+        return cls(ball, l1, l2, radius)
+
+    def legs(self, scores: int) -> list[Leg]:
+        """Paths that cover every combination once, for a sample with so many scores."""
+        lists = {"l1": self.l1, "l2": self.l2, "radius": self.radius}
+        over = max(("radius", "l2", "l1"), key=lambda name: len(lists[name]))
+        values, step = lists.pop(over), max(_PATH_SCORES // scores, 2)
+        legs = []
+        for fixed, start in product(product(*lists.values()), range(0, len(values), step)):
+            others = dict(zip(lists, fixed, strict=True))
+            legs.append(Leg(over, tuple(Choice(**others, **{over: value}) for value in values[start : start + step])))
+        return legs
+
+    def problem(self, setup: Setup, choice: Choice) -> Problem:
+        return setup.problem(replace(self.ball, radius=choice.radius), choice.l1, choice.l2)
+
+
+def _curvature(setup: Setup) -> float:
+    """That of the mean loss in a standardised column, roughly. Unlike `Problem.grid`, it takes weights as repeats."""
+    rows, loss = setup.columns.rows, setup.loss
+    if loss.task != "regression":
+        return 1.0
+    scores = rows.scores(np.zeros(rows.table.shape[1]), rows.baseline(loss))
+    values, slopes, _ = highest(loss.pieces(scores, rows.y), scores)
+    mean = float(rows.shares @ values)
+    return float(rows.shares @ slopes**2) / mean if mean > 0 else 1.0
+
+
+def _listed(values: Any, name: str, wanted: str) -> list[float]:
+    if np.ndim(values) != 1 or not len(values) or (checked := as_floats(values, name)).min() < 0:
+        raise InputError(f"{name} must be {wanted}, with none below 0, not {values!r}.")
+    return np.unique(checked)[::-1].tolist()
