@@ -90,7 +90,7 @@ def inverse_on(hessian: Floats, equations: Floats, point: Point) -> Floats:
     vectors = vectors if basis is None else basis @ vectors
     if len(values) and not values[0] > 1e-12 * values[-1]:
         flat = np.abs(vectors[:, 0]).reshape(point.design.shape[1], -1).max(axis=1)
-        named = [name_of(point, column) for column in np.flatnonzero(flat > 0.05 * flat.max())]
+        named = [name_of(point, int(column)) for column in np.flatnonzero(flat > 0.05 * flat.max())]
         raise InputError(
             f"The data do not settle the coefficients of {', '.join(named[:6])}{' and others' * (len(named) > 6)}: "
             "some combination of them leaves the fit unchanged. Drop one of those columns, such as one level of each "

@@ -70,7 +70,7 @@ class Bend:
     def residuals(self, gradients: Gradients) -> tuple[Floats, Floats]:
         """The regression's coefficients, and what it leaves of each gradient."""
         taken, roots = gradients.take(self.units), np.sqrt(self.rates)[:, None]
-        vectors = np.linalg.lstsq(roots * self.basis, roots * taken)[0]
+        vectors = np.linalg.lstsq(roots * self.basis, roots * taken)[0].astype(float)
         return vectors, taken - self.basis @ vectors
 
     def response(self, gradients: Gradients) -> Response:

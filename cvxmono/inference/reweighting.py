@@ -169,7 +169,8 @@ class Reweighting:
     def _heavy(self, bend: Bend, response: Response) -> Heavy:
         chosen = smallest(-bend.rates * self._steepness, min(_HEAVY * self.point.size, len(bend.rates)))
         left = self._units.gradients.take(chosen) - bend.basis[chosen] @ response.vectors
-        return Heavy(chosen, left * np.sqrt(bend.rates[chosen])[:, None], self.groups and self.groups.codes)
+        codes = None if self.groups is None else self.groups.codes
+        return Heavy(chosen, left * np.sqrt(bend.rates[chosen])[:, None], codes)
 
     @cached_property
     def _steepness(self) -> Floats:

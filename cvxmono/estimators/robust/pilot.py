@@ -46,7 +46,7 @@ class Pilot:
     """
 
     def __init__(
-        self, design: Design, y: Floats, counts: Floats, loss: Loss, width: int, offset: Floats | None
+        self, design: Design, y: Floats, counts: Floats, loss: Loss, width: int, offset: Floats | None = None
     ) -> None:
         self.offset = offset
         self.design, self.y, self.counts, self.loss, self.width = design, y, counts, loss, width
