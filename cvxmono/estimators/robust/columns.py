@@ -9,9 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from ...data.matrices.matrix import Design, Standardised
-from ...data.matrices.table import BLOCK, as_dense
-from ...data.tables.arrays import Floats, Matrix
+from ...data.matrices.table import BLOCK, Table, as_dense
+from ...data.tables.arrays import Floats, Mask, Matrix
 from ...program.objective import Rows
+
+_FOLD = 64  # rows that are reduced as one, and that make a sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,29 +23,31 @@ class Columns:
     Attributes:
         centre: The mean, or zero for a model with no intercept.
         deviation: The root mean square around `centre`, which is zero for a constant column.
-        span: The largest value minus the smallest.
-        two_valued: Which columns take just two values, as one-hot columns do.
+        gap: The distance between the values of a column that takes just two, and otherwise zero.
     """
 
     rows: Rows
     fit_intercept: bool
     centre: Floats
     deviation: Floats
-    span: Floats
-    two_valued: Any
+    gap: Floats
 
     @classmethod
     def measured(cls, rows: Rows, fit_intercept: bool) -> "Columns":
-        found = rows.table.total(_Range.of, rows.shares)
-        low, high, mean = found.low, found.high, np.clip(found.mean, found.low, found.high)
+        mean, variance = _moments(rows)
+        ends = _ends(rows.table, mean, variance)
+        mean, span = np.clip(mean, ends.low, ends.high), ends.high - ends.low
         # Values that differ only in their last digits are one value, or standardising would magnify the rounding.
-        varies = high - low > 1e-14 * np.abs(mean)
-        variance = _column_means(np.square, rows, mean) * varies
-        # The variance reaches this bound (Bhatia and Davis's) only when every value is at one end of the range.
-        two_valued = varies & (variance >= 0.9999 * (high - mean) * (mean - low))
+        variance *= span > 1e-14 * np.abs(mean)
+        gap = span * (variance > 0) * ends.is_all(mean, variance)
         if fit_intercept:
-            return cls(rows, True, mean, np.sqrt(variance), high - low, two_valued)
-        return cls(rows, False, np.zeros_like(mean), np.sqrt(variance + mean**2), high - low, two_valued)
+            return cls(rows, True, mean, np.sqrt(variance), gap)
+        return cls(rows, False, np.zeros_like(mean), np.sqrt(variance + mean**2), gap)
+
+    @property
+    def two_valued(self) -> Mask:
+        """Which columns take just two values, as one-hot columns do."""
+        return self.gap > 0
 
     def standard_scale(self) -> Floats:
         """The standard deviation. A constant column, whose coefficient is zero under any scale, gets its own size."""
@@ -54,7 +58,7 @@ class Columns:
 
         A rare indicator has a tiny standard deviation, which would leave it all but unpenalised.
         """
-        return np.maximum(self.standard_scale(), self.span * self.two_valued)
+        return np.maximum(self.standard_scale(), self.gap)
 
     def entry_scale(self) -> Floats:
         """Variance over mean absolute deviation: for a column of mostly zeros, half the size of its other entries."""
@@ -80,18 +84,46 @@ class Columns:
 
 @dataclass(frozen=True, eq=False)
 class _Range:
-    """Each column's ends and weighted sum in some rows. Those of two blocks add up to those of both."""
+    """Each column's ends in some rows. Those of two blocks add up to those of both."""
 
     low: Floats
     high: Floats
-    mean: Floats
 
     @classmethod
-    def of(cls, X: Matrix, shares: Floats) -> "_Range":
-        return cls(as_dense(X.min(axis=0)).ravel(), as_dense(X.max(axis=0)).ravel(), shares @ X)
+    def of(cls, X: Matrix) -> "_Range":
+        if not sparse.issparse(X) and X.flags.c_contiguous and len(X) > 16 * _FOLD:
+            whole = len(X) // _FOLD * _FOLD
+            # NumPy reduces long rows several times quicker than short ones.
+            folded = X[:whole].reshape(-1, _FOLD * X.shape[1])
+            X = np.vstack([folded.min(axis=0).reshape(_FOLD, -1), folded.max(axis=0).reshape(_FOLD, -1), X[whole:]])
+        return cls(as_dense(X.min(axis=0)).ravel(), as_dense(X.max(axis=0)).ravel())
 
     def __add__(self, other: "_Range") -> "_Range":
-        return _Range(np.minimum(self.low, other.low), np.maximum(self.high, other.high), self.mean + other.mean)
+        return _Range(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
+
+    def is_all(self, mean: Floats, variance: Floats) -> Mask:
+        """Whether the ends are a column's only values: just then is its variance at Bhatia and Davis's bound."""
+        tight = self.high - self.low <= 1e-14 * np.abs(mean)
+        return tight | (variance >= 0.9999 * (self.high - mean) * (mean - self.low))
+
+
+def _moments(rows: Rows) -> tuple[Floats, Floats]:
+    """Each column's mean and variance. The norms give the variance, unless the difference would lose its digits."""
+    mean = rows.table.total(lambda X, shares: shares @ X, rows.shares)
+    if rows.shares.min() == rows.shares.max():
+        squares = rows.norms**2 / len(rows.shares)
+        if np.all(mean**2 <= 0.999 * squares):
+            return mean, squares - mean**2
+    return mean, _column_means(np.square, rows, mean)
+
+
+def _ends(table: Table, mean: Floats, variance: Floats) -> _Range:
+    """The columns' ends, or those of a sample if they already show that every column has values between."""
+    if table.is_local and not table.is_sparse:
+        sample = _Range.of(table.take(slice(None, None, table.shape[0] // _FOLD + 1)))
+        if not sample.is_all(mean, variance).any():
+            return sample
+    return table.total(_Range.of)
 
 
 def _column_means(function: Callable[[Floats], Floats], rows: Rows, centre: Floats) -> Floats:

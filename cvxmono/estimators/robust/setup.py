@@ -11,7 +11,8 @@ from scipy.optimize import LinearConstraint
 from scipy.special import ndtri
 
 from ...data.matrices.cells import find_giants, with_cells
-from ...data.tables.arrays import Floats
+from ...data.matrices.table import Table
+from ...data.tables.arrays import Floats, is_floats
 from ...errors import CvxmonoWarning, InputError
 from ...problem import Problem
 from ...program.balls import TV, Ball
@@ -43,12 +44,19 @@ class Setup:
     sample: Sample
     shape: Shape
     loss: Loss
+    rows: Rows
     columns: Columns
 
     @classmethod
     def measured(cls, sample: Sample, shape: Shape, loss: Loss) -> "Setup":
-        rows = Rows.checked(sample.X, sample.y, sample.weights, loss, copy=False, offset=sample.offset)
-        return cls(sample, shape, loss, Columns.measured(_without_fill_values(rows, sample.names), shape.fit_intercept))
+        X = sample.X
+        # The norms are needed anyway, and finite ones spare a search for NaN.
+        if is_floats(X, 2) and np.isfinite((table := Table(X)).norms).all():
+            X = table
+        rows = Rows.checked(X, sample.y, sample.weights, loss, copy=False, offset=sample.offset)
+        return cls(
+            sample, shape, loss, rows, Columns.measured(_without_fill_values(rows, sample.names), shape.fit_intercept)
+        )
 
     def problem(self, ball: Ball | None, l1: float, l2: float | str) -> Problem:
         """None is the default ball, and "auto" the default ridge penalty."""
@@ -61,7 +69,8 @@ class Setup:
         if shape.unpenalised is not None:
             scale = np.where(_chosen(shape.unpenalised, sample.names, len(scale)), 0, scale)
         problem = Problem(
-            sample.X,
+            # A table has been checked, and keeps the sums that measured it.
+            self.rows.table if self.rows.present.all() else sample.X,
             sample.y,
             self.loss,
             ball,
