@@ -89,18 +89,27 @@ def objective(
     loss = cm.Loss.named(loss)() if isinstance(loss, str) else loss
     if precise:
         X = (X.toarray() if sparse.issparse(X) else X).astype(np.longdouble)
-    scores = X @ coef + intercept if scores is None else scores
+    scores = X @ coef + intercept + more.get("offset", 0) if scores is None else scores
     losses = row_losses(loss, scores, y).astype(float)
     shares = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
     shares, scaled = shares / shares.sum(), coef.T * more.get("penalty_scale", 1)
-    penalty = l2 / 2 * np.sum(scaled**2) + l1 * np.abs(scaled).sum()
+    penalty = l2 / 2 * np.sum(scaled**2) + l1 * lasso(scaled, more.get("column_groups"))
     if isinstance(ball, cm.Wasserstein):
         flipped = row_losses(loss, -scores, y).astype(float)
         return transported(loss, ball, losses, flipped, shares, coef, y[shares > 0]) + penalty
     if (groups := more.get("groups")) is not None:
-        members = [(groups == group) * shares for group in np.unique(groups[shares > 0])]
-        losses, shares = [np.average(losses, weights=each) for each in members], np.sum(members, axis=1)
+        codes = np.unique(groups[shares > 0], return_inverse=True)[1]
+        totals = np.bincount(codes, shares[shares > 0])
+        losses, shares = np.bincount(codes, (shares * losses)[shares > 0]) / totals, totals
     return ball.worst_case(losses, shares).value + penalty
+
+
+def lasso(scaled, column_groups):
+    """The sum of the sizes of the coefficients, or of each group's norm times the root of its number of columns."""
+    if column_groups is None:
+        return np.abs(scaled).sum()
+    codes = np.unique(column_groups, return_inverse=True)[1]
+    return np.sqrt(np.bincount(codes) * np.bincount(codes, np.atleast_2d(scaled**2).sum(axis=0))).sum()
 
 
 def steepness(loss, y):
@@ -112,14 +121,23 @@ def steepness(loss, y):
 
 
 def transported(loss, ball, losses, flipped, shares, coef, y):
-    """The worst case over a Wasserstein ball. Where labels change, every breakpoint of the dual is tried."""
+    """The worst case over a Wasserstein ball. Where labels change, the best breakpoint of the dual is found."""
     size = np.linalg.norm(coef * (ball.scale or 1), {1: np.inf, 2: 2, np.inf: 1}[ball.norm])
     if loss.name == "squared":
         return (np.sqrt(shares @ losses) + ball.radius * size) ** 2
     if loss.task == "regression" or ball.label_cost == np.inf:
         return shares @ losses + ball.radius * steepness(loss, y) * max(size, 1 / ball.label_cost)
-    prices = np.maximum(np.append((flipped - losses) / ball.label_cost, size), size)
-    return (ball.radius * prices + np.maximum(losses, flipped - ball.label_cost * prices[:, None]) @ shares).min()
+    prices = np.sort(np.maximum(np.append((flipped - losses) / ball.label_cost, size), size))
+
+    def value(price):
+        return ball.radius * price + np.maximum(losses, flipped - ball.label_cost * price) @ shares
+
+    while len(prices) > 20:  # the value is convex in the price, so its least lies where its slope turns
+        places = np.linspace(0, len(prices) - 1, 9).astype(int)
+        slopes = [ball.radius - ball.label_cost * shares @ (flipped - losses > ball.label_cost * prices[at]) for at in places]
+        after = min(np.searchsorted(slopes, 0), 8)
+        prices = prices[places[max(after - 1, 0)] : places[min(after + 1, 8)] + 1]
+    return min(map(value, prices))
 
 
 def by_hand(X, y, loss, ball, l2=0.0, l1=0.0, groups=None, constraints=None, penalty_scale=1):
