@@ -23,7 +23,7 @@ from .program.groups import Groups
 from .program.losses.base import Loss, as_loss
 from .program.objective import Objective, Rows
 from .program.penalty import Penalty
-from .proof.audit import checksum, group_losses
+from .proof.audit import checksum, findings
 from .proof.certificate import Certificate
 from .proof.evaluation import Evaluation
 from .proof.judge import Answer, Bracket
@@ -307,13 +307,20 @@ class Problem:
         expand, moves = self.rows.expand, answer.moves
         if moves and moves.flips is not None and moves.slopes is not None:
             moves = replace(moves, flips=expand(moves.flips), slopes=expand(moves.slopes))
-        point = answer.coef, answer.intercept, expand(answer.weights), expand(answer.slopes)
-        proved = bracket.lower, bracket.upper, bracket.slope, bracket.residual
-        program = objective, self.sample_weight, self._checksum, self.feature_names
-        offset = None if self.rows.offset is None else expand(self.rows.offset)
-        losses = group_losses(objective, self.rows, answer.coef, answer.intercept)
         return Certificate(
-            *point, *proved, *program, losses, multipliers=answer.multipliers, moves=moves, offset=offset
+            coef=answer.coef,
+            intercept=answer.intercept,
+            weights=expand(answer.weights),
+            slopes=expand(answer.slopes),
+            multipliers=answer.multipliers,
+            moves=moves,
+            ball_duals=answer.ball_duals,
+            objective=objective,
+            sample_weight=self.sample_weight,
+            offset=None if self.rows.offset is None else expand(self.rows.offset),
+            checksum=self._checksum,
+            feature_names=self.feature_names,
+            **findings(objective, self.rows, answer, bracket),
         )
 
 

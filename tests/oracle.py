@@ -134,18 +134,22 @@ def transported(loss, ball, losses, flipped, shares, coef, y):
 
     while len(prices) > 20:  # the value is convex in the price, so its least lies where its slope turns
         places = np.linspace(0, len(prices) - 1, 9).astype(int)
-        slopes = [ball.radius - ball.label_cost * shares @ (flipped - losses > ball.label_cost * prices[at]) for at in places]
+        slopes = [
+            ball.radius - ball.label_cost * shares @ (flipped - losses > ball.label_cost * prices[at]) for at in places
+        ]
         after = min(np.searchsorted(slopes, 0), 8)
         prices = prices[places[max(after - 1, 0)] : places[min(after + 1, 8)] + 1]
     return min(map(value, prices))
 
 
-def by_hand(X, y, loss, ball, l2=0.0, l1=0.0, groups=None, constraints=None, penalty_scale=1):
+def by_hand(
+    X, y, loss, ball, l2=0.0, l1=0.0, groups=None, constraints=None, penalty_scale=1, offset=0, column_groups=None
+):
     """The program as a cvxpy user would write it, with its coefficients and intercept."""
     (n, d), r, part = X.shape, ball.radius, cm.Loss.named(loss)()
     classes = (y.max() + 1,) if loss == "multinomial" else ()
     w, b, eta, t = cp.Variable((d, *classes)), cp.Variable(classes), cp.Variable(), cp.Variable()
-    z = X @ w + (cp.outer(np.ones(n), b) if classes else b)
+    z = X @ w + (cp.outer(np.ones(n), b) if classes else b) + offset
 
     def losses_for(y):
         return {
@@ -192,7 +196,11 @@ def by_hand(X, y, loss, ball, l2=0.0, l1=0.0, groups=None, constraints=None, pen
                 excess = A[rows] @ w - (ends[rows, None] if classes else ends[rows])
                 limits.append(sign * excess <= 0 if sign else excess == 0)
     scaled = np.diag(penalty_scale * np.ones(d)) @ w
-    penalty = (l2 and l2 / 2 * cp.sum_squares(scaled)) + (l1 and l1 * cp.sum(cp.abs(scaled)))
+    sizes = cp.sum(cp.abs(scaled))
+    if column_groups is not None:
+        members = [np.flatnonzero(np.asarray(column_groups) == label) for label in np.unique(column_groups)]
+        sizes = sum(np.sqrt(len(each)) * cp.norm(cp.vec(scaled[each], order="C")) for each in members)
+    penalty = (l2 and l2 / 2 * cp.sum_squares(scaled)) + (l1 and l1 * sizes)
     return cp.Problem(cp.Minimize(risk + penalty), limits), w, b
 
 

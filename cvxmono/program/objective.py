@@ -42,7 +42,9 @@ class Objective(Stored, record="objective", version=2):
     def ball_on(self, rows: "Rows") -> Ball:
         """The ball, bound to the loss and to the rows."""
         groups = self.groups and self.groups.among(rows.present)
-        ball = self.ball.bound(self.loss, rows.y, len(self.penalty.scale), groups)
+        ball = self.ball.on_rows(rows.table, rows.shares, groups).bound(
+            self.loss, rows.y, len(self.penalty.scale), groups
+        )
         if groups and ball.relaxation is not ball:
             raise InputError(f"{ball} is not convex, and takes no groups. Use TV.")
         return Grouped(ball.radius, ball, groups) if groups else ball
@@ -111,6 +113,12 @@ class Rows:
         """`X w + b`, and the offset."""
         scores = self.table.times(coef) + intercept
         return scores if self.offset is None else scores + self.offset
+
+    @cached_property
+    def less_offset(self) -> "Rows":
+        """The same to a loss of `z - y` alone, with none of the digits lost that a large offset and y share."""
+        assert self.offset is not None
+        return Rows(self.table, self.y - self.offset, self.shares, self.present, self.classes)
 
     def baseline(self, loss: Loss) -> float:
         """The constant score that suits these targets, once the offset is added to it."""

@@ -12,16 +12,20 @@ from ..data.tables.frames import column_names
 from ..errors import CertificateError, InputError
 from ..program.groups import Groups
 from ..program.objective import Objective, Rows
+from .claim import Claim
 from .judge import Answer, Bracket, judge
+from .limits import effects_of
+from .multipliers import limit_multipliers
 from .rounding import of_a_sum
 
 
-def audit(claim: Any, X: Any, y: Any, groups: Any = None) -> Rows:
+def audit(claim: Claim, X: Any, y: Any, groups: Any = None, offset: Any = None) -> Rows:
     """The checked rows, if the certificate is true of them."""
     check_shapes(claim)
     try:
-        X, y, groups = admitted(X, y=y, groups=groups)
-        rows = Rows.checked(X, y, claim.sample_weight, claim.objective.loss, copy=False, offset=claim.offset)
+        X, y, groups, offset = admitted(X, y=y, groups=groups, offset=offset)
+        offset = claim.offset if offset is None else offset
+        rows = Rows.checked(X, y, claim.sample_weight, claim.objective.loss, copy=False, offset=offset)
         given = Groups.checked(groups, len(rows.present))
     except InputError as error:
         raise CertificateError(f"This is not the certified data: {error}") from error
@@ -30,6 +34,10 @@ def audit(claim: Any, X: Any, y: Any, groups: Any = None) -> Rows:
         (own := claim.objective.groups) and np.array_equal(own.labels[own.codes], given.labels[given.codes])
     ):
         raise CertificateError("These are not the certified groups.")
+    if rows.offset is not None and (
+        claim.offset is None or not np.allclose(rows.offset, claim.offset[rows.present], rtol=1e-12, atol=0)
+    ):
+        raise CertificateError("These are not the certified offsets.")
     sizes = np.append(rows.norms, np.linalg.norm(rows.y)) * math.sqrt(len(rows.y))
     if not np.all(np.abs(checksum(rows) - claim.checksum) <= 1e-12 * sizes):
         raise CertificateError("This is not the certified data: its values or their order differ.")
@@ -38,20 +46,66 @@ def audit(claim: Any, X: Any, y: Any, groups: Any = None) -> Rows:
 
     try:
         with np.errstate(all="ignore"):
-            _check_claims(claim, judge(claim.objective, rows, answer_of(claim, rows)), rows)
-            _check_groups(claim, rows)
+            _check_findings(claim, rows)
     except (ArithmeticError, ValueError) as error:
         raise CertificateError(f"The certificate's numbers cannot be worked with: {error}") from error
     return rows
 
 
-def answer_of(claim: Any, rows: Rows) -> Answer:
+def answer_of(claim: Claim, rows: Rows) -> Answer:
     """A certificate's point and duals, without the rows of weight zero."""
     present, moves = rows.present, claim.moves
-    if moves and moves.flips is not None:
+    if moves and moves.flips is not None and moves.slopes is not None:
         moves = replace(moves, flips=moves.flips[present], slopes=moves.slopes[present])
     duals = claim.weights[present], claim.slopes[present]
-    return Answer(claim.coef, claim.intercept, *duals, multipliers=claim.multipliers, moves=moves)
+    return Answer(
+        claim.coef, claim.intercept, *duals, multipliers=claim.multipliers, moves=moves, ball_duals=claim.ball_duals
+    )
+
+
+def findings(objective: Objective, rows: Rows, answer: Answer, bracket: Bracket) -> dict[str, Any]:
+    """The fields of a certificate that follow from a judged answer, and that `audit` works out again."""
+    limits = limit_multipliers(objective, rows, answer.coef, bracket.pull, abs(bracket.upper))
+    return {
+        "lower": bracket.lower,
+        "upper": bracket.upper,
+        "slope": bracket.slope,
+        "residual": bracket.residual,
+        "group_losses": group_losses(objective, rows, answer.coef, answer.intercept),
+        "bound_multipliers": limits.bounds,
+        "norm_multiplier": limits.norm,
+    }
+
+
+def _check_findings(claim: Claim, rows: Rows) -> None:
+    answer = answer_of(claim, rows)
+    try:
+        _check_claims(claim, found := judge(claim.objective, rows, answer), rows)
+    except CertificateError:
+        if claim.ball_duals is None:
+            raise
+        # Another cvxpy may lay the ball's cones out in another way. Fresh duals are checked as the stored ones are.
+        found = judge(claim.objective, rows, replace(answer, ball_duals=None))
+        # They are as exact as a solver, so the claims that rest on them get that much room.
+        slope = found.slope if math.isclose(claim.slope, found.slope, rel_tol=1e-2) else claim.slope
+        _check_claims(replace(claim, slope=slope, upper=claim.upper + 1e-9 * abs(found.upper)), found, rows)
+    _check_groups(claim, rows)
+    _check_limits(claim, found, rows)
+
+
+def _check_limits(claim: Claim, found: Bracket, rows: Rows) -> None:
+    objective, size = claim.objective, abs(found.upper)
+    limits = limit_multipliers(objective, rows, claim.coef, found.pull, size)
+    floor = 1e-6 * size + 1e-9 * rows.typical_loss(objective.loss)
+    if claim.bound_multipliers is not None:
+        allowed = floor * effects_of(objective, rows, size).reshape(claim.coef.shape) + 1e-6 * np.abs(limits.bounds)
+        if not np.all(np.abs(claim.bound_multipliers - limits.bounds) <= allowed + 4 * found.pull.error):
+            raise CertificateError("The bounds' multipliers are not those that the data gives.")
+    stated = claim.norm_multiplier
+    if not (
+        stated is None or math.isclose(stated, limits.norm, rel_tol=1e-6, abs_tol=floor / objective.penalty.norm_bound)
+    ):
+        raise CertificateError(f"The norm bound's multiplier is stated as {stated}, but the data gives {limits.norm}.")
 
 
 def group_losses(objective: Objective, rows: Rows, coef: Floats, intercept: Any) -> Floats | None:
@@ -62,14 +116,15 @@ def group_losses(objective: Objective, rows: Rows, coef: Floats, intercept: Any)
     return groups.totals(rows.expand(rows.shares * losses)) / (groups.totals(rows.expand(rows.shares)) + 1e-300)
 
 
-def _check_groups(claim: Any, rows: Rows) -> None:
-    if (losses := group_losses(claim.objective, rows, claim.coef, claim.intercept)) is not None:
+def _check_groups(claim: Claim, rows: Rows) -> None:
+    losses = group_losses(claim.objective, rows, claim.coef, claim.intercept)
+    if losses is not None and claim.group_losses is not None:
         floor = 1e-6 * losses.max() + 1e-9 * rows.typical_loss(claim.objective.loss)
         if not np.allclose(claim.group_losses, losses, rtol=0, atol=floor):
             raise CertificateError(f"The groups' losses are stated as {claim.group_losses}, but they are {losses}.")
 
 
-def _check_claims(claim: Any, found: Bracket, rows: Rows) -> None:
+def _check_claims(claim: Claim, found: Bracket, rows: Rows) -> None:
     # X'a is a sum of terms that cancel, so the lower bound's last digits depend on the layout of X and the machine.
     # Its allowance is a part of the lower bound itself, which a poor point cannot inflate.
     slack = min(2e-8 * abs(found.upper), 1e-7 * abs(found.lower))
@@ -86,7 +141,7 @@ def _check_claims(claim: Any, found: Bracket, rows: Rows) -> None:
         raise CertificateError(f"The residual is stated as {claim.residual}, but the data gives {found.residual}.")
 
 
-def check_shapes(claim: Any) -> None:
+def check_shapes(claim: Claim) -> None:
     """What can be checked without the data."""
     shape, count = claim.objective.penalty.scale.shape, np.size(claim.weights)
     classes, task = claim.objective.classes, claim.objective.loss.task
@@ -94,24 +149,8 @@ def check_shapes(claim: Any) -> None:
         raise CertificateError(f"The certificate's classes, {classes}, do not fit its loss and coefficients.")
     if claim.feature_names is not None and [isinstance(name, str) for name in claim.feature_names] != [True] * shape[0]:
         raise CertificateError(f"The certificate's feature_names must be {shape[0]} pieces of text.")
-    expected: dict[str, Any] = {
-        "coef": shape,
-        "intercept": shape[1:],
-        "weights": (count,),
-        "slopes": (count, *shape[1:]),
-    }
-    expected["checksum"] = (shape[0] + 1,)
-    linear, groups, moves = claim.objective.penalty.constraints, claim.objective.groups, claim.moves
-    arrays = {name: getattr(claim, name) for name in (*expected, "sample_weight", "multipliers", "group_losses")}
-    expected["sample_weight"] = None if claim.sample_weight is None else (count,)
-    expected |= {"multipliers": linear and linear.lower.shape, "group_losses": groups and groups.labels.shape}
-    if moves:
-        arrays |= {"shift": moves.shift, "flips": moves.flips, "flipped slopes": moves.slopes}
-        expected |= {"shift": shape} | dict.fromkeys(
-            ["flips", "flipped slopes"], None if moves.flips is None else (count,)
-        )
-    for name, size in expected.items():
-        values = arrays[name]
+    groups = claim.objective.groups
+    for name, (values, size) in _arrays(claim).items():
         if (values is None) != (size is None) or (values is not None and np.shape(values) != size):
             raise CertificateError(
                 f"The certificate's {name} must be {'absent' if size is None else f'of shape {size}'}."
@@ -124,7 +163,38 @@ def check_shapes(claim: Any) -> None:
         raise CertificateError("The certificate's groups must give each row one of their labels, and use each label.")
 
 
-def _check_layout(claim: Any, rows: Rows, names: tuple[str, ...] | None) -> None:
+def _arrays(claim: Claim) -> dict[str, tuple[Any, tuple[int, ...] | None]]:
+    """Each array of a certificate, with the shape that it must have, or None if it must be absent."""
+    shape, count = claim.objective.penalty.shape, np.size(claim.weights)
+    linear, groups, moves = claim.objective.penalty.constraints, claim.objective.groups, claim.moves
+    arrays = {
+        "coef": (claim.coef, shape),
+        "intercept": (claim.intercept, shape[1:]),
+        "weights": (claim.weights, (count,)),
+        "slopes": (claim.slopes, (count, *shape[1:])),
+        "checksum": (claim.checksum, (shape[0] + 1,)),
+        "multipliers": (claim.multipliers, linear.lower.shape if linear else None),
+        "group_losses": (claim.group_losses, groups.labels.shape if groups else None),
+    }
+    optional = {
+        "sample_weight": (claim.sample_weight, (count,)),
+        "offset": (claim.offset, (count, *shape[1:])),
+        "bound_multipliers": (claim.bound_multipliers, shape),
+        "norm_multiplier": (claim.norm_multiplier, ()),
+        "ball_duals": (claim.ball_duals, (np.size(claim.ball_duals),)),  # type: ignore[arg-type]
+    }
+    arrays |= {name: each for name, each in optional.items() if each[0] is not None}
+    if moves:
+        flipped = None if moves.flips is None else (count,)
+        arrays |= {
+            "shift": (moves.shift, shape),
+            "flips": (moves.flips, flipped),
+            "flipped slopes": (moves.slopes, flipped),
+        }
+    return arrays
+
+
+def _check_layout(claim: Claim, rows: Rows, names: tuple[str, ...] | None) -> None:
     found, certified = (len(rows.present), rows.X.shape[1]), (len(claim.weights), len(claim.coef))
     if found != certified:
         raise CertificateError(f"This is not the certified data: X has shape {found}, not {certified}.")

@@ -1,7 +1,7 @@
 """A proof that a point is optimal, which anyone can check against the data."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,16 +9,18 @@ import numpy as np
 
 from ..data.tables.arrays import Floats, Indices, as_shares
 from ..display import Displayed, Table
-from ..errors import InputError
-from ..program.objective import Objective
+from ..errors import CertificateError, InputError
+from ..program.balls import Ball
+from ..program.losses import Loss
+from ..program.losses.base import as_loss
 from ..storage import Stored, files
 from . import certificate_file, summary
 from .audit import audit, check_shapes
-from .judge import Answer
+from .claim import Claim
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Certificate(Stored, Displayed, Answer, record="certificate", version=2):
+class Certificate(Stored, Displayed, Claim, record="certificate", version=2):
     """`lower <= optimum <= upper`, with everything but the data that is needed to check it.
 
     Attributes:
@@ -36,21 +38,13 @@ class Certificate(Stored, Displayed, Answer, record="certificate", version=2):
         feature_names: The names of the columns, if X had any.
         multipliers: One per linear constraint, or None. Raising the end that binds by h changes the optimum by about
             `-multiplier * h`, so a multiplier is positive at an upper end, negative at a lower one, and otherwise 0.
+        bound_multipliers: The same for `bounds`, in the shape of `coef`. None if an earlier release wrote it.
+        norm_multiplier: The same for `norm_bound`.
         group_losses: The mean loss of each group, in the order of `group_table`, or None.
         offset: The caller's offsets, if any, with 0 for a row of weight zero.
         moves: The dual variables of a Wasserstein adversary, or None.
+        ball_duals: For a ball that is written in cvxpy, the dual variables that bound its worst case. Otherwise None.
     """
-
-    lower: float
-    upper: float
-    slope: float
-    residual: float
-    objective: Objective
-    sample_weight: Floats | None
-    checksum: Floats
-    feature_names: tuple[str, ...] | None = None
-    group_losses: Floats | None = None
-    offset: Floats | None = None
 
     @property
     def gap(self) -> float:
@@ -117,34 +111,57 @@ class Certificate(Stored, Displayed, Answer, record="certificate", version=2):
         return certificate_file.dumps(self)
 
     @classmethod
-    def from_json(cls, text: str | bytes) -> Self:
+    def from_json(cls, text: str | bytes, *, loss: Loss | None = None, ball: Ball | None = None) -> Self:
         """Read what `to_json` wrote. Only `verify` shows that its claims are true.
+
+        A file holds no code. So if its loss or ball was written in cvxpy, give that again, here or to `verify`.
 
         Raises:
             CertificateError: If the text is truncated, altered, or of an unknown version.
         """
         certificate = cls(**certificate_file.loads(text))
         check_shapes(certificate)
-        return certificate
+        return certificate._with_parts(loss, ball)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `to_json` to a file, which keeps its mode or is private, and is replaced only once complete."""
         files.save(path, (self.to_json() + "\n").encode())
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    def load(cls, path: str | os.PathLike[str], *, loss: Loss | None = None, ball: Ball | None = None) -> Self:
         """Read a file that `save` wrote, as `from_json` does."""
-        return cls.from_json(Path(path).read_bytes())
+        return cls.from_json(Path(path).read_bytes(), loss=loss, ball=ball)
 
-    def verify(self, X: Any, y: Any, groups: Any = None) -> None:
+    def verify(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        *,
+        offset: Any = None,
+        loss: Loss | None = None,
+        ball: Ball | None = None,
+    ) -> None:
         """Recompute both bounds from the data, with no solver. If X has column names, they must be the certified ones.
 
-        The certificate holds the groups, as it does the sample weights. Pass `groups` to check that they are yours.
+        The certificate holds the whole program. Pass `groups`, `offset`, `loss` or `ball` to check that they are yours.
+        A loss or ball in cvxpy must be passed if the certificate was loaded without it.
 
         Raises:
             CertificateError: If the data is not the certified data, or the bounds do not follow from it.
         """
-        audit(self, X, y, groups)
+        audit(self._with_parts(loss, ball), X, y, groups, offset)
+
+    def _with_parts(self, loss: Loss | None, ball: Ball | None) -> Self:
+        """The certificate with the caller's loss and ball in place of its own, which they must match."""
+        if loss is None and ball is None:
+            return self
+        own = self.objective
+        given = replace(own, loss=own.loss if loss is None else as_loss(loss), ball=own.ball if ball is None else ball)
+        for certified, part in (own.loss, given.loss), (own.ball, given.ball):
+            if not certified.matches(part):
+                raise CertificateError(f"The certificate is for {certified}, not {part}.")
+        return replace(self, objective=given)
 
     def _moved(self, sign: int) -> Indices:
         shares = self.shares

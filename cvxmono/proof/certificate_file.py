@@ -4,40 +4,47 @@ from dataclasses import fields
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.optimize import LinearConstraint
 
+from ..data.tables.arrays import Indices
 from ..errors import CertificateError
 from ..program.balls.base import Ball
+from ..program.balls.expression import ExpressionBall
 from ..program.balls.wasserstein import Moves
+from ..program.expressions import Formula
 from ..program.groups import Groups
 from ..program.losses.base import Loss
+from ..program.losses.expression import ExpressionLoss
 from ..program.objective import Objective
 from ..program.penalty import Penalty
 from ..storage import files
 from ..storage.files import read_numbers, write_numbers
+from .claim import Claim
 
-VERSION = 2  # a program that needs nothing new is still written as version 1, which release 0.1.0 reads
+VERSION = 3
 NUMBERS = ("lower", "upper", "slope", "residual", "coef", "intercept", "weights", "slopes", "checksum")
+OPTIONAL_NUMBERS = ("multipliers", "group_losses", "offset", "ball_duals")
 PENALTY_NUMBERS = ("l2", "l1", "norm_bound", "scale", "lower", "upper")
 
 
-def dumps(certificate: Any) -> str:
+def dumps(claim: Claim) -> str:
     """The text of a certificate's file. Floats are written exactly."""
-    objective = certificate.objective
+    objective = claim.objective
     content = {
         "loss": _write_part(objective.loss),
         "ball": _write_part(objective.ball),
         "fit_intercept": objective.fit_intercept,
         "classes": _write_labels(objective.classes),
-        "feature_names": certificate.feature_names,
+        "feature_names": claim.feature_names,
         "penalty": {name: write_numbers(getattr(objective.penalty, name)) for name in PENALTY_NUMBERS},
-        "sample_weight": None if certificate.sample_weight is None else write_numbers(certificate.sample_weight),
-        **{name: write_numbers(getattr(certificate, name)) for name in NUMBERS},
+        "sample_weight": None if claim.sample_weight is None else write_numbers(claim.sample_weight),
+        **{name: write_numbers(getattr(claim, name)) for name in NUMBERS},
+        **_write_optional(claim),
     }
-    newer = _write_newer(certificate)
     try:
-        return files.dumps("certificate", VERSION if newer or not objective.penalty.scale.all() else 1, content | newer)
+        return files.dumps("certificate", _least_version(claim), content)
     except (TypeError, ValueError) as error:
         raise CertificateError(f"A setting of this loss or ball cannot be written as JSON: {error}") from error
 
@@ -54,23 +61,81 @@ def loads(text: str | bytes) -> dict[str, Any]:
         raise CertificateError(f"The certificate is malformed: {error}") from error
 
 
-def _write_newer(certificate: Any) -> dict[str, Any]:
-    """The fields of version 2 that the program needs."""
-    linear, groups, moves = certificate.objective.penalty.constraints, certificate.objective.groups, certificate.moves
-    content: dict[str, Any] = {}
-    if linear:
+def _least_version(claim: Claim) -> int:
+    """The first whose readers know every part of the program. They pass over other keys, which prove nothing."""
+    objective, penalty = claim.objective, claim.objective.penalty
+    in_cvxpy = isinstance(objective.loss, ExpressionLoss) or isinstance(objective.ball, ExpressionBall)
+    if in_cvxpy or claim.offset is not None or penalty.column_groups is not None:
+        return 3
+    return 2 if penalty.constraints or objective.groups or claim.moves or not penalty.scale.all() else 1
+
+
+def _write_optional(claim: Claim) -> dict[str, Any]:
+    """The fields that only some programs need."""
+    penalty, groups = claim.objective.penalty, claim.objective.groups
+    present = {name: getattr(claim, name) for name in OPTIONAL_NUMBERS}
+    present["bound_multipliers"] = claim.bound_multipliers if penalty.boxed else None
+    present["norm_multiplier"] = claim.norm_multiplier if penalty.sphere else None
+    content = {name: write_numbers(values) for name, values in present.items() if values is not None}
+    if linear := penalty.constraints:
         cells = linear.matrix.tocoo()
         numbers = {"values": cells.data, "lower": linear.lower, "upper": linear.upper}
         content["constraints"] = {"rows": cells.row.tolist(), "columns": cells.col.tolist()}
         content["constraints"] |= {name: write_numbers(values) for name, values in numbers.items()}
-        content["multipliers"] = write_numbers(certificate.multipliers)
+    if penalty.column_groups is not None:
+        content["column_groups"] = penalty.column_groups.tolist()
     if groups:
         labels = groups.labels.astype(str) if groups.labels.dtype.kind in "MmS" else groups.labels
         content["groups"] = {"labels": _write_labels(labels), "codes": groups.codes.tolist()}
-        content["group_losses"] = write_numbers(certificate.group_losses)
-    if moves:
-        content["moves"] = {name: write_numbers(values) for name, values in vars(moves).items() if values is not None}
+    if claim.moves:
+        moves = vars(claim.moves).items()
+        content["moves"] = {name: write_numbers(values) for name, values in moves if values is not None}
     return content
+
+
+def _read_fields(content: dict[str, Any]) -> dict[str, Any]:
+    found = {name: read_numbers(content[name]) for name in NUMBERS}
+    found |= {name: float(found[name]) for name in ("lower", "upper", "slope", "residual")}
+    penalty = _read_penalty(content, (len(found["coef"]), *found["coef"].shape[1:]))
+    classes, names, weights = content["classes"], content["feature_names"], content["sample_weight"]
+    if type(content["fit_intercept"]) is not bool or not isinstance(names, list | None):
+        raise ValueError("fit_intercept must be true or false, and feature_names a list or null.")
+    found["objective"] = Objective(
+        loss=_read_part(Loss, content["loss"]),
+        ball=_read_part(Ball, content["ball"]),
+        penalty=penalty,
+        fit_intercept=content["fit_intercept"],
+        classes=None if classes is None else np.array(classes),
+        groups=_read_groups(content["groups"]) if "groups" in content else None,
+    )
+    found["sample_weight"] = None if weights is None else read_numbers(weights)
+    found["feature_names"] = None if names is None else tuple(names)
+    found["bound_multipliers"] = None if penalty.boxed else np.zeros(penalty.shape)
+    found["norm_multiplier"] = None if penalty.sphere else 0.0
+    for name in *OPTIONAL_NUMBERS, "bound_multipliers", "norm_multiplier":
+        if name in content:
+            found[name] = read_numbers(content[name])
+    if "moves" in content:
+        found["moves"] = Moves(**{name: read_numbers(values) for name, values in content["moves"].items()})
+    return found
+
+
+def _read_penalty(content: dict[str, Any], shape: tuple[int, ...]) -> Penalty:
+    numbers = {name: read_numbers(content["penalty"][name]) for name in PENALTY_NUMBERS}
+    scale = numbers["scale"]
+    penalty = Penalty.checked(
+        shape,
+        l2=numbers["l2"],
+        l1=numbers["l1"],
+        norm_bound=numbers["norm_bound"],
+        scale=scale.reshape(shape[0], -1)[:, 0],
+        bounds=(numbers["lower"], numbers["upper"]),
+        constraints=_read_constraints(content["constraints"], scale.size) if "constraints" in content else None,
+        column_groups=_read_positions(content["column_groups"]) if "column_groups" in content else None,
+    )
+    if not np.array_equal(penalty.scale, scale):
+        raise ValueError("the penalty's scale must have the shape of coef, and be the same for every class.")
+    return penalty
 
 
 def _read_constraints(content: dict[str, Any], size: int) -> LinearConstraint:
@@ -85,43 +150,13 @@ def _read_groups(content: dict[str, Any]) -> Groups:
     return Groups(labels, _read_positions(content["codes"]))
 
 
-def _read_positions(values: Any) -> Any:
+def _read_positions(values: Any) -> Indices:
     if not all(type(value) is int for value in values):
         raise ValueError("positions must be whole numbers.")
     return np.array(values, np.intp)
 
 
-def _read_fields(content: dict[str, Any]) -> dict[str, Any]:
-    found = {name: read_numbers(content[name]) for name in NUMBERS}
-    found |= {name: float(found[name]) for name in ("lower", "upper", "slope", "residual")}
-    l2, l1, norm_bound, scale, lower, upper = (read_numbers(content["penalty"][name]) for name in PENALTY_NUMBERS)
-    shape = (len(found["coef"]), *found["coef"].shape[1:])
-    linear = _read_constraints(content["constraints"], scale.size) if "constraints" in content else None
-    penalty = Penalty.checked(shape, l2, l1, norm_bound, scale.reshape(shape[0], -1)[:, 0], (lower, upper), linear)
-    classes, names, weights = content["classes"], content["feature_names"], content["sample_weight"]
-    if not np.array_equal(penalty.scale, scale):
-        raise ValueError("the penalty's scale must have the shape of coef, and be the same for every class.")
-    if type(content["fit_intercept"]) is not bool or not isinstance(names, list | None):
-        raise ValueError("fit_intercept must be true or false, and feature_names a list or null.")
-    objective = Objective(
-        _read_part(Loss, content["loss"]),
-        _read_part(Ball, content["ball"]),
-        penalty,
-        content["fit_intercept"],
-        None if classes is None else np.array(classes),
-        _read_groups(content["groups"]) if "groups" in content else None,
-    )
-    found |= {name: read_numbers(content[name]) for name in ("multipliers", "group_losses") if name in content}
-    if "moves" in content:
-        found["moves"] = Moves(**{name: read_numbers(values) for name, values in content["moves"].items()})
-    return found | {
-        "objective": objective,
-        "sample_weight": None if weights is None else read_numbers(weights),
-        "feature_names": None if names is None else tuple(names),
-    }
-
-
-def _write_labels(classes: Any) -> list[Any] | None:
+def _write_labels(classes: NDArray[Any] | None) -> list[Any] | None:
     if classes is None:
         return None
     labels = np.array(classes.tolist()) if classes.dtype == object else classes
@@ -131,6 +166,10 @@ def _write_labels(classes: Any) -> list[Any] | None:
 
 
 def _write_part(part: Any) -> dict[str, Any]:
+    if isinstance(part, ExpressionLoss):
+        return {"name": part.name, "expression": part.formula.text, "settings": {"task": part.task}}
+    if isinstance(part, ExpressionBall):
+        return {"name": part.name, "expression": part.formula.text, "settings": {"radius": part.radius}}
     if part.registry.get(getattr(part, "name", None)) is not type(part):
         raise CertificateError(f"{type(part).__name__} cannot be saved: give the class a `name` of its own.")
     settings = {field.name: np.asarray(getattr(part, field.name)).tolist() for field in fields(part) if field.init}
@@ -138,7 +177,12 @@ def _write_part(part: Any) -> dict[str, Any]:
     return {"name": part.name, "settings": settings | infinite}
 
 
-def _read_part(family: Any, part: dict[str, Any]) -> Any:
+def _read_part(family: type[Loss] | type[Ball], part: dict[str, Any]) -> Any:
+    if "expression" in part:  # the text is only ever shown
+        formula, settings = Formula(None, str(part["expression"])), part["settings"]
+        if family is Ball:
+            return ExpressionBall(settings["radius"], formula)
+        return ExpressionLoss(formula, "binary" if settings["task"] == "binary" else "regression")
     if part["name"] not in family.registry:
         raise CertificateError(
             f"The certificate uses the unknown {family.__name__.lower()} {part['name']!r}. "

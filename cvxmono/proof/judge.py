@@ -10,7 +10,7 @@ Linear constraints add `A'm` to `X'a` and take `support(m)` off. A Wasserstein b
 import math
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,6 +36,7 @@ class Answer:
     slopes: Floats
     multipliers: Floats | None = field(default=None, kw_only=True)
     moves: Moves | None = field(default=None, kw_only=True)
+    ball_duals: Floats | None = field(default=None, kw_only=True)
 
     @cached_property
     def duals(self) -> Floats:
@@ -67,6 +68,7 @@ class Bracket:
         residual: The largest miss of a dual equality, relative to the size of its terms.
         noise: How far rounding may be taken to have moved either bound.
         charge: The part of `upper` that pays for more rounding than that.
+        pull: What the duals leave for the penalty to hold.
     """
 
     lower: float
@@ -75,6 +77,7 @@ class Bracket:
     residual: float
     noise: float
     charge: float
+    pull: Dual = field(repr=False)
 
     @property
     def gap(self) -> float:
@@ -86,19 +89,48 @@ def judge(objective: Objective, rows: Rows, answer: Answer, tol: float = 1e-7) -
 
     A hundredth of the relative `tol` may be given away to save time.
     """
+    if rows.offset is not None and objective.loss.in_units(1.0):
+        rows = rows.less_offset
     ball = objective.ball_on(rows)
     gain = ball.gain(answer.moves, rows.shares, answer.slopes) if answer.moves else 0.0
     _check_feasible(objective, rows, answer)
     usable = _usable_part(ball, rows, answer.weights)
-    upper, slope, noise, charge = _upper(objective, ball, rows, answer, usable)
-    limits.check_misses(objective, rows, answer.coef, abs(upper))
-    lower, residual = _lower(objective, ball, rows, answer, abs(upper), tol)
-    lower += gain
+    if answer.ball_duals is not None:
+        ball = ball.given(answer.weights, answer.ball_duals)
+
+    above = _upper(objective, ball, rows, answer, usable)
+    limits.check_misses(objective, rows, answer.coef, abs(above.value))
+    below = _lower(objective, ball, rows, answer, abs(above.value), tol)
+    lower, upper = below.value + gain, above.value
     if lower > -np.inf:
         lower -= (1 - usable) * abs(lower)
-    if lower > upper + 1e-9 * abs(upper) + 100 * noise:
+    if lower > upper + 1e-9 * abs(upper) + 100 * above.noise:
         raise CertificateError(f"The lower bound {lower} exceeds the upper {upper}: a loss or ball is defined wrongly.")
-    return Bracket(min(lower, upper), upper, slope, residual, noise, charge)
+    return Bracket(
+        lower=min(lower, upper),
+        upper=upper,
+        slope=above.slope,
+        residual=below.residual,
+        noise=above.noise,
+        charge=above.charge,
+        pull=below.pull,
+    )
+
+
+class _Upper(NamedTuple):
+    value: float
+    slope: float
+    noise: float
+    charge: float
+
+
+class _Lower(NamedTuple):
+    """The lower bound or one term of it. `origin` is what was taken off each column."""
+
+    value: float
+    residual: float
+    origin: Floats
+    pull: Dual
 
 
 def _check_feasible(objective: Objective, rows: Rows, answer: Answer) -> None:
@@ -127,9 +159,7 @@ def _usable_part(ball: Ball, rows: Rows, weights: Floats) -> float:
     return min(float(((inside + 1e-300) / (weights + 1e-300)).min()), 1.0)
 
 
-def _upper(
-    objective: Objective, ball: Ball, rows: Rows, answer: Answer, usable: float
-) -> tuple[float, float, float, float]:
+def _upper(objective: Objective, ball: Ball, rows: Rows, answer: Answer, usable: float) -> _Upper:
     """The objective at the point, its slope in the radius, and the `noise` and `charge` of its rounding."""
     scores = rows.scores(answer.coef, answer.intercept)
     losses = in_slices(objective.loss.value, scores, rows.y)
@@ -144,9 +174,11 @@ def _upper(
         raise CertificateError("The coefficients break their limits, or the objective is not finite there.")
 
     # A score is a sum of rounded terms, so a loss is only known to within its change over a few of their last digits.
-    size, lasting, charge, found = abs(upper), 0.0, 0.0, (objective.loss, rows, answer, scores, worst)
-    if not (noise := rounding.quick_noise(*found, losses)) <= HARMLESS * size:
-        noise, lasting = rounding.careful_noise(*found, ball)
+    size = abs(upper)
+    lasting = charge = 0.0
+    noise = rounding.quick_noise(objective.loss, rows, answer, scores, worst, losses)
+    if not noise <= HARMLESS * size:
+        noise, lasting = rounding.careful_noise(objective.loss, rows, answer, scores, worst, ball)
     if not noise <= 1e-8 * size:
         # Rounding grows with the coefficients, so huge ones must not buy a wide allowance.
         allowed = 1e-8 * size + 1e-10 * rows.typical_loss(objective.loss)
@@ -156,39 +188,37 @@ def _upper(
                 "Centre the columns and the targets, or drop columns that nearly repeat others."
             )
         charge, noise = max(lasting - allowed, 0), min(noise, allowed)
-    return upper + charge, worst.multiplier, noise + 16 * EPSILON * size, charge
+    return _Upper(upper + charge, worst.multiplier, noise + 16 * EPSILON * size, charge)
 
 
-def _lower(
-    objective: Objective, ball: Ball, rows: Rows, answer: Answer, size: float, tol: float
-) -> tuple[float, float]:
-    """The dual objective, with the intercept as one more, free, coefficient, and the residual."""
+def _lower(objective: Objective, ball: Ball, rows: Rows, answer: Answer, size: float, tol: float) -> _Lower:
+    """The dual objective, with the intercept as one more, free, coefficient."""
     loss, duals, count = objective.loss, answer.duals, len(rows.y)
-    # An intercept absorbs an offset of the targets, whose digits would otherwise cancel in the sum.
-    offset = rows.baseline(loss) if objective.fit_intercept and loss.in_units(1.0) else 0.0
+    # An intercept absorbs the level of the targets, whose digits would otherwise cancel in the sum.
+    level = rows.baseline(loss) if objective.fit_intercept and loss.in_units(1.0) else 0.0
     lower = 0.0
     for weights, slopes, sign in answer.parts:
-        terms = in_slices(loss.conjugate, slopes, sign * rows.y - offset)
+        terms = in_slices(loss.conjugate, slopes, sign * rows.y - level)
         lower -= float(weights @ terms) + 2 * EPSILON * float(weights @ np.abs(terms))
     if rows.offset is not None:
         lower += float(np.vdot(duals, rows.offset)) - 2 * EPSILON * float(np.vdot(np.abs(duals), np.abs(rows.offset)))
-    term, residual, origin = _penalty_term(objective, ball, rows, answer, size, tol)
-    term += 4 * EPSILON * abs(term)  # at a limit on a coefficient, this can cancel a huge target's term
+    term = _penalty_term(objective, ball, rows, answer, size, tol)
+    lower -= term.value + 4 * EPSILON * abs(term.value)  # at a limit, the term can cancel that of a huge target
+    residual = term.residual
     if objective.fit_intercept:
         total = np.abs(duals.sum(axis=0))
         miss = float((total / (np.sqrt((answer.terms**2).sum(axis=0)) + 1e-300)).max()) / math.sqrt(count)
-        residual, level = max(residual, miss), np.abs(answer.intercept - offset + origin @ answer.coef)
-        term += float(np.vdot(total, level)) if miss <= rounding.of_a_sum(count) else np.inf
-    return -np.inf if math.isnan(lower - term) else lower - term, residual
+        residual = max(residual, miss)
+        intercept = np.abs(answer.intercept - level + term.origin @ answer.coef)
+        lower -= float(np.vdot(total, intercept)) if miss <= rounding.of_a_sum(count) else np.inf
+    return term._replace(value=-np.inf if math.isnan(lower) else lower, residual=residual)
 
 
-def _penalty_term(
-    objective: Objective, ball: Ball, rows: Rows, answer: Answer, size: float, tol: float
-) -> tuple[float, float, Floats]:
+def _penalty_term(objective: Objective, ball: Ball, rows: Rows, answer: Answer, size: float, tol: float) -> _Lower:
     """The conjugate of the penalty at -X'a, at its largest within the rounding of that sum.
 
     Floats cannot meet an equality exactly, as a column with no penalty asks. A miss that is only rounding is let
-    through, and charged at the returned point. Also returns the residual, and what was taken off each column.
+    through, and charged at the returned point.
     """
     penalty, duals = objective.penalty, answer.duals
 
@@ -199,7 +229,7 @@ def _penalty_term(
     dual = relaxed(force := rounding.quick_force(rows, duals, answer.terms, objective.fit_intercept))
     term = penalty.conjugate(dual)
     if term - penalty.conjugate(dual._replace(error=0.0)) <= tol / 100 * size:
-        return term, 0.0, force.origin
+        return _Lower(term, 0.0, force.origin, dual)
 
     dual = relaxed(force := rounding.careful_force(rows, duals, answer.terms, objective.fit_intercept))
     term = penalty.conjugate(dual)
@@ -216,5 +246,6 @@ def _penalty_term(
     # The point stands in for the optimum there. A poor one is far from it, and pays in proportion to its objective.
     excused += 100 * rounding.of_a_sum(len(duals)) * size
     if not excused < term:
-        return term, 0.0, force.origin
-    return excused, rounding.of_a_sum(len(duals)) * float((np.abs(missed) / (spare + 1e-300)).max()), force.origin
+        return _Lower(term, 0.0, force.origin, dual)
+    residual = rounding.of_a_sum(len(duals)) * float((np.abs(missed) / (spare + 1e-300)).max())
+    return _Lower(excused, residual, force.origin, dual)

@@ -28,7 +28,7 @@ def check_misses(objective: Objective, rows: Rows, coef: Floats, size: float) ->
     room = linear.rooms(coef)[0].min(axis=0)
     doubts = np.maximum(-room, 0) + EPSILON * (linear.sizes @ np.abs(flat))
     near = np.flatnonzero(room <= NEAR * doubts)
-    effects = _effects(objective, rows, size)
+    effects = effects_of(objective, rows, size)
     matrix = linear.matrix[near]
     if not matrix.nnz or _largest_move(matrix, doubts[near]) * effects.max() <= HARMLESS:
         return
@@ -51,11 +51,11 @@ def excusable_pull(objective: Objective, rows: Rows) -> Floats:
     linear, typical = objective.penalty.constraints, rows.typical_loss(objective.loss)
     assert linear is not None
     with np.errstate(divide="ignore"):
-        usual = _passed_on(linear, 1 / _effects(objective, rows, typical))
+        usual = _passed_on(linear, 1 / effects_of(objective, rows, typical))
         return (HARMLESS / 10 * typical / usual).reshape(objective.penalty.scale.shape)
 
 
-def _effects(objective: Objective, rows: Rows, size: float) -> Floats:
+def effects_of(objective: Objective, rows: Rows, size: float) -> Floats:
     """About how much a unit of each flattened coefficient changes an objective of this size, relatively."""
     loss, penalty = objective.loss, objective.penalty
     score_unit = 1.0

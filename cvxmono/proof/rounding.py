@@ -93,6 +93,8 @@ def _cancelling(rows: Rows, origin: Floats, weights: Floats, ridge: Floats, unev
 def quick_noise(loss: Loss, rows: Rows, point: Any, scores: Floats, worst: WorstCase, losses: Floats) -> float:
     """How far the last digits of the scores can move the worst case, if every row is of the usual size."""
     size = (rows.norms @ np.abs(point.coef) / math.sqrt(len(losses)) + np.abs(point.intercept)).max()
+    if rows.offset is not None:
+        size += math.sqrt(np.vdot(rows.offset, rows.offset) / len(losses))
 
     def changes(part: Floats, y: Floats, before: Floats, weights: Floats) -> Floats:
         blurred = part.copy()
@@ -112,7 +114,7 @@ def careful_noise(
     """
     sizes = np.abs(point.coef)
     terms = rows.table.stack(lambda X: np.concatenate([abs(block) @ sizes for block in _slices(X)]))
-    blur = 4 * EPSILON * (terms + np.abs(point.intercept))
+    blur = 4 * EPSILON * (terms + np.abs(point.intercept) + (0 if rows.offset is None else np.abs(rows.offset)))
     noise = float(np.vdot(np.abs(point.duals), blur)) / 2
     if scores.ndim == 2:
         blur *= 1 - 2 * (rows.y[:, None] == np.arange(scores.shape[1]))

@@ -14,15 +14,10 @@ def tables(certificate: Any) -> list[Table]:
     """The program and its bounds, the rows that the adversary moves most, and the coefficients."""
     objective, penalty, shares = certificate.objective, certificate.objective.penalty, certificate.shares
     raised, dropped = certificate.raised, certificate.dropped
-    terms = {"l2": penalty.l2, "l1": penalty.l1, "norm_bound": penalty.norm_bound}
-    limits = [f"{name}={value:.6g}" for name, value in terms.items() if 0 < value < np.inf]
     summary = [
-        ("loss", objective.loss),
+        ("loss", f"{objective.loss}, with an offset" if certificate.offset is not None else objective.loss),
         ("ball", objective.ball),
-        (
-            "penalty",
-            ", ".join(limits + ["bounds"] * penalty.boxed + ["constraints"] * bool(penalty.constraints)) or "none",
-        ),
+        ("penalty", _penalty(certificate)),
         ("lower", f"{certificate.lower:.10g}"),
         ("upper", f"{certificate.upper:.10g}"),
         ("gap", f"{certificate.gap:.2g}"),
@@ -43,6 +38,24 @@ def tables(certificate: Any) -> list[Table]:
         title = f"Constraints, of which {len(certificate.binding):,} bind"
         adversary.append(_largest(columns, np.abs(certificate.multipliers), title))
     return [Table(summary, title="Certificate: lower <= optimum <= upper"), *adversary, _coefficients(certificate)]
+
+
+def _penalty(certificate: Any) -> str:
+    penalty, parts = certificate.objective.penalty, []
+    if penalty.l2:
+        parts.append(f"l2={penalty.l2:.6g}")
+    if penalty.l1:
+        grouped = "" if penalty.column_groups is None else f" on {penalty.column_groups.max() + 1:,} groups of columns"
+        parts.append(f"l1={penalty.l1:.6g}{grouped}")
+    if penalty.sphere:
+        binding = f" (multiplier {certificate.norm_multiplier:.6g})" if certificate.norm_multiplier else ""
+        parts.append(f"norm_bound={penalty.norm_bound:.6g}{binding}")
+    if penalty.boxed:
+        known = certificate.bound_multipliers is not None
+        parts.append(f"bounds ({np.count_nonzero(certificate.bound_multipliers):,} bind)" if known else "bounds")
+    if penalty.constraints:
+        parts.append("constraints")
+    return ", ".join(parts) or "none"
 
 
 def _largest(columns: dict[str, Any], sizes: Any, title: str) -> Table:

@@ -11,7 +11,7 @@ from ..data.tables.arrays import Floats
 from ..errors import InputError, SolverError
 from ..program.balls import Band
 from ..program.losses.base import highest
-from ..proof.audit import answer_of
+from ..proof.audit import answer_of, findings
 from ..proof.certificate import Certificate
 from ..proof.judge import judge
 from . import conic
@@ -36,8 +36,8 @@ def descend(
     duals = answer_of(relaxed, rows)
 
     def certify(coef: Floats, intercept: Any) -> Certificate:
-        bracket = judge(objective, rows, replace(duals, coef=coef, intercept=intercept))
-        proved = {name: getattr(bracket, name) for name in ("lower", "upper", "slope", "residual")}
+        answer = replace(duals, coef=coef, intercept=intercept)
+        proved = findings(objective, rows, answer, judge(objective, rows, answer))
         return replace(relaxed, coef=coef, intercept=intercept, objective=objective, **proved)
 
     best = certify(relaxed.coef, relaxed.intercept)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data.tables.arrays import Floats, Matrix
 from ..program.balls.base import Ball
+from ..program.balls.expression import DUALS
 from ..program.balls.forms import Band
 from ..program.losses.base import Loss
 from ..program.penalty import Penalty
@@ -90,4 +91,12 @@ def solved_candidate(stated: ConvexProgram, shares: Floats) -> Candidate:
     weights, duals = found.get("losses", shares), np.reshape(stated.scores.dual_value, stated.scores.shape)
     if (flipped := found.get("flipped scores")) is not None:
         weights, duals = np.append(weights, found["flips"]), np.append(duals - flipped, flipped)
-    return Candidate(solved_theta(stated), weights, duals, found.get("multipliers"), found.get("shift"))
+    of_ball = stated.problem.var_dict.get(DUALS)
+    return Candidate(
+        theta=solved_theta(stated),
+        weights=weights,
+        duals=duals,
+        multipliers=found.get("multipliers"),
+        shift=found.get("shift"),
+        ball_duals=None if of_ball is None else of_ball.value,
+    )

@@ -50,6 +50,9 @@ def candidates(
         return solved_candidate(stated, program.shares)
 
     stated, start = state_scaled(program, program.ball), np.zeros(program.shape)
+    # A solver misses its constraints a little, and just outside a loss's domain the objective is infinite.
+    if inside := program.loss.inside_domain(stated.problem.var_dict["scores"], program.y, tol / 100):
+        stated = replace(stated, problem=stated.constrain(*inside))
     # Only an interior-point solver is exact enough for Newton's steps, and only exponential cones call for them.
     curved = solver in ("ECOS", "CLARABEL") and _needs_exponential_cones(program)
     try:

@@ -24,6 +24,7 @@ class Candidate(NamedTuple):
     Attributes:
         multipliers: Those of the linear constraints.
         shift: The u of a Wasserstein ball.
+        ball_duals: Those of a ball that is written in cvxpy.
     """
 
     theta: Floats
@@ -31,6 +32,7 @@ class Candidate(NamedTuple):
     duals: Floats
     multipliers: Any = None
     shift: Any = None
+    ball_duals: Floats | None = None
 
     @property
     def slopes(self) -> Floats:

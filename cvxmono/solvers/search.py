@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar, copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -12,7 +12,8 @@ import numpy as np
 
 from ..data.matrices.cells import Giants, find_giants
 from ..data.tables.arrays import Floats
-from ..errors import CertificateError, CvxmonoWarning, NoMinimiserError, SolverError
+from ..errors import CertificateError, CvxmonoWarning, InputError, NoMinimiserError, SolverError
+from ..program.parts import Part
 from ..proof.certificate import Certificate
 from ..proof.judge import Answer, Bracket, judge
 from ..proof.solution import Solution
@@ -57,6 +58,8 @@ class Search:
     def run(self, solver: str, start: Start | None) -> Solution:
         """Solve with a named backend, or with each in turn for "auto"."""
         failures = []
+        if (part := self._only_in_cvxpy) and (solver == "native" or not self.scaling.rows.table.is_local):
+            raise InputError(f'{part} is solved through cvxpy. That needs solver="auto", and the rows in memory.')
         for name in self._backends(solver):
             try:
                 return self._settle(name, start)
@@ -76,11 +79,17 @@ class Search:
             f"No answer was certified to tol={self.tol:g} ({'; '.join(failures)}). {reached}{advice}", best
         )
 
+    @property
+    def _only_in_cvxpy(self) -> Part | None:
+        objective = self.scaling.objective
+        return next((part for part in (objective.loss, objective.ball) if part.through_cvxpy), None)
+
     def _backends(self, solver: str) -> Iterator[str]:
         if solver != "auto":
             yield solver
             return
-        yield "native"
+        if not self._only_in_cvxpy:
+            yield "native"
         if self.scaling.rows.table.is_local:
             yield from (name for name in ("CLARABEL", "ECOS") if name in installed())
 
@@ -125,8 +134,13 @@ class Search:
 
     def _judge(self, candidate: Candidate) -> Certificate | None:
         scaling, last = self.scaling, np.inf
-        for repaired in islice(repair(scaling.program, candidate, self.tol), self.log.repairs):
+        program, of_ball = scaling.program, candidate.ball_duals
+        if of_ball is not None:
+            program = replace(program, ball=program.ball.given(candidate.weights, of_ball))
+        for repaired in islice(repair(program, candidate, self.tol), self.log.repairs):
             answer = scaling.restore(*repaired)
+            if of_ball is not None:
+                answer = replace(answer, ball_duals=of_ball * scaling.factor)
             if scaling.objective.penalty.constraints and scaling.objective.penalty.value(answer.coef) == np.inf:
                 break  # too far outside to be pulled in
             bracket = judge(scaling.objective, scaling.rows, answer, self.tol)

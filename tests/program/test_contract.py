@@ -19,6 +19,7 @@ PENALTIES = {
     "l2": {"l2": 0.01},
     "l1": {"l1": 0.02},
     "elastic": {"l2": 0.01, "l1": 0.02, "penalty_scale": [1, 2, 0.5, 3]},
+    "groups": {"l1": 0.02, "column_groups": [0, 1, 0, 1]},
     "bounds": {"bounds": ([-0.2, 0, 0.1, -np.inf], 0.3)},
     "norm": {"norm_bound": 0.4},
     "linear": {"constraints": LinearConstraint([[1, 1, 0, 0], [0, 1, -1, 2]], [0.2, -np.inf], [0.2, -0.5])},
@@ -27,7 +28,7 @@ PENALTIES = {
 
 
 def test_every_penalty_setting_is_covered():
-    others = {"X", "y", "loss", "ball", "sample_weight", "groups", "copy", "offset", "column_groups"}
+    others = {"X", "y", "loss", "ball", "sample_weight", "groups", "copy", "offset"}
     assert set().union(*PENALTIES.values()) == set(inspect.signature(cm.Problem).parameters) - others
 
 

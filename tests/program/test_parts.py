@@ -19,6 +19,12 @@ LINEAR = LinearConstraint([[1, 1, 1], [1, -2, 0], [0, 1, -1], [1, 0, 0]], [0.4, 
 PARTS = {
     "constraints": {"ball": cm.TV(0.05), "constraints": LINEAR},
     "unpenalised": {"ball": cm.KL(0.05), "l1": 0.05, "penalty_scale": np.array([0, 1, 2])},
+    "group lasso": {
+        "ball": cm.CVaR(0.21),
+        "l1": 0.05,
+        "column_groups": ["a", "b", "a"],
+        "penalty_scale": np.array([1, 1, 2]),
+    },
     "worst group": {"ball": cm.TV(1), "groups": GROUPS},
     **{f"groups {kind.name}": {"ball": kind(0.15), "groups": GROUPS} for kind in REWEIGHTING},
     "groups and constraints": {"ball": cm.ChiSquare(0.5), "groups": GROUPS, "constraints": LINEAR},
@@ -33,6 +39,8 @@ BOUNDED_SLOPE = {"absolute", "hinge", "huber", "logistic", "quantile"}
 @pytest.mark.parametrize("loss", LOSSES)
 def test_every_part_with_every_loss(loss, part):
     (X, y), settings = gaussian(loss, 40, 3, seed=2), {"l2": 0.02, **PARTS[part]}
+    if (LOSSES.index(loss) + list(PARTS).index(part)) % 2:
+        settings["offset"] = 0.3 + np.random.default_rng(0).normal(size=(40, 3) if loss == "multinomial" else 40)
     exact = BOUNDED_SLOPE | {"squared"} if "moves" in part else BOUNDED_SLOPE if "labels" in part else LOSSES
     if loss not in exact and not (loss == "binomial" and "moves" in part):
         with pytest.raises(cm.InputError, match="Wasserstein"):

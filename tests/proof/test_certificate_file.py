@@ -40,6 +40,30 @@ def test_a_version_1_file_still_verifies():
     cm.Certificate.from_json(resigned()).verify(*saved_data())
 
 
+@pytest.mark.parametrize("name", ["groups", "moves"])
+def test_a_version_2_file_still_verifies(name):
+    certificate = cm.Certificate.load(SAVED.with_name(f"certificate_v2_{name}.json"))
+    certificate.verify(*saved_data())
+    assert certificate.bound_multipliers is None and certificate.offset is None
+    assert certificate.binding.tolist() == [0] if name == "groups" else certificate.moves.flips.any()
+    assert "bounds" in repr(certificate) and json.loads(certificate.to_json())["version"] == 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "version"),
+    [
+        ({"bounds": (0, 1)}, 1),
+        ({"penalty_scale": [0, 1]}, 2),
+        ({"offset": np.ones(24)}, 3),
+        ({"column_groups": [0, 0]}, 3),
+    ],
+)
+def test_a_file_has_the_first_version_that_can_hold_its_program(settings, version):
+    text = cm.Problem(*saved_data(), "hinge", l1=0.01, **settings).solve().certificate.to_json()
+    assert json.loads(text)["version"] == version
+    cm.Certificate.from_json(text).verify(*saved_data())
+
+
 @pytest.mark.parametrize(("loss", "ball"), list(zip(LOSSES, cycle(BALLS))), ids=str)
 @pytest.mark.parametrize(
     "settings",
@@ -96,7 +120,7 @@ def test_every_truncation_is_refused():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 3', "unknown version 3"),
+        ('"version": 1', '"version": 4', "unknown version 4"),
         ('"version": 1,', "", "unknown version None"),
         ("cvxmono-certificate", "something", "not a certificate"),
         ('"radius": 0.05', '"radius": 0.06', "altered"),
@@ -119,10 +143,12 @@ def test_other_files_are_refused(text):
     "field",
     sorted(
         {*cm.Certificate.__dataclass_fields__, "loss", "ball", "penalty", "classes"}
-        - {"objective", "multipliers", "moves", "group_losses", "offset"}
+        - {"objective", "multipliers", "moves", "group_losses"}
     ),
 )
 def test_a_matching_digest_does_not_make_wrong_content_true(field, value):
+    if value is ... and field not in json.loads(SAVED.read_text())["certificate"]:
+        value = [1.0]  # it is absent already
     value = 9.0 if (field, value) == ("lower", -1.0) else value  # -1 is a true lower bound
     with pytest.raises(cm.CertificateError):
         cm.Certificate.from_json(resigned(**{field: value})).verify(*saved_data())

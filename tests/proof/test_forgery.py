@@ -47,6 +47,7 @@ PROGRAMS = [
     ),
     ("logistic", cm.Wasserstein(0.05, np.inf, 0.5), {"l2": 0.01, "penalty_scale": [0, 1, 1]}),
     ("squared", cm.Wasserstein(0.1, scale=[1, 2, 3]), {}),
+    ("poisson", cm.TV(0.05), {"offset": np.arange(24) / 20, "l1": 0.05, "column_groups": [0, 1, 0]}),
 ]
 
 
@@ -82,6 +83,7 @@ def optimum(X, y, certificate):
     settings |= {"fit_intercept": objective.fit_intercept, "sample_weight": certificate.sample_weight}
     if linear := penalty.constraints:
         settings["constraints"] = LinearConstraint(linear.matrix, linear.lower, linear.upper)
+    settings |= {"offset": certificate.offset, "column_groups": penalty.column_groups}
     settings["groups"] = objective.groups and objective.groups.codes
     try:
         return cm.Problem(X, y, objective.loss, objective.ball, **settings).solve("native", 1e-9).certificate

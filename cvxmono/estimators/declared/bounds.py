@@ -72,7 +72,7 @@ class BoundedLoss(Stored, Risk, record="bounded_loss"):
 
     def norm_bound(self) -> LinearNorm:
         """The Rademacher bound of Algorithm 2."""
-        steepest = float(np.abs(self.loss.pieces(*self._corners).slopes).max())
+        steepest = self.loss.steepest(*self._corners)
         return LinearNorm(steepest / self.scale, self.coef_norm, self._row_norm)
 
     def dimension_bound(self, features: int) -> PseudoDimension:

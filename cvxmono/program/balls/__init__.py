@@ -1,5 +1,6 @@
 """Sets of distributions that an adversary may choose from."""
 
+from . import expression as expression  # which `Ball.from_cvxpy` needs
 from .base import Ball, WorstCase
 from .chi_square import ChiSquare
 from .cvar import CVaR

@@ -2,14 +2,17 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...data.matrices.table import Table
 from ...data.tables.arrays import Floats, as_floats, as_number, as_shares
 from ...errors import CertificateError, InputError
+from ..groups import Groups
 from ..parts import Part
 from .forms import Band, Divergence
 
@@ -53,6 +56,21 @@ class Ball(Part, ABC):
         name = f"The radius of {type(self).__name__}"
         object.__setattr__(self, "radius", as_number(self.radius, name, high=self.largest_radius))
 
+    @staticmethod
+    def from_cvxpy(function: Callable[..., Any], radius: float) -> "Ball":
+        """The ball `function(q, p) <= radius`. It is solved through cvxpy, and certified as any other is.
+
+        Args:
+            function: From a cvxpy vector of weights q and an array of shares p, to one convex number that is 0 at
+                `q = p`. If it takes a third argument, that is X without its rows of weight 0, so that each fold of a
+                search gets a ball of its own.
+            radius: At 0 the ball holds p alone.
+
+        Raises:
+            InputError: If cvxpy's rules do not prove it convex.
+        """
+        return Ball.in_cvxpy.checked(function, radius)
+
     def worst_case(self, values: ArrayLike, weights: ArrayLike | None = None) -> WorstCase:
         """Maximise the weighted mean of `values` over the ball around `weights`. A row of weight 0 is absent."""
         checked = as_floats(values, "values")
@@ -84,6 +102,14 @@ class Ball(Part, ABC):
     def measured_in(self, scale: Floats) -> "Ball":
         """The ball that an estimator uses, given the standard deviations of the columns."""
         return self
+
+    def on_rows(self, table: Table, shares: Floats, groups: Groups | None) -> "Ball":
+        """The ball for these rows, if it is stated anew for each table."""
+        return self
+
+    def given(self, weights: Floats, duals: Floats) -> "Ball":
+        """The same ball, whose `reply` is bounded by these duals of its cvxpy form, and so calls no solver."""
+        raise CertificateError(f"The answer holds duals for a ball in cvxpy, which {self} is not.")
 
     def bound(self, loss: Any, y: Floats, width: int, groups: Any) -> "Ball":
         """The ball as the judge and the solvers use it on these rows. It refuses a loss that it cannot take."""

@@ -1,6 +1,6 @@
 """Any ball over the mean losses of groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -47,6 +47,9 @@ class Grouped(Ball):
         ratios[self.groups.codes] = weights / shares
         totals = self.groups.totals(shares)
         return self.ball.distance(ratios * totals, totals)
+
+    def given(self, weights: Floats, duals: Floats) -> Ball:
+        return replace(self, ball=self.ball.given(self.groups.totals(weights), duals))
 
     def pull_in(self, weights: Floats, shares: Floats) -> Floats:
         return self.spread(self.ball.pull_in(self.groups.totals(weights), self.groups.totals(shares)), shares)

@@ -1,5 +1,6 @@
 """Convex losses of a linear score."""
 
+from . import expression as expression  # which `Loss.from_cvxpy` needs
 from .base import Loss, Pieces
 from .binomial import Binomial
 from .hinge import Hinge

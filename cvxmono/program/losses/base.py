@@ -1,6 +1,7 @@
 """What a loss is: a convex, non-negative function of a row's score and target. It never sees X."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -62,6 +63,22 @@ class Loss(Part, ABC):
     many: "ClassVar[type[Loss] | None]" = None
     temperature: ClassVar[float] = 4.0
 
+    @staticmethod
+    def from_cvxpy(function: Callable[[Any, Any], Any], *, task: str | None = None, link: Link | None = None) -> "Loss":
+        """A loss from its cvxpy expression alone. It is solved through cvxpy, and certified as any other is.
+
+        Args:
+            function: From a cvxpy vector of scores z and an array of targets y, to a convex expression with one loss
+                for each row: `lambda z, y: cp.pos(cp.abs(z - y) - 0.5)`.
+            task: "regression", or "binary" for labels, which arrive as -1 and 1. By default a function of the margin
+                `y z` is binary, and any other is a regression.
+            link: How a regression's score stands for its target, if that is not the identity, log or logit.
+
+        Raises:
+            InputError: If cvxpy's rules do not prove it convex, or it mixes rows.
+        """
+        return Loss.in_cvxpy.checked(function, task, link)
+
     @abstractmethod
     def pieces(self, scores: Floats, y: Floats) -> Pieces:
         """The smooth pieces whose maximum is the loss."""
@@ -86,6 +103,14 @@ class Loss(Part, ABC):
         """Move slopes into the domain of the conjugate."""
         low, high = self.domain(y)
         return np.minimum(np.maximum(slopes, low), high)
+
+    def inside_domain(self, scores: Any, y: Floats, margin: float) -> list[Any]:
+        """cvxpy constraints that keep the scores this far from where the loss is infinite."""
+        return []
+
+    def steepest(self, scores: Floats, y: Floats) -> float:
+        """The largest size of a slope within these corners of the scores and targets."""
+        return float(np.abs(self.pieces(scores, y).slopes).max())
 
     def in_units(self, unit: float) -> "tuple[Loss, float] | None":
         """For a loss of `z - y` alone: `(other, factor)` with `loss(unit*z, unit*y) == factor * other(z, y)`.

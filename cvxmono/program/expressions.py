@@ -1,0 +1,160 @@
+"""A user's cvxpy expression: checked once by cvxpy's rules, and then evaluated with no variable and no solver."""
+
+import pickle
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ..data.tables.arrays import Floats
+from ..errors import CertificateError, InputError
+from ..storage import Stored
+
+Evaluator = Callable[[Floats], Any]
+
+
+@dataclass(frozen=True, repr=False)
+class Formula(Stored, record="formula"):
+    """A function that builds an expression, and that expression as text. A certificate's file holds only the text."""
+
+    function: Callable[..., Any] | None
+    text: str
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self.function is None:
+            raise CertificateError(
+                f"A file holds no code, so this certificate lacks its cvxpy expression, {self.text}. "
+                "Pass it to `load` or `verify`, as loss= or ball=."
+            )
+        return self.function(*arguments)
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def __getstate__(self) -> Any:
+        import cloudpickle  # the function is usually a lambda, which `pickle` refuses
+
+        return self._version, {"function": cloudpickle.dumps(self.function), "text": self.text}
+
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)
+        vars(self)["function"] = pickle.loads(vars(self)["function"])
+
+
+def spelt(expression: Any) -> str:
+    """An expression as one short line."""
+    text = " ".join(str(expression).split())
+    text = re.sub(r"Promote\(([^(),]*), \([\d, ]*\)\)", r"\1", text).replace("+ -", "- ")
+    text = re.sub(r"\[[-\d\s.,e+\[\]]*\]", "[...]", text)
+    return text if len(text) <= 120 else text[:117] + "..."
+
+
+def check_convex(expression: Any, variable: Any, what: str) -> None:
+    """Refuse all but an expression in this one variable that cvxpy's rules prove convex."""
+    import cvxpy as cp
+
+    if not isinstance(expression, cp.Expression):
+        raise InputError(f"The {what} must be a cvxpy expression, not {type(expression).__name__}.")
+    if [each.id for each in expression.variables()] != [variable.id]:
+        raise InputError(f"The {what} must depend on {variable.name()}, and on no other cvxpy variable.")
+    if expression.is_convex():
+        return
+    if expression.is_concave():
+        raise InputError(f"The {what} is not convex: {spelt(expression)} is concave.")
+    culprit = expression
+    while broken := [each for each in culprit.args if not each.is_dcp()]:
+        culprit = broken[0]
+    parts = " and ".join(each.curvature.lower() for each in culprit.args)
+    raise InputError(
+        f"The {what} is not convex by cvxpy's DCP rules: {spelt(culprit)} applies {type(culprit).__name__} to "
+        f"{parts} arguments. If it is convex, write it with other atoms."
+    )
+
+
+def evaluator(expression: Any) -> Evaluator:
+    """The expression's value at a value of its one variable, which is infinite outside its domain.
+
+    It is many times quicker than setting the variable, and is safe on threads.
+    """
+    value, limits = _compiled(expression), [_compiled(excess) for excess in domain_of(expression)]
+
+    def evaluate(point: Floats) -> Any:
+        with np.errstate(all="ignore"):
+            found = np.asarray(value(point), dtype=float)
+            outside = np.isnan(found)
+            for limit in limits:
+                outside |= _for_each_entry(np.asarray(limit(point)) > 0, found.shape)
+        return np.where(outside, np.inf, found)
+
+    return evaluate
+
+
+def domain_of(expression: Any) -> list[Any]:
+    """Expressions that are at most 0 exactly on its domain."""
+    from cvxpy.constraints import Inequality, NonNeg
+
+    excesses = []
+    for limit in expression.domain:
+        if not isinstance(limit, Inequality | NonNeg):
+            raise InputError(f"{spelt(expression)} has a domain of matrices, which is not supported.")
+        excess = limit.expr if isinstance(limit, Inequality) else -limit.expr
+        if excess.variables() and not excess.is_nonpos():
+            excesses.append(excess)
+    return excesses
+
+
+def balanced(expression: Any, point: Floats) -> Any:
+    """The same function, with the arguments of each atom of size 1 at this point, wherever a factor can be taken out.
+
+    A solver has a variable for each atom, and fails if those are far from 1.
+    """
+    import cvxpy as cp
+
+    if expression.is_affine():
+        return expression
+    arguments = [balanced(each, point) for each in expression.args]
+    values = [np.asarray(_compiled(each)(point), float) for each in expression.args]
+    size = max(float(np.abs(np.nan_to_num(each, posinf=0, neginf=0)).mean()) for each in values)
+    if not size or (expression.is_atom_convex() and expression.is_atom_concave()):
+        return expression.copy(arguments)
+    scaled = [each / size for each in arguments]
+    if isinstance(expression, cp.huber):
+        return size**2 * cp.huber(scaled[0], expression.M / size)
+    degree = _degree(expression, values)
+    return expression.copy(arguments) if degree is None else size**degree * expression.copy(scaled)
+
+
+def _degree(atom: Any, values: list[Floats]) -> float | None:
+    """The k for which `atom(c x) = c^k atom(x)`, if there is one."""
+    once, twice, often = (np.nan_to_num(atom.numeric([c * each for each in values])) for c in (1, 2, 64))
+    degree = float(np.log2(np.abs(twice).sum() / np.abs(once).sum()))
+    return round(degree, 12) if np.allclose(often, 64**degree * once, rtol=1e-9, atol=0) else None
+
+
+def _compiled(expression: Any) -> Evaluator:
+    import cvxpy as cp
+
+    if not expression.variables():
+        if (constant := expression.value) is None:
+            raise InputError(f"{spelt(expression)} has no value. Give each cvxpy Parameter one.")
+        return lambda point: constant
+    if isinstance(expression, cp.Variable):
+        return lambda point: point
+    if not hasattr(expression, "numeric"):
+        raise InputError(f"{spelt(expression)} is no cvxpy atom, so only a solver could evaluate it.")
+    arguments = [_compiled(each) for each in expression.args]
+    return lambda point: expression.numeric([argument(point) for argument in arguments])
+
+
+def _for_each_entry(broken: Any, shape: tuple[int, ...]) -> Any:
+    """Whether any limit is broken: for one number, or for each row of a vector."""
+    if broken.shape == shape:
+        return broken
+    if not shape or shape[0] not in broken.shape:
+        return broken.any()
+    return np.moveaxis(broken, broken.shape.index(shape[0]), 0).reshape(shape[0], -1).any(axis=1)
