@@ -59,6 +59,10 @@ class WholeSpace(Stored, record="whole_space"):
 
 def reaches(ball: Any) -> bool:
     """Whether the mass that a ball can move to a point stays the same as that point's share vanishes."""
+    if getattr(ball, "through_cvxpy", False):  # no solver can work at such shares, but its distance tells the same
+        moved = np.array([0.5, 0.5])
+        near, far = (ball.distance(moved, np.array([1.0, share])) for share in (math.sqrt(TRACE), TRACE))
+        return far <= 1.01 * near < np.inf
     small, smaller = (ball.worst_case([0.0, 1.0], [1.0, share]).value for share in (math.sqrt(TRACE), TRACE))
     return smaller > max(0.99 * small, 1e-6)
 

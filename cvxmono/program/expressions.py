@@ -1,5 +1,6 @@
 """A user's cvxpy expression: checked once by cvxpy's rules, and then evaluated with no variable and no solver."""
 
+import math
 import pickle
 import re
 from collections.abc import Callable
@@ -13,6 +14,9 @@ from ..errors import CertificateError, InputError
 from ..storage import Stored
 
 Evaluator = Callable[[Floats], Any]
+# The atoms with `f(c x) = c^k f(x)` for some k, by the names of their classes.
+HOMOGENEOUS = {"abs", "max", "maximum", "min", "minimum", "norm1", "norm_inf", "pnorm", "sum_largest"}
+HOMOGENEOUS |= {"power", "quad_over_lin", "quadform"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -109,31 +113,39 @@ def domain_of(expression: Any) -> list[Any]:
 
 
 def balanced(expression: Any, point: Floats) -> Any:
-    """The same function, with the arguments of each atom of size 1 at this point, wherever a factor can be taken out.
+    """The same function, in which each atom that lets a factor be taken out has a size of about 1 at this point.
 
-    A solver has a variable for each atom, and fails if those are far from 1.
+    A solver has a variable for each atom, and loses its accuracy if those are far from 1.
     """
-    import cvxpy as cp
-
     if expression.is_affine():
         return expression
     arguments = [balanced(each, point) for each in expression.args]
-    values = [np.asarray(_compiled(each)(point), float) for each in expression.args]
-    size = max(float(np.abs(np.nan_to_num(each, posinf=0, neginf=0)).mean()) for each in values)
-    if not size or (expression.is_atom_convex() and expression.is_atom_concave()):
+    kind = type(expression).__name__.lower().removesuffix("approx").removesuffix("atom")
+    if kind not in (*HOMOGENEOUS, "huber"):
         return expression.copy(arguments)
-    scaled = [each / size for each in arguments]
-    if isinstance(expression, cp.huber):
-        return size**2 * cp.huber(scaled[0], expression.M / size)
-    degree = _degree(expression, values)
-    return expression.copy(arguments) if degree is None else size**degree * expression.copy(scaled)
+    with np.errstate(all="ignore"):
+        values = [_compiled(each)(point) for each in expression.args]
+        if kind == "huber":
+            size = _size(values[0]) or 1.0
+            return size**2 * type(expression)(arguments[0] / size, expression.M.value / size)
+        # The constant of a quadratic stays. That of any other atom is scaled with its other arguments.
+        scaled = [not (kind.startswith("quad") and each.is_constant()) for each in arguments]
+        once, twice = (_size(_at_scale(expression, values, scaled, factor)) for factor in (1, 2))
+    if not (once and twice and once != twice):
+        return expression.copy(arguments)
+    degree = round(math.log2(twice / once), 12)
+    size = once ** (1 / degree)
+    arguments = [each / size if moves else each for each, moves in zip(arguments, scaled, strict=True)]
+    return size**degree * expression.copy(arguments)
 
 
-def _degree(atom: Any, values: list[Floats]) -> float | None:
-    """The k for which `atom(c x) = c^k atom(x)`, if there is one."""
-    once, twice, often = (np.nan_to_num(atom.numeric([c * each for each in values])) for c in (1, 2, 64))
-    degree = float(np.log2(np.abs(twice).sum() / np.abs(once).sum()))
-    return round(degree, 12) if np.allclose(often, 64**degree * once, rtol=1e-9, atol=0) else None
+def _at_scale(atom: Any, values: list[Any], scaled: list[bool], factor: float) -> Floats:
+    found = atom.numeric([each * factor if moves else each for each, moves in zip(values, scaled, strict=True)])
+    return np.nan_to_num(found, posinf=0, neginf=0)
+
+
+def _size(values: Floats) -> float:
+    return float(np.abs(values).mean())
 
 
 def _compiled(expression: Any) -> Evaluator:

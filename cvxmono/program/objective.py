@@ -39,6 +39,11 @@ class Objective(Stored, record="objective", version=2):
     classes: Any = None
     groups: Groups | None = None
 
+    @property
+    def in_cvxpy(self) -> Loss | Ball | None:
+        """A part that is written only in cvxpy, and so keeps the program from the native solver."""
+        return self.loss if self.loss.through_cvxpy else self.ball if self.ball.through_cvxpy else None
+
     def ball_on(self, rows: "Rows") -> Ball:
         """The ball, bound to the loss and to the rows."""
         groups = self.groups and self.groups.among(rows.present)

@@ -9,7 +9,7 @@ import numpy as np
 from ..data.matrices.sharding import admitted
 from ..data.tables.arrays import Floats
 from ..data.tables.frames import column_names
-from ..errors import CertificateError, InputError
+from ..errors import CertificateError, InputError, SolverError
 from ..program.groups import Groups
 from ..program.objective import Objective, Rows
 from .claim import Claim
@@ -47,7 +47,7 @@ def audit(claim: Claim, X: Any, y: Any, groups: Any = None, offset: Any = None) 
     try:
         with np.errstate(all="ignore"):
             _check_findings(claim, rows)
-    except (ArithmeticError, ValueError) as error:
+    except (ArithmeticError, ValueError, SolverError) as error:
         raise CertificateError(f"The certificate's numbers cannot be worked with: {error}") from error
     return rows
 

@@ -64,8 +64,7 @@ def loads(text: str | bytes) -> dict[str, Any]:
 def _least_version(claim: Claim) -> int:
     """The first whose readers know every part of the program. They pass over other keys, which prove nothing."""
     objective, penalty = claim.objective, claim.objective.penalty
-    in_cvxpy = isinstance(objective.loss, ExpressionLoss) or isinstance(objective.ball, ExpressionBall)
-    if in_cvxpy or claim.offset is not None or penalty.column_groups is not None:
+    if objective.in_cvxpy or claim.offset is not None or penalty.column_groups is not None:
         return 3
     return 2 if penalty.constraints or objective.groups or claim.moves or not penalty.scale.all() else 1
 

@@ -43,6 +43,8 @@ def candidates(
 
     def solve(stated: ConvexProgram, accuracy: float) -> Candidate:
         options: dict[Any, float] = dict.fromkeys(tolerances, accuracy) | ({limit: max_iter} if max_iter else {})
+        if solver == "CLARABEL":  # where it stalls, its last point is often good enough, and the judge will tell
+            options["accept_unknown"] = True
         run_solver(stated.problem, solver, **options)
         tick()
         if stated.scores.dual_value is None:

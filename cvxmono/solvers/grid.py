@@ -8,7 +8,7 @@ from ..data.matrices.matrix import Design
 from ..data.tables.arrays import Floats
 from ..errors import InputError, SolverError
 from ..program.balls import TV
-from . import choice
+from . import choice, external
 from .log import Log
 from .scaling import Scaling
 
@@ -52,7 +52,10 @@ def _largest_l1(scaling: Scaling) -> float:
     ball = TV(0.0) if program.ball.moves_rows else program.ball.relaxation
     rest = replace(program, design=design, penalty=free, ball=ball, blur=program.blur[columns])
     with np.errstate(all="ignore"):
-        found = next(choice.candidates(rest, 1e-9, None, Log()), None)
+        if scaling.objective.in_cvxpy:
+            found = next(external.candidates(rest, "CLARABEL", 1e-6, None, lambda: None), None)
+        else:
+            found = next(choice.candidates(rest, 1e-9, None, Log()), None)
     if found is None:
         raise SolverError("The fit without penalised columns failed, so there is no default grid. Pass the values.")
     force = -program.design.gradient(found.duals)[: program.width]

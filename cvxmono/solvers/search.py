@@ -13,7 +13,6 @@ import numpy as np
 from ..data.matrices.cells import Giants, find_giants
 from ..data.tables.arrays import Floats
 from ..errors import CertificateError, CvxmonoWarning, InputError, NoMinimiserError, SolverError
-from ..program.parts import Part
 from ..proof.certificate import Certificate
 from ..proof.judge import Answer, Bracket, judge
 from ..proof.solution import Solution
@@ -58,7 +57,7 @@ class Search:
     def run(self, solver: str, start: Start | None) -> Solution:
         """Solve with a named backend, or with each in turn for "auto"."""
         failures = []
-        if (part := self._only_in_cvxpy) and (solver == "native" or not self.scaling.rows.table.is_local):
+        if (part := self.scaling.objective.in_cvxpy) and (solver == "native" or not self.scaling.rows.table.is_local):
             raise InputError(f'{part} is solved through cvxpy. That needs solver="auto", and the rows in memory.')
         for name in self._backends(solver):
             try:
@@ -79,16 +78,11 @@ class Search:
             f"No answer was certified to tol={self.tol:g} ({'; '.join(failures)}). {reached}{advice}", best
         )
 
-    @property
-    def _only_in_cvxpy(self) -> Part | None:
-        objective = self.scaling.objective
-        return next((part for part in (objective.loss, objective.ball) if part.through_cvxpy), None)
-
     def _backends(self, solver: str) -> Iterator[str]:
         if solver != "auto":
             yield solver
             return
-        if not self._only_in_cvxpy:
+        if not self.scaling.objective.in_cvxpy:
             yield "native"
         if self.scaling.rows.table.is_local:
             yield from (name for name in ("CLARABEL", "ECOS") if name in installed())

@@ -273,9 +273,11 @@ def test_the_papers_rules_refuse_a_loss_that_their_proof_does_not_cover(function
 @pytest.mark.parametrize("propose", ["best", "mixture"])
 @pytest.mark.parametrize("ball", [cm.TV(0.05), cm.KL(0.05), cm.ChiSquare(0.1)], ids=str)
 def test_the_papers_template_takes_a_restated_ball(ball, propose):
-    table, sample = [[1, 0.9, 1], [0, 0.5, 0.3], [0.2, 0.1, 0.9]], [0, 1, 1, 0, 2] * 6
+    table, sample = [[1, 0.9, 0.97], [0, 0.5, 0.3], [0.2, 0.13, 0.9]], [0, 1, 1, 0, 2] * 6
     runs = [
-        cm.learn_finite(table, sample, rule=cm.TemplateRule(lambda r, b=each: replace(b, radius=r), 0.05, 0.01), propose=propose)
+        cm.learn_finite(
+            table, sample, rule=cm.TemplateRule(lambda r, b=each: replace(b, radius=r), 0.05, 0.01), propose=propose
+        )
         for each in (RESTATED_BALLS[ball], ball)
     ]
     runs[0].verify()

@@ -51,7 +51,9 @@ def default_penalty(columns: Columns, loss: Loss, repeats: float, *, per_column:
         # A negative log likelihood grows by 1/2 on average over normal errors, so this puts any loss on its scale.
         errors = unit * math.sqrt(prior.noise) * NORMAL_ERRORS
         losses = curvature / 2 * errors**2 if curvature else loss.value(centre + errors, np.full(len(errors), centre))
-        temperature = 2 * float(losses.mean())
+        # A loss of one's own can be infinite for some errors, or flat for all of them, or lie below zero.
+        losses = losses[np.isfinite(losses)]
+        temperature = 2 * float(losses.mean() - min(losses.min(), 0)) if losses.any() else unit
     return temperature / (repeats * prior.variance * unit**2), scale * np.sqrt(prior.stiffness)
 
 

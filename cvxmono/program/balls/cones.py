@@ -101,14 +101,14 @@ class ConicSet:
     cones: Cones
 
     @classmethod
-    def below(cls, expression: Any, weights: Any) -> Self:
-        """The set in which a convex expression of the variable `weights` is at most a level."""
+    def below(cls, expression: Any, weights: Any, size: float) -> Self:
+        """The set in which a convex expression of the variable `weights` is at most a level of about this size."""
         import cvxpy as cp
 
         # Each variable's cost is its number, which shows its column wherever cvxpy puts it.
         level, count = cp.Variable(), weights.size
         numbered = cp.Minimize(np.arange(1, count + 1) @ weights + (count + 1) * level)
-        data = cp.Problem(numbered, [expression <= level]).get_problem_data("CLARABEL")[0]
+        data = cp.Problem(numbered, [expression / size <= level / size]).get_problem_data("CLARABEL")[0]
         matrix, dims, order = sparse.csc_array(data["A"]), data["dims"], np.argsort(data["c"], kind="stable")
         cones = Cones(dims.zero, dims.nonneg, np.array(dims.soc, np.intp), dims.exp, np.array(dims.p3d, float))
         if cones.sizes.sum() != matrix.shape[0]:

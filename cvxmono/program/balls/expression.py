@@ -11,15 +11,16 @@ import numpy as np
 
 from ...data.matrices.table import Table
 from ...data.tables.arrays import Floats
-from ...errors import CertificateError, InputError
+from ...errors import CertificateError, InputError, SolverError
 from ...storage import Stored
-from ..expressions import Formula, check_convex, evaluator, spelt
+from ..expressions import Formula, balanced, check_convex, evaluator, spelt
 from ..groups import Groups
 from .base import Ball, WorstCase
 from .cones import ConicSet
 from .forms import MEAN, Band
 
 DUALS = "ball duals"  # the name of their cvxpy variable
+LOOSE = 1e-5  # of the range of the values: a worst case that is known only to this is an error
 SHARES = np.array([0.1, 0.3, 0.15, 0.25, 0.2])  # on which a function is tried
 # For each table in use, the sets that were stated on it. A path or a search then states each one once.
 _STATED: "WeakKeyDictionary[Table, list[_Distance]]" = WeakKeyDictionary()
@@ -106,17 +107,22 @@ class StatedBall(Ball):
             return WorstCase(float(shares @ values), shares.copy(), np.inf)
         if not np.isfinite(values).all():
             return WorstCase(np.inf, shares.copy(), np.inf)
-        conic, weights, duals = self.stated.conic, self.weights, self.duals
+        conic, weights, duals = self._conic, self.weights, self.duals
         if weights is None or duals is None:
             weights, duals = conic.solved(values, self._level)
             weights, duals = self.pull_in(weights, shares), conic.mended(duals)
+            if (
+                conic.bound(values, self._level, duals) - weights @ values
+                > LOOSE * np.ptp(values) + 1e-12 * np.abs(values).max()
+            ):
+                raise SolverError(f"Clarabel did not find the worst case over {self}. Are some shares minute?")
         bound = min(conic.bound(values, self._level, duals), float(values.max()))
         return WorstCase(bound, weights, float(-conic.on_level @ duals))
 
     def given(self, weights: Floats, duals: Floats) -> Ball:
-        if np.shape(duals) != self.stated.conic.constant.shape:
+        if np.shape(duals) != self._conic.constant.shape:
             raise CertificateError(f"The adversary's duals do not fit the conic form of {self}.")
-        return replace(self, weights=weights, duals=self.stated.conic.mended(duals))
+        return replace(self, weights=weights, duals=self._conic.mended(duals))
 
     def distance(self, weights: Floats, shares: Floats) -> float:
         if self.radius == 0:
@@ -129,7 +135,11 @@ class StatedBall(Ball):
     def to_cvxpy(self, losses: Any, shares: Floats) -> tuple[Any, list[Any]]:
         if self.radius == 0:
             return MEAN.to_cvxpy(losses, shares)
-        return self.stated.conic.to_cvxpy(losses, self._level, DUALS)
+        return self._conic.to_cvxpy(losses, self._level, DUALS)
+
+    @cached_property
+    def _conic(self) -> ConicSet:
+        return self.stated.conic(self.radius)
 
     @property
     def _level(self) -> float:
@@ -180,6 +190,20 @@ class _Distance:
         """Zero but for rounding, which is taken off every distance so that p itself is in every ball."""
         return float(self.value(self.shares))
 
+    def conic(self, radius: float) -> ConicSet:
+        """The conic form, scaled at a point near the edge of this ball. Radii of like size share one."""
+        signs = np.resize([1.0, -1.0], len(self.shares))
+        move = self.shares * (signs - self.shares @ signs) / 2
+        for halvings in range(0, 40, 2):
+            point = self.shares + move / 2**halvings / 2
+            if self.value(point) - self.at_shares <= 4 * radius:
+                break
+        if halvings not in self._conics:
+            size = float(self.value(point) - self.at_shares)
+            size = size if 0 < size < np.inf else 1.0
+            self._conics[halvings] = ConicSet.below(balanced(self.expression, point), self.weights, size)
+        return self._conics[halvings]
+
     @cached_property
-    def conic(self) -> ConicSet:
-        return ConicSet.below(self.expression, self.weights)
+    def _conics(self) -> dict[int, ConicSet]:
+        return {}

@@ -125,7 +125,8 @@ class ExpressionLoss(Stored, Loss, record="cvxpy loss", from_cvxpy=True):
             )
         step = DIFFERENCE * float(np.abs(scores).max())
         # A chord that leads outwards is at least as steep as the loss.
-        steepest = float(np.max(self.value(scores + step * np.sign(scores), y) - self.value(scores, y))) / step
+        with np.errstate(invalid="ignore"):
+            steepest = float(np.max(self.value(scores + step * np.sign(scores), y) - self.value(scores, y))) / step
         if not (steepest < np.inf and self.conjugate(0 * y, y).max() <= 1e-12 * self.value(scores, y).max()):
             raise InputError(f"{self} must be finite within the declared bounds, and never negative.")
         return steepest * (1 + 1e-9)
