@@ -127,7 +127,8 @@ def balanced(expression: Any, point: Floats) -> Any:
         values = [_compiled(each)(point) for each in expression.args]
         if kind == "huber":
             size = _size(values[0]) or 1.0
-            return size**2 * type(expression)(arguments[0] / size, expression.M.value / size)
+            # A threshold that nothing reaches would only spoil the scale. A lower one never raises the function.
+            return size**2 * type(expression)(arguments[0] / size, min(expression.M.value / size, 1e3))
         # The constant of a quadratic stays. That of any other atom is scaled with its other arguments.
         scaled = [not (kind.startswith("quad") and each.is_constant()) for each in arguments]
         once, twice = (_size(_at_scale(expression, values, scaled, factor)) for factor in (1, 2))

@@ -82,7 +82,7 @@ def _check_findings(claim: Claim, rows: Rows) -> None:
     try:
         _check_claims(claim, found := judge(claim.objective, rows, answer), rows)
     except CertificateError:
-        if claim.ball_duals is None:
+        if claim.ball_duals is None or not claim.objective.ball.through_cvxpy:
             raise
         # Another cvxpy may lay the ball's cones out in another way. Fresh duals are checked as the stored ones are.
         found = judge(claim.objective, rows, replace(answer, ball_duals=None))

@@ -107,6 +107,8 @@ class StatedBall(Ball):
             return WorstCase(float(shares @ values), shares.copy(), np.inf)
         if not np.isfinite(values).all():
             return WorstCase(np.inf, shares.copy(), np.inf)
+        if values.min() == values.max():
+            return WorstCase(float(values[0]), shares.copy(), 0.0)
         conic, weights, duals = self._conic, self.weights, self.duals
         if weights is None or duals is None:
             weights, duals = conic.solved(values, self._level)
