@@ -194,10 +194,10 @@ class _Distance:
 
     def conic(self, radius: float) -> ConicSet:
         """The conic form, scaled at a point near the edge of this ball. Radii of like size share one."""
-        signs = np.resize([1.0, -1.0], len(self.shares))
-        move = self.shares * (signs - self.shares @ signs) / 2
+        uneven = (self.shares + 1 / len(self.shares)) * np.resize([3.0, 1.0], len(self.shares))
+        move = uneven / uneven.sum() - self.shares
         for halvings in range(0, 40, 2):
-            point = self.shares + move / 2**halvings / 2
+            point = self.shares + move / 2**halvings
             if self.value(point) - self.at_shares <= 4 * radius:
                 break
         if halvings not in self._conics:
