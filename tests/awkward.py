@@ -64,7 +64,10 @@ def awkward(seed):
 
 
 def extended(seed):
-    """An awkward program with one or more of: another loss, constraints, unpenalised columns, groups, moving rows."""
+    """An awkward program with one or more of: another loss, constraints, unpenalised columns, groups, moving rows.
+
+    Some also have an offset, or a lasso on groups of columns.
+    """
     (X, y, settings), rng = awkward(seed), np.random.default_rng([seed, 1])
 
     def pick(options):
@@ -104,4 +107,11 @@ def extended(seed):
         settings["ball"] = cm.Wasserstein(radius, pick([1, 2, 2, np.inf]), cost, scale)
     elif parts & {"groups", "moves"} or len(settings) <= 4:
         settings["groups"] = pick([rng.integers(pick([1, 2, 5, n]), size=n), rng.geometric(0.4, n), y > np.median(y)])
+    if rng.random() < 0.2:
+        shape = (
+            (n, len(np.unique(y[settings.get("sample_weight", np.ones(n)) > 0]))) if loss.task == "multiclass" else n
+        )
+        settings["offset"] = unit * (pick([0.1, 1]) * rng.normal(size=shape) + pick([0, 0, 5]))
+    if "l1" in settings and rng.random() < 0.5:
+        settings["column_groups"] = rng.integers(pick([1, 3, d]), size=d)
     return X, y, settings

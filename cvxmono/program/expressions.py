@@ -5,6 +5,7 @@ import pickle
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +34,11 @@ class Formula(Stored, record="formula"):
                 "Pass it to `load` or `verify`, as loss= or ball=."
             )
         return self.function(*arguments)
+
+    @cached_property
+    def kept(self) -> list[Any]:
+        """What was built from it lately, for the parts that share it. It is never saved."""
+        return []
 
     def __repr__(self) -> str:
         return self.text

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data.tables.arrays import Floats
 from ..errors import InputError, SolverError
+from ..program.expressions import domain_of
 from ..program.losses.base import Loss, highest
 from .conic import ConvexProgram, solved_candidate, state_scaled
 from .cvxpy_call import installed, run_solver
@@ -22,6 +23,7 @@ OPTIONS = {
 }
 LARGEST = 10_000_000, 20_000  # past these, cvxpy or the factorisation runs out of memory
 NEWTON_STEPS = 40  # Most programs take under 10. Nearly separable rows gain about one unit of margin a step.
+SHORT_STEP = 0.8  # of the way to the boundary. Clarabel stalls less on exponential cones when it stays further in.
 STEP_LENGTHS = 0.5 ** np.arange(20)  # Trying one costs nothing beside a solve.
 
 
@@ -41,11 +43,11 @@ def candidates(
     if max_iter and not limit:
         raise InputError(f"max_iter works with the native solver and {', '.join(OPTIONS)}, but not with {solver}.")
 
-    def solve(stated: ConvexProgram, accuracy: float) -> Candidate:
+    def solve(stated: ConvexProgram, accuracy: float, **more: float) -> Candidate:
         options: dict[Any, float] = dict.fromkeys(tolerances, accuracy) | ({limit: max_iter} if max_iter else {})
         if solver == "CLARABEL":  # where it stalls, its last point is often good enough, and the judge will tell
             options["accept_unknown"] = True
-        run_solver(stated.problem, solver, **options)
+        run_solver(stated.problem, solver, **options, **more)
         tick()
         if stated.scores.dual_value is None:
             raise SolverError(f"{solver} returned no duals")
@@ -53,16 +55,24 @@ def candidates(
 
     stated, start = state_scaled(program, program.ball), np.zeros(program.shape)
     # A solver misses its constraints a little, and just outside a loss's domain the objective is infinite.
-    if inside := program.loss.inside_domain(stated.problem.var_dict["scores"], program.y, tol / 100):
-        stated = replace(stated, problem=stated.constrain(*inside))
+    if program.loss.has_edges(program.y):
+        edges = domain_of(stated.losses.expr)
+        stated = replace(stated, problem=stated.constrain(*(each <= -tol / 100 for each in edges if each.is_convex())))
     # Only an interior-point solver is exact enough for Newton's steps, and only exponential cones call for them.
     curved = solver in ("ECOS", "CLARABEL") and _needs_exponential_cones(program)
     try:
-        for accuracy in [tol / 100, tol / 100_000][: 1 + bool(tolerances)]:
-            yield solve(stated, accuracy)
+        yield solve(stated, tol / 100)
+        if tolerances and stated.problem.status == "optimal":  # if it stalled, it would stall again
+            yield solve(stated, tol / 100_000)
     except SolverError:
-        if not curved:
+        if not (curved or solver == "CLARABEL"):
             raise
+    if solver == "CLARABEL":
+        try:
+            yield solve(stated, tol / 1000, max_step_fraction=SHORT_STEP)
+        except SolverError:
+            if not curved:
+                raise
     if curved:
         start[: program.width] = program.penalty.pull_in(start[: program.width])
         yield from _newton(program, start, lambda model: solve(model, tol / 100))

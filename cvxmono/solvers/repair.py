@@ -43,6 +43,8 @@ def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[Repair
         limit = max(limit, 2)  # where the rows are nearly separable, a light one can have the only large slope
     slopes = program.loss.clip(np.minimum(np.maximum(slopes, -limit), limit), rows.y)
     weights = bind(program.ball, program.shares).pull_in(weights / weights.sum())
+    if program.loss.has_edges(program.y):  # a row at an edge pulls even if it has next to no weight
+        slopes = program.loss.clip(candidate._replace(weights=weights).slopes, rows.y)
     found = Repaired(theta, weights, slopes, _binding(program, theta, candidate.multipliers), candidate.shift)
 
     sizes = np.abs(theta[: program.width])

@@ -9,6 +9,7 @@ from scipy.optimize import LinearConstraint
 
 import cvxmono as cm
 from tests.awkward import extended
+from tests.benchmarks import full_size
 from tests.benchmarks.sweep import outcome
 from tests.oracle import LOSSES, REWEIGHTING, by_hand, gaussian, objective, solve_quietly
 from tests.samples import peak_bytes
@@ -32,6 +33,7 @@ PARTS = {
     **{f"labels {norm}": {"ball": cm.Wasserstein(0.03, norm, 0.4)} for norm in (1, 2, np.inf)},
     "moves and constraints": {"ball": cm.Wasserstein(0.08), "constraints": LINEAR, "l1": 0.01},
 }
+PAIRED = full_size.plan()
 BOUNDED_SLOPE = {"absolute", "hinge", "huber", "logistic", "quantile"}
 
 
@@ -138,3 +140,14 @@ def test_a_tall_program_is_certified_by_screening(loss, part):
     solution = cm.Problem(X, y, loss, l2=0.02, **PARTS[part]).solve("native")
     solution.certificate.verify(X, y)
     assert solution.methods == (("screening", "certified"),)
+
+
+@pytest.mark.parametrize("position", range(0, 90, 6))
+def test_a_slice_of_the_sweep_that_pairs_every_part_is_certified(position):
+    assert full_size.outcome(PAIRED[position], position, shrink=100) == "certified"
+
+
+def test_that_sweep_leaves_out_only_pairs_that_cannot_go_together():
+    met = {(choice["loss"], choice["ball"]) for choice in PAIRED}
+    assert len(met) == len(LOSSES) * 6 + 7 + 5
+    assert len({(choice["penalty"], choice["container"]) for choice in PAIRED}) == 7 * 6

@@ -8,6 +8,7 @@ from scipy.optimize import LinearConstraint
 
 import cvxmono as cm
 from cvxmono.proof.audit import checksum
+from tests.benchmarks import forgeries
 from tests.oracle import gaussian
 
 
@@ -105,3 +106,11 @@ def test_a_ball_whose_reply_is_wrong_is_named():
         inexact(-0.01).solve("native")
     with pytest.raises(cm.InputError, match="multiplier nan"):
         inexact(multiplier=np.nan).solve()
+
+
+@pytest.mark.filterwarnings("ignore::cvxmono.CvxmonoWarning")
+def test_a_slice_of_the_search_for_forgeries_finds_none():
+    """Release 0.2.1 accepts a false bound for each of these."""
+    with np.errstate(all="ignore"):
+        found = [forgeries.outcome(100_000 + seed) for seed in (1, 8, 10, 15, 27, 39, 46, 55, 56, 66, 86)]
+    assert all(verdict == "none" and answers > 100 for verdict, answers in found)

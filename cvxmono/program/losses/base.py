@@ -104,9 +104,9 @@ class Loss(Part, ABC):
         low, high = self.domain(y)
         return np.minimum(np.maximum(slopes, low), high)
 
-    def inside_domain(self, scores: Any, y: Floats, margin: float) -> list[Any]:
-        """cvxpy constraints that keep the scores this far from where the loss is infinite."""
-        return []
+    def has_edges(self, y: Floats) -> bool:
+        """Whether it is infinite at some scores. Its slope at an edge of its domain can be of any size."""
+        return False
 
     def steepest(self, scores: Floats, y: Floats) -> float:
         """The largest size of a slope within these corners of the scores and targets."""

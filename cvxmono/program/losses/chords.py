@@ -9,6 +9,7 @@ from ...data.tables.arrays import Floats
 EPSILON = float(np.finfo(float).eps)
 FAR = 1e50, 1e100  # scores at which a slope that has stopped changing is taken to be the last
 INSIDE = 1e-12  # of a last slope, by which slopes stay short of it, so that rounding cannot hide a bracket
+TIGHT = 1e-11  # of its terms and a typical row's, to which a conjugate is narrowed
 STEPS = 200  # of doubling or halving a bracket
 
 
@@ -33,9 +34,12 @@ def conjugate_bound(loss: Callable[[Floats], Floats], slopes: Floats, start: Flo
         step = step * (1 + rising)
 
     for count in range(STEPS):
-        if count % 4 == 0:
-            enough = 16 * EPSILON * np.mean(np.abs(slopes * centre) + np.abs(middle))
-            drop = middle - np.minimum(left, right)
+        if count % 3 == 0:
+            terms = np.abs(slopes) * (np.abs(centre) + width / 100) + np.abs(middle)
+            enough = TIGHT * (terms + np.median(terms))
+            # A side that is outside the loss's domain counts as steep as the other, and a few times more.
+            drops = middle - np.stack([left, right])
+            drop = np.where(np.isinf(drops), 4 * drops[::-1], drops).max(axis=0)
             if np.all(rising | (drop <= enough) | (step <= EPSILON * np.abs(centre))):
                 break
         step = step / 2

@@ -17,7 +17,8 @@ from .links import IDENTITY, Link
 
 # Scores and targets on which a function is tried. Most losses take targets between 0 and 1.
 SCORES, TARGETS = np.array([0.3, 0.65, -0.4, 1.9, 0.1, -3.7, 0.8]), np.array([0.2, 0.7, 0.45, 0.9, 0.35, 0.6, 0.55])
-KEPT = 6  # sets of targets whose expressions are kept; a solve uses about four
+MOVES = [0.0, *(side * 2.0**power for power in sorted(range(-20, 41), key=abs) for side in (1, -1))]
+KEPT = 6  # sets of targets whose expressions are kept
 LOPSIDED = 4  # a unit this far from 1 is worth taking out of the atoms
 DIFFERENCE = 1e-4  # of the scores' scale: the step of the differences that stand in for derivatives
 
@@ -68,6 +69,8 @@ class ExpressionLoss(Stored, Loss, record="cvxpy loss", from_cvxpy=True):
 
     def value(self, scores: Floats, y: Floats) -> Floats:
         scores, y = np.broadcast_arrays(np.atleast_1d(np.asarray(scores, float)), y)
+        if self.of_errors:
+            return self._on(y).loss(self.unit * (scores - y)) / self.factor
         return self._on(signs(y) if self.task == "binary" else y).loss(scores)
 
     def pieces(self, scores: Floats, y: Floats) -> Pieces:
@@ -80,24 +83,27 @@ class ExpressionLoss(Stored, Loss, record="cvxpy loss", from_cvxpy=True):
         return Pieces(values[None], slopes[None], np.maximum(curvatures, 0)[None])
 
     def domain(self, y: Floats) -> tuple[Floats, Floats]:
-        return self._on(y).slope_range
+        low, high = self._on(y).slope_range
+        return low * (self.unit / self.factor), high * (self.unit / self.factor)
 
     def conjugate(self, slopes: Floats, y: Floats) -> Floats:
         rows = self._on(y)
-        bound = conjugate_bound(rows.loss, slopes, rows.inside, max(float(np.abs(rows.inside).mean()), 1.0))
-        return np.where((slopes == 0) & rows.expression.is_nonneg(), np.minimum(bound, 0), bound)
+        width = self.unit * float(y.std() or 1) if self.link is IDENTITY else 1.0
+        bound = conjugate_bound(rows.loss, slopes * (self.factor / self.unit), rows.inside, width) / self.factor
+        bound = np.where((slopes == 0) & rows.expression.is_nonneg(), np.minimum(bound, 0), bound)
+        return bound + slopes * y if self.of_errors else bound
 
     def to_cvxpy(self, scores: Any, y: Floats) -> Any:
-        expression = self._expression(scores, y)
+        if self.unit == self.factor == 1:
+            return self.formula(scores, y)
+        expression = self.formula(self.unit * scores, self.unit * y) / self.factor
         if 1 / LOPSIDED < self.unit < LOPSIDED:
             return expression
         with np.errstate(all="ignore"):
             return balanced(expression, y + np.resize([1.0, -1.0], len(y)))
 
-    def inside_domain(self, scores: Any, y: Floats, margin: float) -> list[Any]:
-        if not domain_of(self._on(y).expression):
-            return []
-        return [excess <= -margin for excess in domain_of(self.to_cvxpy(scores, y)) if excess.is_convex()]
+    def has_edges(self, y: Floats) -> bool:
+        return self._on(y).has_edges
 
     def check_targets(self, y: Floats) -> None:
         rows = self._on(y)  # which checks that it is convex for these targets too
@@ -131,22 +137,14 @@ class ExpressionLoss(Stored, Loss, record="cvxpy loss", from_cvxpy=True):
             raise InputError(f"{self} must be finite within the declared bounds, and never negative.")
         return steepest * (1 + 1e-9)
 
-    def _expression(self, scores: Any, y: Floats) -> Any:
-        if self.unit == self.factor == 1:
-            return self.formula(scores, y)
-        return self.formula(self.unit * scores, self.unit * y) / self.factor
-
-    @cached_property
-    def _kept(self) -> "list[_OnRows]":
-        return []
-
     def _on(self, y: Floats) -> "_OnRows":
-        for rows in list(self._kept):
+        """The expression for these targets. That of a loss of errors is for targets of 0, and so serves any."""
+        y, kept = np.zeros(len(y)) if self.of_errors else np.array(y, float), self.formula.kept
+        for rows in list(kept):
             if np.array_equal(rows.y, y):
                 return rows
-        y = np.array(y, float)
-        rows = _OnRows(y, _stated(self._expression, y))
-        self._kept[:] = [rows, *self._kept[: KEPT - 1]]
+        rows = _OnRows(y, _stated(self.formula, y))
+        kept[:] = [rows, *kept[: KEPT - 1]]
         return rows
 
 
@@ -162,6 +160,10 @@ class _OnRows:
         return evaluator(self.expression)
 
     @cached_property
+    def has_edges(self) -> bool:
+        return bool(domain_of(self.expression))
+
+    @cached_property
     def slope_range(self) -> tuple[Floats, Floats]:
         return last_slope(self.loss, len(self.y), -1), last_slope(self.loss, len(self.y), 1)
 
@@ -170,8 +172,7 @@ class _OnRows:
         """For each row a score at which the loss is finite, if one is found near the target or near 0."""
         scores = np.zeros(len(self.y))
         outside = np.isinf(self.loss(scores))
-        moves = [0.0, *(side * 2.0**power for power in sorted(range(-20, 41), key=abs) for side in (1, -1))]
-        for guess in (origin + move for move in moves for origin in (self.y, 0 * self.y)):
+        for guess in (origin + move for move in MOVES for origin in (self.y, 0 * self.y)):
             if not outside.any():
                 break
             scores = np.where(outside, guess, scores)
