@@ -32,7 +32,8 @@ from .solvers import concave, conic
 from .solvers.conflict import refuse_if_infeasible
 from .solvers.grid import lasso_grid, ridge_grid
 from .solvers.log import Log
-from .solvers.reduce.starts import Optimum, PathStarts, Start
+from .solvers.path import Walk
+from .solvers.reduce.starts import Start
 from .solvers.scaling import Scaling
 from .solvers.search import Search, expecting_constants
 
@@ -255,28 +256,34 @@ class Problem:
     ) -> tuple[Solution, ...]:
         # The optimum moves fastest at small radii and penalties, so they come last, when there is a line to continue.
         order = np.argsort(-grid, kind="stable")
-        base = self._scaling
-        if over != "radius":
-            base = Scaling.of(stops[order[-1]], self.rows)
-        solutions: dict[int, Solution] = {}
-        starts = PathStarts(base.program.design)
-        for at in order.tolist():
-            start = starts.start(grid[at])
-            solutions[at] = solution = self._solve(base.at(stops[at]), solver, tol, None, start, tick)
-            point, weights = (solution.coef, solution.intercept), solution.certificate.weights[self.rows.present]
-            starts.add(Optimum(grid[at], base.theta(*point), base.scores(*point), weights), start)
-        return tuple(solutions[at] for at in range(len(stops)))
+        base = self._scaling if over == "radius" else self._scaled(stops[order[-1]])
+        walk = Walk(
+            stops=[base.at(stops[at]) for at in order],
+            positions=grid[order],
+            tol=(tol := as_number(tol, "tol", high=1, strict=True)),
+            tick=tick,
+            search=lambda scaling, log: self._search(scaling, tol, log),
+            solve=lambda scaling, start: self._solve(scaling, solver, tol, None, start, tick),
+        )
+        solutions = walk.solutions(native=over != "radius" and solver in ("auto", "native"))
+        return tuple(solutions[at] for at in np.argsort(order))
 
     @cached_property
     def _scaling(self) -> Scaling:
-        scaling = Scaling.of(self.objective, self.rows)
-        if self.objective.penalty.constraints:
-            refuse_if_infeasible(self.objective.penalty, scaling.program.penalty, scaling.lengths)
+        return self._scaled(self.objective)
+
+    def _scaled(self, objective: Objective) -> Scaling:
+        scaling = Scaling.of(objective, self.rows)
+        if objective.penalty.constraints:
+            refuse_if_infeasible(objective.penalty, scaling.program.penalty, scaling.lengths)
         return scaling
 
     @cached_property
     def _checksum(self) -> Floats:
         return checksum(self.rows)
+
+    def _search(self, scaling: Scaling, tol: float, log: Log) -> Search:
+        return Search(scaling, tol, log, partial(self._certify, scaling.objective), self.feature_names)
 
     def _solve(
         self,
@@ -294,8 +301,7 @@ class Problem:
         tol = as_number(tol, "tol", high=1, strict=True)
         max_iter = None if max_iter is None else int(as_number(max_iter, "max_iter", low=1))
         if ball.relaxation is ball:
-            certify = partial(self._certify, scaling.objective)
-            return Search(scaling, tol, Log(max_iter, tick), certify, self.feature_names).run(solver, start)
+            return self._search(scaling, tol, Log(max_iter, tick)).run(solver, start)
         first = self._solve(
             scaling.at(replace(scaling.objective, ball=ball.relaxation)), solver, tol, max_iter, start, tick
         )

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import LinearConstraint
 
-from ..data.tables.arrays import Floats, Indices, Matrix
+from ..data.tables.arrays import Floats, Indices, Mask, Matrix
 from ..errors import InputError
 from ..storage import Stored
 from .terms import Box, Dual
@@ -93,6 +93,10 @@ class Linear(Stored, record="linear constraints"):
             error=rest.error + rounding * (np.abs(multiplier) @ self.sizes).reshape(shape),
             constant=rest.constant + float(terms.sum() + rounding * np.abs(terms).sum()),
         )
+
+    def touches(self, shape: tuple[int, ...]) -> Mask:
+        """The columns of X whose coefficients appear in any constraint."""
+        return np.bincount(self.matrix.indices // math.prod(shape[1:]), minlength=shape[0]) > 0
 
     def columns(self, which: Indices, shape: tuple[int, ...]) -> "Linear":
         """The same constraints on the coefficients of some columns, while the others are zero."""

@@ -1,10 +1,6 @@
 """Rough seconds for the heavy operations, on one core. Only their ratios matter, and only to within a factor of two."""
 
-import math
-
 from ..data.matrices.table import Table
-from .linear.iterative import LARGEST_KERNEL
-from .scaling import Scaled
 
 CALL = 5e-5  # the interpreter's share of a few dozen NumPy calls
 DENSE_ENTRY = 1.3e-10  # a product with a vector, which waits for memory
@@ -59,38 +55,3 @@ def step(table: Table, classes: int) -> float:
     """The work of a Newton step of the method of multipliers, conjugate gradients aside."""
     count, width = table.shape
     return 15 * CALL + 4 * product(table, classes) + SCORE * (count * (25 + 12 * classes) + 20 * width * classes)
-
-
-def multipliers(program: Scaled, kinked: bool, raised: float) -> float:
-    """A whole solve by the method of multipliers. The more mass is `raised`, the more rows tie at the ceiling."""
-    table, classes, penalty = program.design.table, program.size // program.shape[0], program.penalty
-    steps, iterations = (22.0 if table.is_sparse else 50.0, 8.0) if kinked else (9.0, 3.0)
-    steps *= 1 + (0.25 if kinked else 0.9) * math.log10(max(raised * len(program.y), 1))
-    if penalty.shrinkage or penalty.boxed:
-        steps, iterations = steps * (3 if kinked else 1.5), iterations * 1.5
-    linear = iterations * iteration(table, classes)
-    if kinked:  # the few rows at a kink are factorised at each step, unless that costs more than iterating on them
-        size = min(program.size, len(program.y))
-        factor = gram(table, 2 * size, size) + 2 * cholesky(size) if size == program.size else kernel(table, size)
-        linear = min(factor, linear * (0.5 if table.is_sparse else 10))
-    return steps * (step(table, classes) + linear)
-
-
-def interior(program: Scaled, direct: bool) -> float:
-    """A whole solve by the interior-point method, in double precision."""
-    table, classes, count = program.design.table, program.size // program.shape[0], len(program.y)
-    if direct:
-        linear = 2 * min(classes, 2) * gram(table, count, program.size) + cholesky(program.size) - 8 * CALL
-    elif classes == 1 and count <= min(program.size / 2, LARGEST_KERNEL):
-        linear = 2 * kernel(table, count)
-    else:  # conjugate gradients over the rows are quick only while the rows are nearly independent
-        linear = (7 if classes == 1 and count <= 2 * program.size else 100) * iteration(table, classes)
-    return 16 * (3 * CALL + linear + 10 * product(table, classes) + SCORE * count * (60 + 20 * classes))
-
-
-def screening(program: Scaled, kinked: bool) -> float:
-    """A whole solve by screening: a few passes and Gram matrices, and some twenty steps on the unsettled rows."""
-    table, classes, count, size = program.design.table, program.size // program.shape[0], len(program.y), program.size
-    rows = 4 * min(50 * size, count) + (20 * 8 * size if kinked else 20 * 2 * size + 2 * count)
-    passes = 4 * (4 * product(table, classes) + SCORE * count * (20 + 15 * classes))
-    return 1.4 * (passes + 2 * min(classes, 2) * gram(table, int(rows), size) + 20 * (3 * CALL + cholesky(size)))

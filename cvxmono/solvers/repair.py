@@ -31,6 +31,8 @@ class Repaired(NamedTuple):
 
 def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[Repaired]:
     """Yield answers, cheapest repair first, for the judge to choose from."""
+    if candidate.is_clean:
+        yield _balanced(program, Repaired(candidate.theta, candidate.weights, candidate.slopes))
     theta, weights, penalty = candidate.theta, np.maximum(candidate.weights, 0), program.penalty
     theta = program.within_limits(theta)
     if theta.ndim == 2 and not (penalty.shrinkage or penalty.boxed or penalty.constraints):

@@ -25,6 +25,7 @@ class Candidate(NamedTuple):
         multipliers: Those of the linear constraints.
         shift: The u of a Wasserstein ball.
         ball_duals: Those of a ball that is written in cvxpy.
+        is_clean: Whether its zeros are exact and its duals within their limits, so that they need only be balanced.
     """
 
     theta: Floats
@@ -33,6 +34,7 @@ class Candidate(NamedTuple):
     multipliers: Any = None
     shift: Any = None
     ball_duals: Floats | None = None
+    is_clean: bool = False
 
     @property
     def slopes(self) -> Floats:
@@ -180,11 +182,15 @@ class Scaling:
         scores = (self.rows.table.times(coef) + (intercept - self.origin)) / self.unit
         return scores if self.program.offset is None else scores + self.program.offset
 
+    def coef(self, theta: Floats) -> Floats:
+        """A point's coefficients in the caller's units, and within the limits."""
+        return self.objective.penalty.pull_in(theta[: len(self.stretch)] / self.stretch)
+
     def restore(
         self, theta: Floats, weights: Floats, slopes: Floats, multipliers: Any = None, shift: Any = None
     ) -> Answer:
         """An answer in the caller's units."""
-        coef = self.objective.penalty.pull_in(theta[: len(self.stretch)] / self.stretch)
+        coef = self.coef(theta)
         intercept = np.zeros(coef.shape[1:])
         if self.objective.fit_intercept:
             intercept += self.origin + self.unit * theta[-1] - self.centre @ coef

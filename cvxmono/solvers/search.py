@@ -78,6 +78,23 @@ class Search:
             f"No answer was certified to tol={self.tol:g} ({'; '.join(failures)}). {reached}{advice}", best
         )
 
+    def offer(self, method: str, answer: Answer, candidate: Candidate) -> Solution | None:
+        """Judge an answer that a native method found elsewhere, and then the other repairs of its candidate."""
+        scaling = self.scaling
+        try:
+            refuse_if_separable(scaling, candidate, scaling.rows)
+            certificate = self._accept(answer, judge(scaling.objective, scaling.rows, answer, self.tol))
+            certificate = certificate or self._judge(candidate._replace(is_clean=False))
+        except (CertificateError, np.linalg.LinAlgError):
+            return None
+        self.log.methods.append((method, "certified"))
+        return certificate and self._solution(certificate, "native")
+
+    def _solution(self, certificate: Certificate, name: str) -> Solution:
+        assert self.best is not None
+        methods = (*self.log.methods, *([] if name == "native" else [(name, "certified")]))
+        return Solution(certificate, name, self.log.steps, methods=methods, charge=self.best[1].charge)
+
     def _backends(self, solver: str) -> Iterator[str]:
         if solver != "auto":
             yield solver
@@ -91,10 +108,7 @@ class Search:
         self.log.steps = 0
         with np.errstate(all="ignore"):  # an iterate that overflows is simply not certified
             for certificate in filter(None, self._attempts(name, start)):
-                last = [] if name == "native" else [(name, "certified")]
-                assert self.best is not None
-                methods, charge = (*self.log.methods, *last), self.best[1].charge
-                return Solution(certificate, name, self.log.steps, methods=methods, charge=charge)
+                return self._solution(certificate, name)
         why = f"steps, since {self.log.methods[-1][1]}" if name == "native" else "calls"
         raise SolverError(f"stopped after {self.log.steps} {why}")
 

@@ -1,6 +1,7 @@
 """The caller's X, which the solvers and the judge reach only through sums over its rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +25,7 @@ class Table:
     """
 
     is_local, latency = True, 0.0
+    _memory: "Memory | None" = None
 
     def __init__(self, X: Matrix) -> None:
         self._X, self.shape, self.entries, self.is_sparse = X, X.shape, X.size, not isinstance(X, np.ndarray)
@@ -64,6 +66,8 @@ class Table:
 
     def times(self, coef: Floats) -> Floats:
         """`X @ coef`, read-only. The last one is kept, because the judge asks for the one that a solver just made."""
+        if (memory := self._memory) and (known := memory.recall("times", coef)) is not None:
+            return known
         last = self._last
         if last is None or not np.array_equal(coef, last[0]):
             self._last = last = coef.copy(), self.stack(lambda X: X @ coef)
@@ -74,8 +78,19 @@ class Table:
         """`(X - centre)' duals`, where columns whose centre dwarfs their spread are centred before they are summed."""
         if np.count_nonzero(np.abs(centre) > 30 * spreads):
             return self.total(in_cache(lambda X, part: part.T @ centred(X, centre)), duals).T
-        product = self.total(lambda X, part: part.T @ X, duals).T
+        product = memory.recall("transposed", duals) if (memory := self._memory) else None
+        if product is None:
+            product = self.total(lambda X, part: part.T @ X, duals).T
         return product - np.multiply.outer(centre, duals.sum(axis=0)) if np.count_nonzero(centre) else product
+
+    @contextmanager
+    def remembering(self) -> Iterator["Memory"]:
+        """While this lasts, `times` and `centred_product` look first among the products that were made ahead."""
+        self._memory = memory = Memory(self)
+        try:
+            yield memory
+        finally:
+            self._memory = None
 
     @cached_property
     def norms(self) -> Floats:
@@ -101,6 +116,37 @@ class Table:
             centre[column] = values[0] + (values - values[0]).mean()
             variances[column] = np.mean((values - centre[column]) ** 2)
         return centre, np.sqrt(variances)
+
+
+class Memory:
+    """Products of a table with many vectors, made in one pass. One is given back only for the very same numbers."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self._known: dict[tuple[str, float], tuple[Floats, Floats]] = {}
+
+    def times(self, coefs: list[Floats]) -> None:
+        """Make `X @ coef` for each."""
+        stacked = np.array(coefs)
+        self._keep("times", stacked, self.table.stack(lambda X: (stacked @ X.T).T).T)
+
+    def transposed(self, duals: list[Floats]) -> None:
+        """Make `X' duals` for each."""
+        stacked = np.array(duals)
+        self._keep("transposed", stacked, self.table.total(lambda X, part: part.T @ X, stacked.T))
+
+    def recall(self, kind: str, vector: Floats) -> Floats | None:
+        known = self._known.get((kind, _mark(vector)))
+        return known[1] if known and np.array_equal(known[0], vector) else None
+
+    def _keep(self, kind: str, vectors: Floats, products: Floats) -> None:
+        products = np.ascontiguousarray(products)
+        products.flags.writeable = False
+        self._known |= {(kind, _mark(each[0])): each for each in zip(vectors, products, strict=True)}
+
+
+def _mark(vector: Floats) -> float:
+    return float(np.abs(vector[:: len(vector) // 5000 + 1]).sum())
 
 
 def in_cache(function: Callable[..., Any], least: int = 64) -> Callable[..., Any]:

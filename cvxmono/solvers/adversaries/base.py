@@ -72,6 +72,11 @@ class Adversary:
         return 0.0
 
     @property
+    def tied(self) -> float:
+        """How many of the things that it reweights would hold that mass."""
+        return self.raised * len(self.shares)
+
+    @property
     def screening_cost(self) -> float:
         """How many times the usual number of rows it takes for screening to pay. If finite, `weigh` must work."""
         return np.inf

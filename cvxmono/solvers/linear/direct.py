@@ -1,6 +1,7 @@
 """Solve the Newton system by one Cholesky factorisation."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.linalg.blas import dtrsv
@@ -67,6 +68,32 @@ def factorise(matrix: Floats) -> Callable[[Floats], Floats]:
             return lambda vector: dtrsv(upper, dtrsv(upper, vector, trans=1))
         diagonal += diagonal == 0  # an empty column is rare, so it is sought only now, and the least jitter repeated
     raise np.linalg.LinAlgError("rounding made the Newton system indefinite")
+
+
+def inverse_factor(
+    matrix: Floats, sizes: Floats, jitters: tuple[float, ...] = (0.0, 1e-10, 1e-7, 1e-4), dtype: Any = float
+) -> Floats:
+    """The lower triangle T for which `T' T` is the inverse, once the least jitter times `sizes` has made it definite."""
+    diagonal = matrix.diagonal().copy()
+    for jitter in jitters:
+        matrix.flat[:: len(matrix) + 1] = diagonal + jitter * sizes
+        try:
+            return _inverse(np.linalg.cholesky(matrix).astype(dtype, copy=False))
+        except np.linalg.LinAlgError:
+            continue
+    raise np.linalg.LinAlgError("rounding made a Gram matrix indefinite")
+
+
+def _inverse(lower: Floats) -> Floats:
+    """Of a lower triangle, by halves. SciPy's routine would start a second pool of threads, which fights NumPy's."""
+    half = len(lower) // 2
+    if half < 16:
+        return np.tril(np.linalg.inv(lower)).astype(lower.dtype, copy=False)
+    inverse = np.zeros_like(lower)
+    first = inverse[:half, :half] = _inverse(lower[:half, :half])
+    second = inverse[half:, half:] = _inverse(lower[half:, half:])
+    inverse[half:, :half] = -second @ (lower[half:, :half] @ first)
+    return inverse
 
 
 def _cholesky(matrix: Floats) -> Floats | None:

@@ -1,9 +1,7 @@
 """Solve the Newton system by conjugate gradients, when there are too many coefficients to factorise it."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,36 +10,12 @@ from ...data.matrices.table import as_dense
 from ...data.tables.arrays import Floats, smallest
 from .curvature import Coupled
 from .direct import factorise
+from .gradients import conjugate_gradients
 from .system import Step, System
 
 HEAVY = 32  # columns at most that stay in the system over rows
 STIFFEST = 1000  # rows at most in the preconditioner over columns
 LARGEST_KERNEL = 3000  # rows, for a preconditioner that is exact
-
-
-def conjugate_gradients(
-    times: Callable[[Floats], Floats],
-    precondition: Callable[[Floats], Floats],
-    residual: Floats,
-    unsettled: Callable[[Floats, Floats], Any],
-    limit: int = 2000,
-) -> tuple[Floats, Floats]:
-    """Iterate while `unsettled(residual, preconditioned residual)`, and return the solution and its residual.
-
-    SciPy's `cg` stops on the plain norm, which means nothing when rows differ in stiffness by 20 digits.
-    """
-    solution, direction, size = np.zeros_like(residual), np.zeros_like(residual), 1.0
-    for _ in range(limit):
-        preconditioned, last = precondition(residual), size
-        size = float(residual @ preconditioned)
-        if not (size > 0 and unsettled(residual, preconditioned)):
-            break
-        direction = preconditioned + size / last * direction
-        product = times(direction)
-        step = size / (direction @ product)
-        solution += step * direction
-        residual = residual - step * product
-    return solution, residual
 
 
 class OverRows:
@@ -100,8 +74,13 @@ class OverRows:
         miss, weights = np.append(miss, 0 * free), np.append(self.error_weights, 0 * free)
         # A predictor only has to set the aim. With an exact preconditioner, more digits cost next to nothing.
         enough = self.tolerance * (1e-3 if self.exact else 0.05 if self.last else 0.25)
-        more, miss = conjugate_gradients(
-            self._times, self._precondition, miss, lambda _, step: weights @ step**2 > enough, 4 if self.exact else 2000
+        more, miss, *_ = conjugate_gradients(
+            self._times,
+            self._precondition,
+            miss,
+            limit=4 if self.exact else 2000,
+            enough=enough,
+            error=lambda _, step: weights @ step**2,
         )
         # The iteration settles t. Whatever part of the miss lies along U belongs to u.
         rest = -self.schur(self.border @ self.inverse(miss[:count]))
@@ -167,9 +146,9 @@ class OverColumns:
         # What is left misses the dual equalities. That costs its square where there is a penalty, and itself where not.
         costs = 1 / np.maximum(np.append(self.system.diagonal, 0 * force), tolerance)
         residual = -np.concatenate([gradient + design.gradient(duals).ravel(), force])
-        change, _ = conjugate_gradients(
-            self._times, self._precondition, residual, lambda miss, _: costs @ miss**2 > tolerance / 100
-        )
+        change = conjugate_gradients(
+            self._times, self._precondition, residual, enough=tolerance / 100, error=lambda miss, _: costs @ miss**2
+        ).solution
         theta = change[: len(gradient)].reshape(self.system.shape)
         scores = design.scores(theta)
         return Step(theta, change[len(gradient) :], scores, scores)

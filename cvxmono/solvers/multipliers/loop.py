@@ -10,9 +10,10 @@ from ..adversaries import Adversary
 from ..log import Log
 from ..reduce.starts import Start
 from ..scaling import Candidate, Scaled
+from ..task import Task
 from .hessian import single
 from .newton import Newton
-from .orthant import Orthant
+from ..orthant import Orthant
 from .smoothing import Smoothed, Smoothing
 
 STEPS = 300  # at most; a smooth loss takes about 10, and one with kinks about 50
@@ -26,11 +27,9 @@ FLAT_ENOUGH = 0.2  # of the first slope, at which a line search stops
 TRIALS = 12  # in one line search
 
 
-def descend(
-    adversary: Adversary, tol: float, log: Log, budget: float, program: Scaled, start: Start | None
-) -> Iterator[Candidate]:
-    """Yield answers that are likely to be within `tol`. Give up if the rest would cost `budget` modelled seconds."""
-    yield from Descent(program, adversary, start).answers(tol, log, budget)
+def descend(task: Task) -> Iterator[Candidate]:
+    """Yield answers that are likely to be within `tol`. Give up if the rest would cost more than the budget."""
+    yield from Descent(task.program, task.adversary, task.start).answers(task.tol, task.log, task.budget)
 
 
 class Descent:

@@ -12,7 +12,7 @@ from scipy import sparse
 from ...data.matrices.table import as_dense, with_entries
 from ...data.tables.arrays import Floats, Matrix, scale_rows
 from ..linear.curvature import Coupled
-from ..linear.direct import factorise
+from ..linear.direct import factorise, inverse_factor
 from .hessian import Hessian
 
 JITTER = 1e-6, 1e-4, 1e-2  # of the diagonal, to cover the rounding of a Gram matrix in single precision
@@ -43,25 +43,8 @@ def gram_factor(hessian: Hessian, sizes: Floats, count: int, shared: bool, mask:
     diagonal = gram.diagonal() + ridge.ravel() + 1e-30
     if mask is not None:
         gram *= np.outer(mask, mask)
-    for jitter in JITTER:
-        gram.flat[:: len(gram) + 1] = diagonal * (1 + jitter)
-        try:
-            return _inverse(np.linalg.cholesky(gram).astype(np.float32))
-        except np.linalg.LinAlgError:
-            continue
-    raise np.linalg.LinAlgError("rounding made the preconditioner indefinite")
-
-
-def _inverse(lower: Floats) -> Floats:
-    """Of a lower triangle, by halves. SciPy's routine would start a second pool of threads, which fights NumPy's."""
-    half = len(lower) // 2
-    if half < 16:
-        return np.asarray(np.linalg.inv(lower), lower.dtype)
-    inverse = np.zeros_like(lower)
-    first = inverse[:half, :half] = _inverse(lower[:half, :half])
-    second = inverse[half:, half:] = _inverse(lower[half:, half:])
-    inverse[half:, :half] = -second @ (lower[half:, :half] @ first)
-    return inverse
+    gram.flat[:: len(gram) + 1] = diagonal
+    return inverse_factor(gram, diagonal, JITTER, np.float32)
 
 
 class Preconditioner:

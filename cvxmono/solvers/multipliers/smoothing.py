@@ -15,6 +15,7 @@ from ...program.losses.base import Pieces, highest
 from ..adversaries import Adversary, Response
 from ..reduce.starts import Start
 from ..scaling import Scaled
+from ..task import has_kinks
 
 # For the kinks, the floor and the ceiling. A smooth loss has little slope at the floor, so a long step does no harm.
 FIRST_STEPS = {False: (1.0, 20.0, 1.5), True: (1.2, 2.0, 1.5)}
@@ -127,13 +128,6 @@ def _mix(pieces: Pieces, last: Floats, step: float) -> tuple[Floats, Floats, Flo
         spread = _total(held, (slopes - _total(held, slopes) / held.sum(axis=0)) ** 2)
     own = 0 if curvatures is None else _total(mixture, curvatures)
     return mixture, _total(mixture, slopes), own + step * spread
-
-
-def has_kinks(pieces: Pieces) -> bool:
-    """Whether more than one piece counts. Pieces that only bound a curved first one, as Huber's do, are no kinks."""
-    return pieces.curvatures is None or bool(
-        (pieces.values[1:] > pieces.values[0] + 1e-12 * np.abs(pieces.values[0])).any()
-    )
 
 
 def _total(some: Floats, others: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Solve a wide lasso through a few of its columns: those whose pull on their coefficient can beat its l1 price."""
+"""Solve a wide lasso, by any method, through the few columns whose pull on their coefficient can beat its price."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -6,69 +6,105 @@ from dataclasses import replace
 import numpy as np
 
 from ...data.tables.arrays import Floats, Indices
-from ..log import Log
 from ..scaling import Candidate, Scaled
+from ..task import Task
 from .starts import Start
 
-Solve = Callable[[Scaled, Start | None], Iterator[Candidate]]
+Solve = Callable[[Task], Iterator[Candidate]]
 FIRST_COLUMNS = 100  # whose program costs little more than the interpreter's overhead
 FILLED = 0.7  # the largest share of the columns that is worth copying out
 
 
-def rounds(program: Scaled, start: Start | None, solve: Solve, log: Log) -> Iterator[Candidate]:
+def accepts(program: Scaled) -> bool:
+    """Whether most coefficients are likely to be zero, and nothing but their own price decides which."""
+    penalty = program.penalty
+    return bool(penalty.shrinkage) and not (penalty.curved or penalty.constraints or program.ball.moves_rows)
+
+
+def rounds(task: Task, solve: Solve) -> Iterator[Candidate]:
     """Solve on some columns, add those that the duals say are missing, and repeat until none is."""
-    pieces = program.loss.pieces(program.scores(np.zeros(program.shape)), program.y)
-    slopes = pieces.slopes if len(program.shape) == 2 else pieces.slopes.mean(axis=0)
-    force = program.force(program.shares, slopes - program.shares @ slopes)
-    columns = np.argsort(-_pressure(program, force))[:FIRST_COLUMNS]
-    if start:
-        held = np.flatnonzero(start.theta[: program.width].reshape(program.width, -1).any(axis=1))
-        if len(held) < program.width / 2:  # a dense start, such as a ridge's, picks out nothing
-            columns = np.union1d(columns, held)
+    program, log = task.program, task.log
+    columns = _first_columns(program, task.start)
     while True:
         columns = program.penalty.with_groups(columns)
-        entries = np.append(columns, np.arange(program.width, program.shape[0]))
-        for candidate in solve(_narrow(program, columns, entries), start and _near(start, entries)):
-            pressure = _pressure(program, -program.design.gradient(candidate.duals))
-            pressure[columns] = 0
-            if (missing := np.count_nonzero(pressure > 1)) and not log.spent:
+        for candidate in _solved(task, columns, solve):
+            pressures = pressure(program, -program.design.gradient(candidate.duals))
+            pressures[columns] = 0
+            if (missing := np.count_nonzero(pressures > 1)) and not log.spent:
                 log.methods[-1] = log.methods[-1][0], f"{missing} more columns were needed"
                 break
-            theta = np.zeros(program.shape)
-            theta[entries] = candidate.theta
-            yield candidate._replace(theta=theta)
+            yield candidate
         else:
             return
         # Near misses come along, since they would otherwise trickle in over many rounds.
         wanted = min(2 * missing + 10, len(columns), program.width - len(columns))
-        columns = np.append(columns, np.argsort(-pressure)[:wanted])
+        columns = np.append(columns, np.argsort(-pressures)[:wanted])
 
 
-def filled(program: Scaled, start: Start | None, solve: Solve) -> Iterator[Candidate]:
-    """Solve without the empty columns, if they are many. Their coefficients lie as near to zero as they may."""
-    columns = program.penalty.with_groups(np.flatnonzero(program.design.table.norms[: program.width]))
-    if not 0 < len(columns) < FILLED * program.width:
-        yield from solve(program, start)
-        return
-    entries = np.append(columns, np.arange(program.width, program.shape[0]))
-    for candidate in solve(_narrow(program, columns, entries), start and _near(start, entries)):
-        theta = np.zeros(program.shape)
-        theta[entries] = candidate.theta  # the repair clips the others to their bounds
-        yield candidate._replace(theta=theta)
+def filled(task: Task, solve: Solve) -> Iterator[Candidate]:
+    """Solve without the empty columns, if they are many. The repair moves their coefficients within the bounds."""
+    program, penalty = task.program, task.program.penalty
+    used = program.design.table.norms[: program.width] > 0
+    if penalty.constraints:
+        used |= penalty.constraints.touches(penalty.shape)
+    columns = penalty.with_groups(np.flatnonzero(used | _off_zero(program)))
+    return _solved(task, columns, solve) if 0 < len(columns) < FILLED * program.width else solve(task)
 
 
-def _near(start: Start, entries: Indices) -> Start:
-    return Start(start.theta[entries], start.distance, weights=start.weights)
-
-
-def _pressure(program: Scaled, force: Floats) -> Floats:
+def pressure(program: Scaled, force: Floats) -> Floats:
     """Each column's pull, over its price, in a direction that its bounds allow."""
     penalty, force = program.penalty, force[: program.width]
     assert penalty.shrinkage
-    free = np.where(force > 0, penalty.upper, penalty.lower) != 0
-    return penalty.shrinkage.pressure(free * force).reshape(program.width, -1).max(axis=1) + 1e-300
+    if penalty.boxed:
+        force = force * (np.where(force > 0, penalty.upper, penalty.lower) != 0)
+    pressures = penalty.shrinkage.pressure(force)
+    return (pressures if pressures.ndim == 1 else pressures.max(axis=1)) + 1e-300
 
 
-def _narrow(program: Scaled, columns: Indices, entries: Indices) -> Scaled:
-    penalty = program.penalty.columns(columns)
-    return replace(program, design=program.design.columns(entries), penalty=penalty, blur=program.blur[columns])
+def entries_of(program: Scaled, columns: Indices) -> Indices:
+    """The rows of theta for some columns, and then the intercept's."""
+    return np.append(columns, np.arange(program.width, program.shape[0]))
+
+
+def narrow(program: Scaled, columns: Indices) -> Scaled:
+    """The program on some columns."""
+    return replace(
+        program,
+        design=program.design.columns(entries_of(program, columns)),
+        penalty=program.penalty.columns(columns),
+        ball=replace(program.ball, scale=program.ball.scale[columns]) if program.ball.moves_rows else program.ball,  # type: ignore[attr-defined, call-arg]
+        blur=program.blur[columns],
+    )
+
+
+def _solved(task: Task, columns: Indices, solve: Solve) -> Iterator[Candidate]:
+    """A method's answers on some columns, with zeros in the others."""
+    program, start, entries = task.program, task.start, entries_of(task.program, columns)
+    near = start and Start(start.theta[entries], start.distance, weights=start.weights)
+    for candidate in solve(task.on(narrow(program, columns), near)):
+        theta, shift = np.zeros(program.shape), candidate.shift
+        theta[entries] = candidate.theta
+        if shift is not None:
+            shift = np.zeros(program.width)
+            shift[columns] = candidate.shift
+        yield candidate._replace(theta=theta, shift=shift, is_clean=False)
+
+
+def _first_columns(program: Scaled, start: Start | None) -> Indices:
+    pieces = program.loss.pieces(program.scores(np.zeros(program.shape)), program.y)
+    slopes = pieces.slopes if len(program.shape) == 2 else pieces.slopes.mean(axis=0)
+    force = program.force(program.shares, slopes - program.shares @ slopes)
+    needed = _off_zero(program) | _by_column(~program.penalty.held)
+    # A dense start, such as a ridge's, picks out nothing.
+    if start and np.count_nonzero(held := _by_column(start.theta[: program.width] != 0)) < program.width / 2:
+        needed |= held
+    return np.union1d(np.argsort(-pressure(program, force))[:FIRST_COLUMNS], np.flatnonzero(needed))
+
+
+def _off_zero(program: Scaled) -> np.ndarray:
+    """The columns whose bounds do not allow zero."""
+    return _by_column((program.penalty.lower > 0) | (program.penalty.upper < 0))
+
+
+def _by_column(mask: np.ndarray) -> np.ndarray:
+    return mask if mask.ndim == 1 else mask.any(axis=1)

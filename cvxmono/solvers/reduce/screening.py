@@ -17,17 +17,43 @@ import numpy as np
 from ...data.matrices.matrix import Design, lengths, union
 from ...data.tables.arrays import Floats, Indices, scale_rows, smallest
 from ...errors import SolverError
+from .. import costs
 from ..adversaries import Adversary
 from ..interior.loop import BOLD, iterate
+from ..interior.method import InteriorMethod, quickest_solver
 from ..interior.point import Point
 from ..interior.start import least_squares
 from ..linear.direct import Direct
 from ..log import Log
 from ..scaling import Candidate, Scaled
+from ..task import Task
 from .gram import KeptGram
 from .settled import Exact, Settled
 from .starts import Start
 from .survey import Survey, row_gap
+
+ROWS = 30, 1500  # for each coefficient, and besides; with fewer, a third of the rows stay unsettled
+WARM = 0.6  # of those rows are enough when the start is near
+
+
+class ScreeningMethod:
+    """For tall programs whose Newton matrix can be factorised, and whose adversary leaves most rows settled."""
+
+    def accepts(self, task: Task) -> bool:
+        needed = (ROWS[0] * task.program.size + ROWS[1]) * (WARM if task.start else 1)
+        return len(task.program.y) >= needed * task.adversary.screening_cost and quickest_solver(task) is Direct
+
+    def cost(self, task: Task) -> float:
+        """A few passes and Gram matrices, and some twenty steps on the unsettled rows."""
+        program, table = task.program, task.program.design.table
+        classes, count, size = program.size // program.shape[0], len(program.y), program.size
+        rows = 4 * min(50 * size, count) + (20 * 8 * size if task.kinked else 20 * 2 * size + 2 * count)
+        passes = 4 * (4 * costs.product(table, classes) + costs.SCORE * count * (20 + 15 * classes))
+        steps = 2 * min(classes, 2) * costs.gram(table, rows, size) + 20 * (3 * costs.CALL + costs.cholesky(size))
+        return min(1.4 * (passes + steps), InteriorMethod().cost(task) / 2)
+
+    def candidates(self, task: Task) -> Iterator[Candidate]:
+        return task.log.trying("screening", rounds(task.program, task.adversary, task.tol, task.start, task.log))
 
 
 def rounds(program: Scaled, adversary: Adversary, tol: float, start: Start | None, log: Log) -> Iterator[Candidate]:

@@ -1,0 +1,125 @@
+"""What the interior point accepts and costs, and its attempts."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from ...errors import SolverError
+from .. import costs
+from ..adversaries import Adversary
+from ..linear.direct import Direct, Whitened
+from ..linear.iterative import LARGEST_KERNEL, OverColumns, OverRows
+from ..linear.pooled import LowRank
+from ..linear.system import Linear, System
+from ..scaling import Candidate, Scaled
+from ..task import Task
+from .blocks import limits_of
+from .loop import BOLD, CAREFUL, STEADY, Pace, iterate
+from .point import Point
+from .start import FirstPoint, least_squares, near
+
+STEPS = 150  # in one attempt; most take under 30
+WARM_STEPS = 25  # from a similar program's optimum, after which a fresh start is quicker
+OFFERS = 8  # from one attempt; if the judge refuses so many, rounding is in the way
+FEW = 500  # coefficients, whose Newton matrix costs too little to be worth avoiding
+QUICK_DIRECT = 2000  # coefficients, whose factorisation beats conjugate gradients even on sparse rows
+LARGEST_DIRECT = 8000  # coefficients, whose Newton matrix takes 0.5 GB
+LARGEST_WHITENED = 1000, 2_000_000  # coefficients and dense entries, for a QR factorisation at every step
+
+Solver = Callable[[System], Linear]
+
+
+class InteriorMethod:
+    """For every program."""
+
+    def accepts(self, task: Task) -> bool:
+        return True
+
+    def cost(self, task: Task) -> float:
+        program, solver = task.program, quickest_solver(task)
+        table, classes, count = program.design.table, program.size // program.shape[0], len(program.y)
+        if solver is Direct:
+            gram = 2 * min(classes, 2) * costs.gram(table, count, program.size)
+            linear = gram + costs.cholesky(program.size) - 8 * costs.CALL
+        elif classes == 1 and count <= min(program.size / 2, LARGEST_KERNEL):
+            linear = 2 * costs.kernel(table, count)
+        elif solver is OverRows:  # whose iterations are few only while the rows are nearly independent
+            linear = (7 if count <= 2 * program.size else 100) * costs.iteration(table, classes)
+        else:
+            linear = 300 * costs.iteration(table, classes)
+        rest = 3 * costs.CALL + 10 * costs.product(table, classes) + costs.SCORE * count * (60 + 20 * classes)
+        return 16 * (linear + rest)
+
+    def candidates(self, task: Task) -> Iterator[Candidate]:
+        solver, pace = quickest_solver(task), BOLD if task.adversary.bold else STEADY
+        if task.start:
+            warm = _attempt(task, solver, pace, partial(near, task.start), WARM_STEPS, sparing=True)
+            yield from task.log.trying("interior point from the start", warm)
+        begin = least_squares if solver is Direct and len(task.program.shape) == 1 else _zero
+        yield from task.log.trying("interior point", _attempt(task, solver, pace, begin, STEPS))
+
+    def last_attempts(self, task: Task) -> Iterator[Candidate]:
+        """From zero and with shorter steps, once every method has failed."""
+        solver, surest = quickest_solver(task), _surest_solver(task)
+        if surest is Whitened:  # the program is small, so one more attempt is cheap; it saves one awkward one in 800
+            other = _attempt(task, solver, STEADY if task.adversary.bold else BOLD, _zero, STEPS, sparing=True)
+            yield from task.log.trying("interior point at another pace", other)
+        careful = _attempt(task, surest, CAREFUL, _zero, 2 * STEPS, sparing=True)
+        yield from task.log.trying("careful interior point", careful)
+
+
+def quickest_solver(task: Task) -> Solver:
+    """The quickest way to solve the Newton system."""
+    program, penalty, table = task.program, task.program.penalty, task.program.design.table
+    size = program.size
+    if size <= FEW:
+        return Direct
+    # Under l1 alone the penalty's Hessian spans too many digits to be inverted.
+    wide = len(program.shape) == 1 and (penalty.curved or not penalty.shrinkage) and table.is_local
+    by_rows = task.adversary.by_rows and not any(limit.coupled for limit in limits_of(penalty))
+    if wide and _equations(program) <= min(size / 2, LARGEST_KERNEL):
+        return OverRows if by_rows else LowRank
+    if size <= QUICK_DIRECT or (size <= LARGEST_DIRECT and not (table.is_sparse and penalty.curved)):
+        return Direct
+    return OverColumns if not wide else OverRows if by_rows else LowRank
+
+
+def _surest_solver(task: Task) -> Solver:
+    """The surest way that fits in memory."""
+    program, size = task.program, task.program.size
+    is_small = size <= LARGEST_WHITENED[0] and _equations(program) * size <= LARGEST_WHITENED[1]
+    if is_small and program.design.table.is_local:
+        return Whitened
+    return Direct if size <= LARGEST_DIRECT else quickest_solver(task)
+
+
+def _equations(program: Scaled) -> int:
+    linear = program.penalty.constraints
+    return len(program.y) + (len(linear.lower) if linear else 0)
+
+
+def _zero(program: Scaled, adversary: Adversary) -> FirstPoint:
+    return FirstPoint(np.zeros(program.shape))
+
+
+def _attempt(
+    task: Task,
+    solver: Solver,
+    pace: Pace,
+    begin: Callable[[Scaled, Adversary], FirstPoint],
+    steps: int,
+    sparing: bool = False,
+) -> Iterator[Candidate]:
+    """One run of the method. A `sparing` one aims at `tol`, and not far below it."""
+    program, log, offers = task.program, task.log, 0
+    point = Point(program, task.adversary.block(), solver, *begin(program, task.adversary))
+    for count, gap in enumerate(islice(iterate(point, pace, task.tol if sparing else 0), steps), 1):
+        log.tick()
+        if gap <= 0.9 * task.tol * abs(point.value) + program.negligible / 10 or count == steps or log.spent:
+            offers += 1
+            yield point.candidate
+        if offers == OFFERS or not gap > 1e-24 or log.spent:
+            break
+    raise SolverError("none of its answers was certified")
