@@ -1,15 +1,20 @@
 """The nearest point that meets the linear constraints."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import nnls
+from scipy.sparse.linalg import splu
 
 from ..data.matrices.table import as_dense
-from ..data.tables.arrays import Floats
+from ..data.tables.arrays import Floats, Matrix
 from .terms import length
 
 LARGEST = 4_000_000  # entries in the dense matrix of one projection
+MANY = 100  # limits that are near, from which they are first tried as equalities
+ROUNDS = 40  # of adding those that the last step broke
 
 
 def project(penalty: Any, coef: Floats) -> Floats:
@@ -28,7 +33,7 @@ def project(penalty: Any, coef: Floats) -> Floats:
 
 
 def _least_step(penalty: Any, coef: Floats, movable: Any) -> Floats | None:
-    """The shortest x with `G x >= h` for the limits that are near, by Lawson and Hanson's least distance program."""
+    """The shortest x with `G x >= h` for the limits that are near."""
     linear, flat = penalty.constraints, coef.ravel()
     rooms, rounding = linear.rooms(coef)
     lengths = np.sqrt((linear.sizes**2) @ movable) + 1e-300
@@ -46,19 +51,60 @@ def _least_step(penalty: Any, coef: Floats, movable: Any) -> Floats | None:
     )
     gaps = np.stack([penalty.lower.ravel() - flat, flat - penalty.upper.ravel()])[:, columns]
     ends, held = np.nonzero(gaps > -1e3 * unit)
-    if not 0 < (len(rows) + len(held)) * len(columns) <= LARGEST:
+    if not (count := len(rows) + len(held)) * len(columns):
         return None
-    faces = [as_dense(linear.rows[rows][:, columns]) * ((1 - 2 * sides) / lengths[rows])[:, None]]
-    faces.append((1 - 2 * ends)[:, None] * (held[:, None] == np.arange(len(columns))))
+    faces = [linear.rows[rows][:, columns] * ((1 - 2 * sides) / lengths[rows])[:, None]]
     wanted = [needs[sides, rows], gaps[ends, held]]
+    if count > MANY:
+        faces.append(sparse.csr_array((1.0 - 2 * ends, (np.arange(len(held)), held)), (len(held), len(columns))))
+    else:
+        faces.append((1 - 2 * ends)[:, None] * (held[:, None] == np.arange(len(columns))))
     if need > -unit:
         faces.append(normal[None, columns] / length(normal))
         wanted.append([need])
-    matrix, last = np.vstack([np.vstack(faces).T, np.concatenate(wanted) / unit]), np.eye(1, len(columns) + 1)[0, ::-1]
+    least, found = np.concatenate(wanted) / unit, None
+    if count > MANY and (len(held) or sparse.issparse(linear.rows) or 4 * linear.matrix.nnz < linear.rows.size):
+        found = _by_equalities(sparse.vstack([sparse.csr_array(face) for face in faces], "csr"), least)
+    if found is None and count * len(columns) <= LARGEST:
+        found = _least_distance(np.vstack([as_dense(face) for face in faces]), least)
+    if found is None:
+        return None
+    step = np.zeros(coef.size)
+    step[columns] = unit * found
+    return step
+
+
+def _least_distance(faces: Floats, least: Floats) -> Floats | None:
+    """By Lawson and Hanson's least distance program."""
+    matrix, last = np.vstack([faces.T, least]), np.eye(1, faces.shape[1] + 1)[0, ::-1]
     try:
         residual = matrix @ nnls(matrix, last, maxiter=30 * matrix.shape[1])[0] - last
     except (RuntimeError, ValueError):
         return None
-    step = np.zeros(coef.size)
-    step[columns] = residual[:-1] * (unit / max(-residual[-1], 1e-300))
-    return step if residual[-1] < -1e-14 else None
+    return residual[:-1] / -residual[-1] if residual[-1] < -1e-14 else None
+
+
+def _by_equalities(faces: Matrix, least: Floats) -> Floats | None:
+    """A short x, if not the shortest: each limit that is broken becomes an equality, until none is."""
+    active, step = np.zeros(len(least), bool), np.zeros(faces.shape[1])
+    for _ in range(ROUNDS):
+        broken = faces @ step < least - 1e-7
+        if not (broken & ~active).any():
+            return None if broken.any() else step
+        active |= broken
+        rows, step = faces[active], np.zeros(faces.shape[1])
+        inverse = shifted_inverse(rows @ rows.T, 1e-12)
+        for _ in range(2):
+            step += inverse(least[active] - rows @ step) @ rows
+    return None
+
+
+def shifted_inverse(matrix: Matrix, shift: float) -> Callable[[Floats], Floats]:
+    """The inverse of `matrix + shift I`, for a positive semidefinite matrix, dense or sparse."""
+    if not sparse.issparse(matrix):
+        return np.linalg.inv(matrix + shift * np.eye(len(matrix))).dot
+    shifted = sparse.csc_array(matrix + shift * sparse.eye_array(matrix.shape[0]))
+    try:
+        return splu(shifted, "COLAMD", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
+    except RuntimeError as error:
+        raise np.linalg.LinAlgError(str(error)) from error

@@ -134,12 +134,6 @@ class Penalty(Stored, record="penalty", version=2):
         """Whether that is all of them."""
         return bool(self.held.all())
 
-    @property
-    def separable(self) -> bool:
-        """Whether it is a sum of one term for each coefficient: l2, l1 and bounds, with no column left out."""
-        coupled = self.sphere or self.constraints or isinstance(self.shrinkage, GroupLasso)
-        return not coupled and bool(self.scale.all())
-
     def firmness(self, factor: float) -> Floats:
         """About how strongly `penalty / factor` resists a move of each column's coefficient, as a curvature."""
         strength = self.l2 / factor + (self.l1 / factor) ** 2 + self.norm_bound**-2

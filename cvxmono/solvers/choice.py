@@ -1,4 +1,4 @@
-"""The native backend: ask each method whether it accepts a program and what it would cost, and try the cheapest first."""
+"""The native backend: ask each method whether it accepts a program and at what cost, and try the cheapest first."""
 
 from collections.abc import Iterator
 from dataclasses import replace

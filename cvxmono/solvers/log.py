@@ -15,14 +15,14 @@ class Log:
 
     Attributes:
         limit: The most steps that a backend may take. A method that reaches it offers its last point, and stops.
-        repairs: How many ways of repairing the present method's answers are worth their cost. None is all.
+        projects: Whether the present method's answers are worth a projection that takes a whole Gram matrix.
         methods: Each method that was tried, and why it was left.
     """
 
     limit: int | None = None
     show: Callable[[], object] = lambda: None
     steps: int = 0
-    repairs: int | None = None
+    projects: bool = True
     methods: list[tuple[str, str]] = field(default_factory=list)
 
     @property
@@ -43,5 +43,5 @@ class Log:
             yield from method
         except (SolverError, np.linalg.LinAlgError) as error:
             reason = str(error)
-        self.repairs = None
+        self.projects = True
         self.methods[place] = name, "it reached max_iter" if self.spent else reason

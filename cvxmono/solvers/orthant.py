@@ -35,6 +35,7 @@ class Orthant:
     """
 
     relief: Matrix | None = None
+    is_diagonal = True
 
     def __init__(self, program: Scaled, kinks: Floats | None = None) -> None:
         penalty, self.width, self.rows = program.penalty, program.width, len(program.y)
@@ -42,7 +43,7 @@ class Orthant:
         self.sparse = bool(shrinkage) or kinks is not None
         self.walled = self.sparse or penalty.boxed
         self.ridge = self.diagonal = self.padded(penalty.ridge)
-        self.free = np.ones(program.shape, bool)
+        self.free, self.unheld = np.ones(program.shape, bool), self.padded(penalty.held) == 0
         if self.walled:
             self.prices = self.padded(shrinkage.prices) if isinstance(shrinkage, Lasso) else np.zeros(self.shape)
             self.kinks = None if kinks is None else self.padded(kinks)
@@ -76,18 +77,27 @@ class Orthant:
 
     def bend(self, vector: Floats) -> Floats:
         """The penalty's Hessian times a vector."""
-        return self.diagonal * vector
+        return self.diagonal * vector - self.relieved(vector)
+
+    def relieved(self, vector: Floats) -> Floats | float:
+        """`relief' relief vector`."""
+        return 0.0
+
+    def kinked_rise(self, step: Floats) -> float:
+        """The slope of `kinks` along a step within the walls."""
+        return float(np.vdot(self.kinks * self.signs, step)) if self.walled and self.kinks is not None else 0.0
 
     def along(self, step: Floats) -> Callable[[float], tuple[float, float]]:
-        """The penalty's change and its slope at each length of a step within the walls, `kinks` aside."""
+        """The penalty's change and its slope at each length of such a step, `kinks` aside."""
         own = self.ridge * self.theta + self.signs * self.prices if self.walled else self.own
         rise, bend = float(np.vdot(own, step)), float(np.vdot(self.ridge * step, step))
         return lambda length: (length * (rise + length * bend / 2), rise + length * bend)
 
     def overload(self) -> float:
         """By what part the largest force on a free coefficient exceeds what the shrinkage holds."""
-        width = self.width
-        return max(float(self.penalty.overload(-self.pull[:width] * self.free[:width]).max()) - 1, 0)
+        assert self.penalty.shrinkage
+        force = np.where(self.free, self.pull, 0)[: self.width]
+        return max(float(self.penalty.shrinkage.pressure(force).max()) - 1, 0)
 
     def gap(self, value: float, kinked: bool, firmness: Floats | float = 0.0) -> float:
         """About what the gradient adds to the duality gap, once the duals are repaired. Infinite with no penalty.
@@ -97,11 +107,11 @@ class Orthant:
         """
         miss, gap = self.gradient * self.free if self.walled else self.gradient, np.inf
         ridge = self.ridge + firmness
-        loose = np.abs(miss[self.padded(self.penalty.held) == 0]).sum()
+        loose = np.abs(miss[self.unheld]).sum()
         if (firm := ridge > 0).any():
             # The repair cancels the miss of an unpenalised column, which moves it to the others.
             gap = np.vdot(miss / np.where(firm, ridge, ridge[firm].mean()), miss) / 2
-        elif self.penalty.shrinkage:  # then all duals shrink until no force exceeds its price
+        elif self.penalty.shrinkage and self.kinks is None:  # then all duals shrink until no force exceeds its price
             over = self.overload() + loose / value
             gap = over * (value if kinked else self.value + over * value) + self._slack(miss)
         return float(gap + kinked * loose)
@@ -155,6 +165,8 @@ class GroupOrthant(Orthant):
     u, and a step that crosses it takes the whole group to zero. A group at zero sets out along the force on it.
     """
 
+    is_diagonal = False
+
     def __init__(self, program: Scaled, kinks: Floats | None = None) -> None:
         super().__init__(program, kinks)
         term = program.penalty.shrinkage
@@ -194,9 +206,8 @@ class GroupOrthant(Orthant):
         entries = np.sqrt(self.stiffness)[owners] * self.normal.ravel()
         return sparse.csc_array((entries, owners, np.arange(len(owners) + 1)), (len(self.stiffness), len(owners)))
 
-    def bend(self, vector: Floats) -> Floats:
-        rises = self.term.totals(self.normal * vector)
-        return self.diagonal * vector - self.term.spread(self.stiffness * rises) * self.normal
+    def relieved(self, vector: Floats) -> Floats:
+        return self.term.spread(self.stiffness * self.term.totals(self.normal * vector)) * self.normal
 
     def along(self, step: Floats) -> Callable[[float], tuple[float, float]]:
         separable, term = super().along(step), self.term

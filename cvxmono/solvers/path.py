@@ -44,7 +44,9 @@ class Walk:
         """By the active set where it can, and else each from the line through the optima before it."""
         solutions = list(self._by_active_set()) if native and self._suits_active_set() else []
         starts = PathStarts(self.stops[0].program.design)
-        for at in range(max(len(solutions) - 2, 0) if len(solutions) < len(self.stops) else len(solutions), len(self.stops)):
+        for at in range(
+            max(len(solutions) - 2, 0) if len(solutions) < len(self.stops) else len(solutions), len(self.stops)
+        ):
             stop, start = self.stops[at], starts.start(self.positions[at])
             if at == len(solutions):
                 solutions.append(self.solve(stop, start))
@@ -56,7 +58,7 @@ class Walk:
     def _suits_active_set(self) -> bool:
         for stop in self.stops[0], self.stops[-1]:
             program = stop.program
-            if program.ball.relaxation is not program.ball:
+            if stop.objective.in_cvxpy or program.ball.relaxation is not program.ball:
                 return False
             task = Task(program, bind(program.ball, program.shares, self.tol / 10), self.tol, None, Log())
             if not ActiveSetMethod().accepts(task):

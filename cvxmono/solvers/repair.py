@@ -15,7 +15,6 @@ from .linear.curvature import Coupled, Separate
 from .linear.direct import factorise
 from .scaling import Candidate, Scaled
 
-WIDE = 500  # coefficients, from which a projection of all of them costs as much as a solve
 LARGEST_PROJECTION = 4000  # coefficients; the projection factorises a square matrix of this size
 
 
@@ -29,8 +28,8 @@ class Repaired(NamedTuple):
     shift: Any = None
 
 
-def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[Repaired]:
-    """Yield answers, cheapest repair first, for the judge to choose from."""
+def repair(program: Scaled, candidate: Candidate, tol: float, projects: bool = True) -> Iterator[Repaired]:
+    """Yield answers, cheapest repair first, for the judge to choose from. Without `projects`, only cheap ones."""
     if candidate.is_clean:
         yield _balanced(program, Repaired(candidate.theta, candidate.weights, candidate.slopes))
     theta, weights, penalty = candidate.theta, np.maximum(candidate.weights, 0), program.penalty
@@ -65,7 +64,16 @@ def repair(program: Scaled, candidate: Candidate, tol: float) -> Iterator[Repair
     if found.shift is not None:  # which can take what the penalty does not
         moved = _balanced(rows, found)
         yield _shrink(rows, moved._replace(shift=found.shift + _miss(rows, moved)[0][: program.width]), tol)
-    if theta.size <= LARGEST_PROJECTION or _mends_few(program):
+    # The penalty takes the miss of its own columns, so at first only the unpenalised ones are mended.
+    unheld = np.flatnonzero(~penalty.held.reshape(program.width, -1)[:, 0])
+    if 0 < len(unheld) < program.width and len(unheld) * theta[0].size < LARGEST_PROJECTION:
+        mended = found
+        for _ in range(2):
+            mended = _project(rows, mended, unheld)
+            yield _shrink(rows, _balanced(rows, mended), tol)
+    if not projects:
+        return
+    if theta.size <= LARGEST_PROJECTION:
         for _ in range(3):
             found = _project(rows, found)
             yield _shrink(rows, _balanced(rows, found), tol)
@@ -151,12 +159,6 @@ def _shrink(program: Scaled, found: Repaired, tol: float) -> Repaired:
     return Repaired(found.theta, weights, slopes, *others)
 
 
-def _mends_few(program: Scaled) -> bool:
-    """In a wide program a ridge takes the miss of its own columns, and only the unpenalised ones need mending."""
-    penalty = program.penalty
-    return bool(penalty.curved and program.size > WIDE and 0 < np.count_nonzero(~penalty.held) < LARGEST_PROJECTION)
-
-
 def _miss(program: Scaled, found: Repaired) -> tuple[Floats, Floats]:
     """By how much the force misses a subgradient of the penalty, and how far it may at no first-order cost."""
     force, softness, width = _force(program, found), np.zeros(found.theta.shape), program.width
@@ -164,10 +166,11 @@ def _miss(program: Scaled, found: Repaired) -> tuple[Floats, Floats]:
     return force, softness
 
 
-def _project(program: Scaled, found: Repaired) -> Repaired:
+def _project(program: Scaled, found: Repaired, only: Indices | None = None) -> Repaired:
     """The least change of the slopes and multipliers that makes the force a subgradient of the penalty at theta.
 
-    Each moves in proportion to its distance from the edge of its domain, so that it stays inside.
+    Each moves in proportion to its distance from the edge of its domain, so that it stays inside. With `only`,
+    the force is mended in those columns alone.
     """
     (theta, weights, slopes, multipliers, _), width, y = found, program.width, program.y
     if slopes.ndim == 1:
@@ -181,8 +184,8 @@ def _project(program: Scaled, found: Repaired) -> Repaired:
     softness[:width].T[...] += 1e-13 * np.abs(slopes).max() * program.blur
 
     design, linear, columns = program.design, program.penalty.constraints, np.arange(len(theta))
-    if _mends_few(program):
-        columns = np.append(np.flatnonzero(~program.penalty.held.reshape(width, -1)[:, 0]), columns[width:])
+    if only is not None:
+        columns = np.append(only, columns[width:])
         design, linear = design.columns(columns), None
     matrix, miss = metric.gram(design) + np.diag(softness[columns].ravel()), miss[columns]
     if linear and multipliers is not None:

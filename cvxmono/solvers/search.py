@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -145,7 +144,7 @@ class Search:
         program, of_ball = scaling.program, candidate.ball_duals
         if of_ball is not None:
             program = replace(program, ball=program.ball.given(candidate.weights, of_ball))
-        for repaired in islice(repair(program, candidate, self.tol), self.log.repairs):
+        for repaired in repair(program, candidate, self.tol, self.log.projects):
             answer = scaling.restore(*repaired)
             if of_ball is not None:
                 answer = replace(answer, ball_duals=of_ball * scaling.factor)

@@ -61,12 +61,16 @@ def drawn(kind, rows, columns, loss, rng, classes=2, l1=0.0, l2=1.0, ball=cm.TV)
     task = cm.Loss.named(loss).task
     if task == "multiclass":
         y = np.unique((signal + rng.gumbel(size=signal.shape)).argmax(axis=1), return_inverse=True)[1]
+    elif loss == "poisson":
+        y = rng.poisson(np.exp(signal[:, 0] / 3)).astype(float)
     else:
         y = signal[:, 0] + rng.standard_normal(rows)
         y = np.sign(y) if task == "binary" else y
     penalty = {"l2": l2 / rows}
     if l1:
-        pull = {"squared": 2 * y, "multinomial": 1.0 * (y == 0), "logistic": y / 2}.get(loss, np.sign(y))
+        pull = {"squared": 2 * y, "poisson": 2 * y, "multinomial": 1.0 * (y == 0), "logistic": y / 2}.get(
+            loss, np.sign(y)
+        )
         penalty["l1"] = l1 * np.abs((pull - pull.mean()) @ X).max() / rows
     what = f"{y.max() + 1} classes" if task == "multiclass" else loss
     what += ("" if not l1 else ", elastic net" if l2 else ", lasso") + ("" if ball is cm.TV else f", {ball.__name__}")

@@ -11,10 +11,13 @@ import cvxmono as cm
 from cvxmono.data.matrices.matrix import Standardised
 from cvxmono.data.matrices.table import Table
 from cvxmono.data.tables.arrays import smallest
-from cvxmono.solvers import choice, repair
+from cvxmono.solvers import repair
+from cvxmono.solvers.active.method import ActiveSetMethod
 from cvxmono.solvers.adversaries import bind
+from cvxmono.solvers.interior import method
 from cvxmono.solvers.linear import iterative
 from cvxmono.solvers.linear.curvature import Separate
+from cvxmono.solvers.multipliers.method import MultipliersMethod
 from cvxmono.solvers.reduce import screening
 from cvxmono.solvers.reduce.gram import KeptGram
 from cvxmono.solvers.reduce.settled import Exact
@@ -29,12 +32,13 @@ SCREENED = [kind for kind in KINDS if bind(kind(0.05), np.full(50, 0.02)).screen
 @pytest.fixture(autouse=True)
 def no_multipliers(monkeypatch):
     """These tests are about the other methods."""
-    monkeypatch.setattr(choice, "_takes_products", lambda *_: False)
+    for other in MultipliersMethod, ActiveSetMethod:
+        monkeypatch.setattr(other, "accepts", lambda *_: False)
 
 
 def unscreened(problem, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(choice, "SCREENED_ROWS", (np.inf, 0))
+        patch.setattr(screening, "ROWS", (np.inf, 0))
         return problem.solve("native")
 
 
@@ -89,7 +93,7 @@ def test_a_tall_program_in_which_every_row_ties_still_certifies():
 
 def test_a_solution_says_which_methods_were_left_and_why(monkeypatch):
     monkeypatch.setattr(screening.Screen, "approach", lambda _: False)
-    monkeypatch.setattr(choice, "STEPS", 1)
+    monkeypatch.setattr(method, "STEPS", 1)
     methods = cm.Problem(*gaussian("hinge", 4000, 5), "hinge", cm.TV(0.02), l2=1e-3).solve().methods
     assert [name.split()[0] for name, _ in methods] == ["screening", "interior", "interior", "careful", "CLARABEL"]
     assert (
@@ -110,8 +114,9 @@ def words(loss, rows, columns):
 @pytest.mark.parametrize("kernel", [0, 3000])
 @pytest.mark.parametrize("loss", ["hinge", "logistic", "squared", "multinomial"])
 def test_wide_sparse_programs_agree_with_cvxpy(loss, kernel, settings, monkeypatch):
-    monkeypatch.setattr(iterative, "LARGEST_KERNEL", kernel)
-    monkeypatch.setattr(choice, "LARGEST_DIRECT", 0)
+    for module in iterative, method:
+        monkeypatch.setattr(module, "LARGEST_KERNEL", kernel)
+    monkeypatch.setattr(method, "LARGEST_DIRECT", 0)
     X, y = words(loss, 150, 2100)
     solution = cm.Problem(X, y, loss, cm.TV(0.02), **settings).solve("native")
     stated, coef, intercept = by_hand(X, y, loss, cm.TV(0.02), **settings)

@@ -3,13 +3,17 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.optimize import LinearConstraint
 
 import cvxmono as cm
-from cvxmono.solvers import choice, costs
 from cvxmono.solvers.adversaries import bind
+from cvxmono.solvers.interior.method import InteriorMethod
+from cvxmono.solvers.log import Log
 from cvxmono.solvers.multipliers import newton
 from cvxmono.solvers.multipliers.hessian import Hessian
+from cvxmono.solvers.multipliers.method import MultipliersMethod
 from cvxmono.solvers.multipliers.smoothing import Smoothing
+from cvxmono.solvers.task import Task
 from tests.awkward import awkward
 from tests.benchmarks.cases import drawn
 from tests.benchmarks.sweep import outcome
@@ -27,13 +31,13 @@ PENALTIES = [{"l2": 0.01}, {"l1": 0.01}, {"l2": 0.01, "l1": 0.01, "bounds": (-0.
 @pytest.fixture
 def first(monkeypatch):
     """Put the method first, and let it run for as long as it makes progress."""
-    monkeypatch.setattr(costs, "multipliers", lambda *_: -1.0)
-    monkeypatch.setattr(choice, "PATIENCE", np.inf)
+    monkeypatch.setattr(MultipliersMethod, "cost", lambda *_: -1.0)
+    monkeypatch.setattr(InteriorMethod, "cost", lambda *_: np.inf)
 
 
 def by_interior_point(problem, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(choice, "_takes_products", lambda *_: False)
+        patch.setattr(MultipliersMethod, "accepts", lambda *_: False)
         return problem.solve("native")
 
 
@@ -50,7 +54,7 @@ def test_it_reaches_the_optimum_by_itself(loss, kind, settings, first, monkeypat
     solution = problem.solve("native")
     solution.certificate.verify(X, y)
     # With kinks and no penalty the duals must meet their equalities exactly, which can take the interior point.
-    assert solution.methods == ALONE or (not settings and choice._kinked(problem._scaling.program))
+    assert solution.methods == ALONE or (not settings and loss in ("hinge", "absolute", "quantile"))
     assert solution.value == pytest.approx(by_interior_point(problem, monkeypatch).value, rel=2e-6)
 
 
@@ -105,15 +109,44 @@ def test_a_fit_starts_from_an_earlier_model_if_it_has_the_same_classes():
 
 
 def test_poor_progress_hands_the_program_on(first, monkeypatch):
-    monkeypatch.setattr(choice, "PATIENCE", 0.0)
+    monkeypatch.setattr(InteriorMethod, "cost", lambda *_: 0.0051)
     (name, why), last = cm.Problem(*gaussian("hinge", 200, 6), "hinge", cm.TV(0.02), l2=0.01).solve().methods
     assert name == "multipliers" and "poor" in why and last == ("interior point", "certified")
 
 
-@pytest.mark.parametrize("settings", [{"norm_bound": 0.3}, {"groups": np.arange(200) % 7}], ids=["norm", "groups"])
-def test_it_declines_what_it_cannot_take(settings, first):
-    solution = cm.Problem(*gaussian("logistic", 200, 6), "logistic", cm.TV(0.02), l2=0.01, **settings).solve()
-    assert solution.methods == (("interior point", "certified"),)
+ORDERED = sparse.eye_array(11, 12) - sparse.eye_array(11, 12, k=1)
+PARTS = {
+    "norm bound": {"norm_bound": 0.3},
+    "norm bound alone": {"norm_bound": 0.3, "l2": 0},
+    "worst group": {"ball": cm.TV(1), "groups": np.arange(200) % 7},
+    "tilted groups": {"ball": cm.KL(0.2), "groups": np.arange(200) % 40},
+    "constraints": {"constraints": LinearConstraint(np.arange(24).reshape(2, 12) % 5 - 1, [0.1, -np.inf], [0.1, -1])},
+    "ordered": {"constraints": LinearConstraint(ORDERED, ub=0), "l1": 0.005},
+    "unpenalised": {"penalty_scale": np.arange(12) > 1},
+    "unpenalised lasso": {"penalty_scale": np.arange(12) > 1, "l1": 0.02, "l2": 0},
+    "group lasso": {"column_groups": np.arange(12) // 3, "l1": 0.04, "l2": 0},
+    "bounded group lasso": {"column_groups": np.arange(12) // 3, "l1": 0.02, "bounds": (0, 0.2)},
+}
+TRANSPORTS = {
+    f"Wasserstein {norm} {cost} {l2}": {"ball": cm.Wasserstein(0.02, norm, cost), "l2": l2}
+    for norm in (1, 2, np.inf)
+    for cost, l2 in [(np.inf, 0), (np.inf, 0.01), (1, 0.01)]
+}
+
+
+@pytest.mark.parametrize(
+    ("loss", "part"),
+    [(loss, part) for loss in ("logistic", "squared", "hinge", "poisson", "multinomial") for part in PARTS]
+    + [(loss, part) for loss in ("logistic", "hinge", "huber") for part in TRANSPORTS]
+    + [("squared", part) for part, each in TRANSPORTS.items() if each["ball"].label_cost == np.inf],
+)
+def test_it_takes_every_part(loss, part, first, monkeypatch):
+    X, y = gaussian(loss, 200, 12)
+    problem = cm.Problem(X, y, loss, **{"ball": cm.TV(0.01), "l2": 0.01} | (PARTS | TRANSPORTS)[part])
+    solution = problem.solve("native")
+    solution.certificate.verify(X, y)
+    assert solution.methods == ALONE
+    assert solution.value == pytest.approx(by_interior_point(problem, monkeypatch).value, rel=2e-6)
 
 
 def test_separable_classes_are_still_refused(first):
@@ -129,16 +162,17 @@ def test_empty_columns_rest_on_their_bounds(first):
     assert solution.methods == ALONE and np.all(solution.coef[3:] == 0.01)
 
 
+@pytest.mark.parametrize("groups", [None, np.arange(300) % 20], ids=["rows", "groups"])
 @pytest.mark.parametrize("ball", [cm.TV(0.1), cm.CVaR(0.3), cm.KL(0.1), cm.ChiSquare(1.5)], ids=repr)
 @pytest.mark.parametrize("loss", ["hinge", "squared", "multinomial"])
-def test_the_smooth_objective_has_the_stated_derivatives(loss, ball):
-    program = cm.Problem(*gaussian(loss, 300, 4), loss, ball)._scaling.program
+def test_the_smooth_objective_has_the_stated_derivatives(loss, ball, groups):
+    program = cm.Problem(*gaussian(loss, 300, 4), loss, ball, groups=groups)._scaling.program
     design, rng = program.design, np.random.default_rng(0)
     theta, step = rng.normal(0, 0.5, program.shape), rng.normal(size=program.shape)
-    smoothing = Smoothing(program, bind(ball, program.shares), design.scores(theta), None)
-    assert smoothing.renew(smoothing.at(design.scores(0.9 * theta)), -1.0, 0.0, 1.0)
-    here, ahead, behind = (smoothing.at(design.scores(theta + size * step)) for size in (0, 1e-6, -1e-6))
-    assert ball.distance(here.response.weights, program.shares) <= ball.radius + 1e-9
+    smoothing = Smoothing(Task(program, bind(program.ball, program.shares), 1e-6, None, Log()), design.scores(theta))
+    smoothing.adopt(smoothing.at(design.scores(0.9 * theta), theta), 0.0, 1.0, tries=2)
+    here, ahead, behind = (smoothing.at(design.scores(theta + size * step), theta) for size in (0, 1e-6, -1e-6))
+    assert program.ball.distance(here.response.weights, program.shares) <= ball.radius + 1e-9
     rise = (ahead.response.value - behind.response.value) / 2e-6
     assert rise == pytest.approx(np.vdot(design.gradient(here.duals), step), rel=1e-4)
     turn = design.gradient(ahead.duals - behind.duals) / 2e-6

@@ -147,11 +147,15 @@ class Transport(Ball):
             return WorstCase(root * root, shares, 2 * root * size)
         price = self.steepness * max(size, self.floor)
         if self.loss.task == "binary" and self.label_cost < np.inf:
-            gains = self.loss.value(scores, -y) - losses
-            if self.radius < self.label_cost:  # otherwise every label can change
-                price = max(price, -drop_smallest(-gains, shares, self.radius / self.label_cost)[1] / self.label_cost)
-            mean += float(shares @ np.maximum(gains - self.label_cost * price, 0))
+            added, price = self.flipped(self.loss.value(scores, -y) - losses, shares, price)
+            return WorstCase(mean + added, shares, price)
         return WorstCase(mean + self.radius * price, shares, price)
+
+    def flipped(self, gains: Floats, shares: Floats, price: float) -> tuple[float, float]:
+        """What the radius adds, and its last unit, if that earns `price` on the columns or a gain on a label."""
+        if self.radius < self.label_cost:  # otherwise every label can change
+            price = max(price, -drop_smallest(-gains, shares, self.radius / self.label_cost)[1] / self.label_cost)
+        return self.radius * price + float(shares @ np.maximum(gains - self.label_cost * price, 0)), price
 
     def gain(self, moves: Any, shares: Floats, slopes: Floats) -> float:
         spent = self.spent(moves.shift)

@@ -74,7 +74,9 @@ class ActiveSet:
         if not penalty.shrinkage or costs.gram(table, len(program.y), program.size) < checks:
             return np.arange(program.width)
         slopes = derivatives(program.loss, program.scores(guess), program.y)[1]
-        pressures = pressure(program, program.force(program.shares, slopes - program.has_intercept * program.shares @ slopes))
+        pressures = pressure(
+            program, program.force(program.shares, slopes - program.has_intercept * program.shares @ slopes)
+        )
         needed = np.flatnonzero((guess[: program.width] != 0) | ~penalty.shrinkage.priced)
         return penalty.with_groups(np.union1d(needed, smallest(-pressures, min(FIRST_COLUMNS, program.width))))
 

@@ -30,12 +30,12 @@ class Quadratic:
         self.factored = np.zeros(model.whole.shape)
 
     def descend(self, orthant: Orthant, value: float, goal: float) -> None:
-        """Move the orthant's point until its gap is below `goal`, or no step gains. Its pull follows the Gram matrix."""
+        """Move the orthant's point until its gap is below `goal`, or no step gains."""
         self.orthant = orthant
         for _ in range(STEPS):
-            if not self._move(orthant.step(self._solve, orthant.admitted(orthant.spare()))):
-                if not self._move(self._first, HALVINGS):
-                    return
+            step = orthant.step(self._solve, orthant.admitted(orthant.spare()))
+            if not (self._move(step) or self._move(self._first, HALVINGS)):
+                return
             if not goal < orthant.gap(value, kinked=False) < np.inf:
                 return
 
@@ -62,7 +62,9 @@ class Quadratic:
         inverse.cover(free, self._block)
         residual = -orthant.gradient if start is None else -orthant.gradient - self._times(start)
         members = inverse.members
-        is_kept = self._relief is None and np.array_equal(self.factored[self.model.entries[members]], orthant.diagonal[members])
+        is_kept = self._relief is None and np.array_equal(
+            self.factored[self.model.entries[members]], orthant.diagonal[members]
+        )
         step = inverse(residual * free) if is_new or is_kept else self._iterated(residual * free, free)
         if start is None:
             self._first = step
@@ -71,7 +73,9 @@ class Quadratic:
     def _iterated(self, residual: Floats, free: Mask) -> Floats:
         each = 2 * costs.CALL + 6 * costs.DENSE_ENTRY * len(free) ** 2
         limit = int(3 * costs.cholesky(np.count_nonzero(free)) / each) + 1
-        found = conjugate_gradients(lambda vector: self._times(vector) * free, self.model.inverse, residual, ACCURACY, limit)
+        found = conjugate_gradients(
+            lambda vector: self._times(vector) * free, self.model.inverse, residual, ACCURACY, limit
+        )
         self.spent += each * found.iterations
         return found.solution
 

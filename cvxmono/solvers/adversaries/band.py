@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...data.matrices.matrix import union
-from ...data.tables.arrays import Floats, Indices, Mask, smallest
+from ...data.tables.arrays import Floats, Indices
 from ...program.balls.forms import drop_smallest
 from ..interior.balls import BandBlock
 from .base import Adversary, Response, Weighing
-
-FIRST_ROWS = 200  # among which the ceiling is sought first
+from .filling import fill
 
 
 class Side(NamedTuple):
@@ -48,6 +47,9 @@ class BandAdversary(Adversary):
         return Side(dropped, -change[dropped]), Side(raised, change[raised])
 
     def respond(self, losses: Floats, memory: Any, steps: Floats) -> Response:
+        if not (self.form.dropped or self.form.raised):
+            nothing = np.empty(0, int), np.empty(0), np.empty((0, 0))
+            return Response(float(self._prices @ losses), self._prices, *nothing, memory)
         weights, sides, cost, moving = self._prices.copy(), [], 0.0, []
         for sign, mass, last, step in zip((-1, 1), (self.form.dropped, self.form.raised), memory, steps, strict=True):
             if not mass:
@@ -57,14 +59,15 @@ class BandAdversary(Adversary):
             keys, before = sign * losses, last.masses / (step * self.shares[last.rows])
             keys[last.rows] += before
             cap = self.form.mass / step if sign < 0 else np.inf
-            rows, depths, free = self._fill(keys, mass / step, cap, len(last.rows))
+            expected = max(2 * mass / (step * cap * self._least), 1.3 * len(last.rows))
+            rows, depths, _ = fill(keys, self.shares, mass / step, cap, expected)
             masses = step * self.shares[rows] * depths
             weights[rows] += sign * masses
             keys[...] = 0
             keys[last.rows] = before
             cost += (masses @ (depths - 2 * keys[rows]) + last.masses @ before) / 2
             sides.append(Side(rows, masses))
-            moving.append((rows[free], step))
+            moving.append((rows[depths < cap], step))
         rows = union(np.empty(0, int), *(part for part, _ in moving))
         couplings = np.zeros((len(moving), len(rows)))
         for coupling, (part, step) in zip(couplings, moving, strict=True):
@@ -77,7 +80,7 @@ class BandAdversary(Adversary):
     def shortfalls(self, losses: Floats, response: Response) -> tuple[float, float]:
         ((low, dropped), (high, raised)), band = response.memory, self.form
         least = (self._prices - drop_smallest(losses, self._prices, band.dropped)[0]) @ losses if band.dropped else 0
-        return dropped @ losses[low] - least, band.raised * losses.max() - raised @ losses[high]
+        return dropped @ losses[low] - least, band.raised * losses.max() - raised @ losses[high] if band.raised else 0
 
     @cached_property
     def _prices(self) -> Floats:
@@ -86,30 +89,3 @@ class BandAdversary(Adversary):
     @cached_property
     def _least(self) -> float:
         return float(self.shares.min())
-
-    def _fill(self, keys: Floats, total: float, cap: float, expected: int) -> tuple[Indices, Floats, Mask]:
-        """Find the cut at which `sum p clip(key - cut, 0, cap) = total`. About `expected` rows lie above it.
-
-        Return the rows above it, their clipped depths, and which of them are not at the cap.
-        """
-        # Rows that could hold the total by themselves bound the cut from below, and leave few keys to sort.
-        count = int(min(FIRST_ROWS + max(2 * total / (cap * self._least), 1.3 * expected), len(keys)))
-        rows = smallest(-keys, count)
-        cut = _cut(keys[rows], self.shares[rows], total, cap)
-        if cut < keys[rows[-1]] and count < len(keys):
-            rows = np.flatnonzero(keys > cut)
-            cut = _cut(keys[rows], self.shares[rows], total, cap)
-        rows = rows[keys[rows] > cut]
-        depths = np.minimum(keys[rows] - cut, cap)
-        return rows, depths, depths < cap
-
-
-def _cut(keys: Floats, shares: Floats, total: float, cap: float) -> float:
-    """The sum is piecewise linear in the cut, and bends where a row starts to fill and where it is full."""
-    if cap < np.inf:
-        keys, shares = np.concatenate([keys, keys - cap]), np.concatenate([shares, -shares])
-    order = np.argsort(-keys)
-    keys, rates = keys[order], shares[order].cumsum()
-    sums = np.append(0, (rates[:-1] * (keys[:-1] - keys[1:])).cumsum())
-    last = max(int(np.searchsorted(sums, total)) - 1, 0)
-    return keys[last] - (total - sums[last]) / max(rates[last], 1e-300)

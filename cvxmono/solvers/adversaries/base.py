@@ -36,6 +36,8 @@ class Response(NamedTuple):
 
     Attributes:
         memory: The multipliers from which the next response sets out. None if this one is the worst case itself.
+        pooling: Each row's group and its share of it, if the Hessian is in the groups' mean losses.
+        bridged: Whether the Hessian has a last entry for a norm of the coefficients.
     """
 
     value: float
@@ -44,6 +46,8 @@ class Response(NamedTuple):
     sensitivity: Floats
     couplings: Floats
     memory: Any = None
+    pooling: tuple[Indices, Floats] | None = None
+    bridged: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +57,7 @@ class Adversary:
     Attributes:
         bold: Whether interior-point steps may pass a boundary. The weight that this adds must not upset the ball.
         by_rows: Whether its Newton block leaves each row's curvature to that row, so the system can be solved by rows.
-        responds: Whether `respond` works.
+        responds: Whether the method of multipliers can make its reply smooth.
         warm_room: The slack to start with near an optimum, per unit of the losses' likely change: for a smooth loss,
             and for one with kinks.
     """
@@ -70,6 +74,11 @@ class Adversary:
     def raised(self) -> float:
         """The mass that goes to the largest loss."""
         return 0.0
+
+    @property
+    def stride(self) -> float:
+        """How many times the usual steps its weights may take at first."""
+        return 1.0
 
     @property
     def tied(self) -> float:

@@ -9,7 +9,7 @@ from .base import Adversary, Weighing
 
 
 class TransportAdversary(Adversary):
-    bold = True
+    bold = responds = True
     by_rows = False
 
     def block(self) -> TransportBlock:

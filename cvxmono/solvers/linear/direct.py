@@ -73,7 +73,7 @@ def factorise(matrix: Floats) -> Callable[[Floats], Floats]:
 def inverse_factor(
     matrix: Floats, sizes: Floats, jitters: tuple[float, ...] = (0.0, 1e-10, 1e-7, 1e-4), dtype: Any = float
 ) -> Floats:
-    """The lower triangle T for which `T' T` is the inverse, once the least jitter times `sizes` has made it definite."""
+    """The lower triangle T for which `T' T` is the inverse, with the least jitter times `sizes` that it needs."""
     diagonal = matrix.diagonal().copy()
     for jitter in jitters:
         matrix.flat[:: len(matrix) + 1] = diagonal + jitter * sizes

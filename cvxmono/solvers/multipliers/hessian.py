@@ -1,10 +1,12 @@
 """The smooth objective's Hessian in single precision, on only the rows that bend and the columns that may move.
 
-    H = A' (W + G' (diag(sensitivity) - couplings' couplings) G) A + diag(ridge)
+    H = A' W A + G' (diag(sensitivity) - couplings' couplings) G + diag(ridge) + the other terms' own
 
-W holds each row's weighted curvature, and G its slope, which turns a change of scores into one of losses.
+W holds each row's weighted curvature. G turns a step into the change of each thing that the adversary weighs: a row's
+loss, a group's mean loss, or the norm of the coefficients.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -31,31 +33,49 @@ def single(values: Any) -> Any:
 class Hessian:
     """Vectors have a row for each column of the design, and a column for each score.
 
+    Args:
+        others: The product with the terms that are neither in the rows nor in `ridge`.
+        bridge: The gradient of the norm, if the response has a last entry for it.
+
     Attributes:
         curvature: For one score, W. For several, each row's weight, with `chances` as in `Pieces`.
-        moving: The rows whose weights move, to which `slopes`, `sensitivity` and `couplings` belong.
+        moving: The rows whose weights move, to which `slopes` belong.
+        codes: The group of each of those, if it is the groups that `sensitivity` and `couplings` are for.
     """
 
-    def __init__(self, design: Design, rows: Smoothed, ridge: Floats) -> None:
-        weights, moving, sensitivity, couplings = rows.response[1:5]
-        if rows.response.memory is None and sensitivity @ rows.losses[moving] < STEADY * weights[moving].sum():
-            moving, sensitivity, couplings = np.empty(0, int), sensitivity[:0], couplings[:, :0]
-        self.ridge, self.slopes, self.chances = ridge, single(rows.slopes[moving]), None
+    def __init__(
+        self,
+        design: Design,
+        rows: Smoothed,
+        ridge: Floats,
+        others: Callable[[Floats], Floats] | None = None,
+        bridge: Floats | None = None,
+    ) -> None:
+        response, self.ridge, self.others, self.bridge = rows.response, ridge, others, bridge
+        weights, moving, sensitivity, couplings = (
+            response.weights,
+            response.rows,
+            response.sensitivity,
+            response.couplings,
+        )
+        self.codes, slopes = None, rows.rises[moving]
+        if response.pooling:
+            self.codes, within = response.pooling
+            slopes = scale_rows(slopes, within)
+        elif response.memory is None and sensitivity @ rows.losses.true[moving] < STEADY * weights[moving].sum():
+            moving, slopes, sensitivity, couplings = np.empty(0, int), slopes[:0], sensitivity[:0], couplings[:, :0]
+        self.design, self.moving, self.slopes, self.chances = design, moving, single(slopes), None
         self.sensitivity, self.couplings = single(sensitivity), couplings.astype(np.float32)
         self.kept: Indices | slice = slice(None)
         if rows.scores.ndim == 2:
-            self.chances, curvature = single(rows.curvatures), weights
+            self.chances, curvature = single(rows.losses.curvatures), weights
         else:
-            curvature = weights * rows.curvatures
+            curvature = weights * rows.losses.curvatures
             bent = curvature > FLAT * curvature.mean()
-            bent[moving] |= rows.slopes[moving] != 0
+            bent[moving] |= (slopes != 0) if self.codes is None else (slopes != 0) & (sensitivity > 0)[self.codes]
             if 0 < np.count_nonzero(bent) < FEW_ROWS * len(bent):
-                self.kept, some = np.flatnonzero(bent), bent[moving]
-                design = Design(design.table.converted(lambda X, mask: X[np.flatnonzero(mask)], bent))
-                moving = np.searchsorted(self.kept, np.arange(len(bent))[moving][some])
-                self.slopes, self.sensitivity = self.slopes[some], self.sensitivity[some]
-                self.couplings = self.couplings[:, some]
-        self.design, self.moving, self.curvature = design, moving, single(curvature[self.kept])
+                self._keep(bent)
+        self.curvature = single(curvature[self.kept])
 
     def times(self, vector: Floats) -> Floats:
         shift = self.design.scores(vector)
@@ -67,18 +87,46 @@ class Hessian:
             rise = np.einsum("ik,ik->i", self.slopes, shift[self.moving])
             shift -= np.einsum("ik,ik->i", self.chances, shift)[:, None]
             shift *= self._weighted
-        shift[self.moving] += scale_rows(self.slopes, self.sensitivity * rise - self.couplings @ rise @ self.couplings)
-        return self.design.gradient(shift) + self.ridge * vector
+        product = self.ridge * vector
+        if self.codes is not None:
+            rise = np.bincount(self.codes, rise, len(self.sensitivity)).astype(np.float32)
+        if self.bridge is not None:
+            rise = np.append(rise, self.bridge @ vector)
+        change = self.sensitivity * rise - self.couplings @ rise @ self.couplings
+        if self.bridge is not None:
+            product += change[-1] * self.bridge
+        shift[self.moving] += scale_rows(
+            self.slopes, change[: len(self.slopes)] if self.codes is None else change[self.codes]
+        )
+        if self.others:
+            product += self.others(vector)
+        return self.design.gradient(shift) + product
 
     def set_aside(self, limit: int) -> None:
         """Choose the `stiff` ones of the moving rows, and work out `loads`: each row's trace, their terms aside."""
-        self.loads, stiffness = self.curvature.copy(), self.sensitivity * lengths(self.slopes) ** 2
+        self.loads = self.curvature.copy()
         if self.chances is not None:
             self.loads *= np.maximum(1 - np.einsum("ik,ik->i", self.chances, self.chances), 0)
+        if self.codes is not None:
+            self.stiff = np.empty(0, np.intp)
+            return
+        stiffness = self.sensitivity[: len(self.slopes)] * lengths(self.slopes) ** 2
         stiff, limit = np.flatnonzero(stiffness > STIFF * self.loads.mean()), min(limit, self.design.table.few)
         self.stiff = stiff if len(stiff) <= limit else stiff[smallest(-stiffness[stiff], limit)]
         stiffness[self.stiff] = 0
         self.loads[self.moving] += stiffness
+
+    def _keep(self, bent: Any) -> None:
+        """Go on with a copy of some rows."""
+        self.kept, some = np.flatnonzero(bent), bent[self.moving]
+        self.design = Design(self.design.table.converted(lambda X, mask: X[np.flatnonzero(mask)], bent))
+        self.slopes = self.slopes[some]
+        if self.codes is not None:
+            self.codes = self.codes[some]
+            return
+        self.moving = np.searchsorted(self.kept, np.arange(len(bent))[self.moving][some])
+        units = np.append(some, np.ones(len(self.sensitivity) - len(some), bool))
+        self.sensitivity, self.couplings = self.sensitivity[units], self.couplings[:, units]
 
     @cached_property
     def _weighted(self) -> Floats:

@@ -14,7 +14,7 @@ class MultipliersMethod:
     """For any program whose adversary can make its reply smooth."""
 
     def accepts(self, task: Task) -> bool:
-        return task.adversary.responds and task.program.penalty.separable and not task.program.ball.moves_rows
+        return task.adversary.responds
 
     def cost(self, task: Task) -> float:
         """The more mass is raised, the more rows tie at the ceiling."""

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 
 from ...data.matrices.matrix import Design
-from ...data.matrices.table import with_entries
+from ...data.matrices.table import take_columns, with_entries
 from ...data.tables.arrays import Floats, Mask
 from .. import costs
+from ..linear.gradients import conjugate_gradients
+from ..orthant import Orthant
 from ..scaling import Scaled
 from .hessian import Hessian, single
-from .preconditioner import Preconditioner, gram_factor
+from .preconditioner import Preconditioner, WithGroups, WithRoots, gram_factor
 from .smoothing import Smoothed
+from .terms import Smooth, stacked
 
 QUICK = 6  # iterations, within which no preconditioner could save much
 SAVED = 0.7  # of the iterations, by a better preconditioner
@@ -37,20 +40,21 @@ class Newton:
 
     Attributes:
         work: The modelled seconds of all steps so far.
-        rent: Those of the iterations since a preconditioner was last built.
+        iterated: Those of the iterations since a preconditioner was last built.
         factor: The last Gram matrix's inverse factor, which serves until it has cost too much.
         spread: The diagonal of the rows' part of the Hessian, as it was on the design `measured`.
         largest: The most unknowns whose factor takes no more memory than X.
         damping: The share of the Hessian's diagonal that is added to it.
     """
 
-    def __init__(self, program: Scaled, ridge: Floats, restless: bool) -> None:
+    def __init__(self, program: Scaled, orthant: Orthant, restless: bool) -> None:
         self.whole = self.design = program.design.single
-        self.ridge, self.restless, self.classes = ridge.astype(np.float32), restless, ridge.size // len(ridge)
-        self.work = self.rent = self.eager = self.gain = self.goal = self.gained = 0.0
-        self.has_intercept, self.sharp = program.has_intercept, bool(program.penalty.shrinkage)
+        self.orthant, self.restless, self.shape = orthant, restless, program.shape
+        self.classes = program.size // program.shape[0]
+        self.work = self.iterated = self.eager = self.gain = self.goal = self.gained = 0.0
+        self.has_intercept, self.sharp = program.has_intercept, orthant.sparse
         self.measured: Design | None = None
-        self.damping = DAMPING * bool(restless or program.penalty.shrinkage or not program.penalty.curved)
+        self.damping = DAMPING * bool(restless or orthant.sparse or not program.penalty.curved)
         self.largest = ((8 * program.design.table.entries + SPARE_BYTES) / FACTOR_BYTES) ** 0.5
         self.columns: Any = slice(None)
         self.factor: Floats | None = None
@@ -60,16 +64,17 @@ class Newton:
         """Whether step after step has failed, however short."""
         return self.damping > 1e4
 
-    def prepare(self, rows: Smoothed, right: Floats, free: Mask, accuracy: float, ahead: float) -> None:
+    def prepare(self, rows: Smoothed, terms: list[Smooth], free: Mask, accuracy: float, ahead: float) -> None:
         """Take the next system, in which `accuracy` of the residual's square may be left.
 
         Args:
             ahead: The work still to do, over that done.
         """
         self._choose_columns(free)
+        right, self.terms = -self.orthant.gradient, terms
         self.unit = max(right.max(), -right.min(), 1e-300)  # single precision has a short range
         self.right, self.accuracy, self.ahead = self._packed(right), accuracy, ahead
-        self.hessian = hessian = Hessian(self.design, rows, self.ridge[self.columns])
+        self.hessian = hessian = self._hessian(rows)
         table, self.fresh = hessian.design.table, False
         self.iteration = costs.iteration(table, self.classes)
         hessian.set_aside(costs.stiff_rows(table, STIFF_WORTH * self.iteration))
@@ -77,7 +82,7 @@ class Newton:
         # Without a ridge or any curved row, a step would be endless.
         least = self.damping * (self.spread + 1e-3) + 1e-8 * (self.spread + 1e-4)
         hessian.ridge = (hessian.ridge.T + least.astype(np.float32)).T
-        self.rent *= 0.5 if self.restless else 1
+        self.iterated *= 0.5 if self.restless else 1
         self.work += costs.step(self.whole.table, self.classes)
 
     def solve(self, free: Mask, start: Floats | None) -> Floats:
@@ -88,28 +93,23 @@ class Newton:
         residual = right.copy() if start is None else right - hessian.times(step)
         cost, build = self._better(free, mask)
         at_once = not self.fresh and cost < max(2 * self.iteration * (self.restless or self.factor is None), self.eager)
-        precondition = self._built(cost, build) if at_once else self._kept(mask)
-        direction, last, goal = None, 1.0, None if start is None else self.goal
-        for count in range(LONGEST):
-            # Renting has cost as much as buying, and there is enough left to do.
-            if count >= QUICK and not self.fresh and SAVED * self.rent * self.ahead > cost:
-                precondition, direction = self._built(cost, build), None
-                self.eager = EAGER * self.iteration * self.restless
-            rough = precondition(residual)
-            size = float(np.vdot(residual, rough))
-            goal = self.goal = self.accuracy * size if goal is None else goal
-            if not size > goal:
-                break
-            direction, last = rough if direction is None else rough + size / last * direction, size
-            product = hessian.times(direction)
-            if not (bend := float(np.vdot(direction, product))) > 0:
-                break
-            step += size / bend * direction
-            residual -= size / bend * product
-            self.rent, self.work = self.rent + self.iteration, self.work + self.iteration
+        precondition = self._wrapped(self._built(cost, build) if at_once else self._kept(mask), mask)
+        # Iterate until that has cost as much as a better preconditioner would, given what is left to do.
+        worth = max((cost / (SAVED * self.ahead) - self.iterated) / self.iteration, QUICK)
+        limit = LONGEST if self.fresh else int(min(worth, LONGEST))
+        share, enough = (self.accuracy, 0.0) if start is None else (0.0, self.goal)
+        found = conjugate_gradients(hessian.times, precondition, residual, share, limit, enough=enough)
+        self.goal, step = max(enough, share * found.first), step + found.solution
+        self._charge(found.iterations)
+        if not found.is_done and limit < LONGEST:
+            precondition = self._wrapped(self._built(cost, build), mask)
+            self.eager = EAGER * self.iteration * self.restless
+            found = conjugate_gradients(hessian.times, precondition, found.residual, 0.0, LONGEST, enough=self.goal)
+            step += found.solution
+            self._charge(found.iterations)
         if start is None:
             self.gain = float(np.vdot(right, step)) * self.unit**2 / 2
-        whole = np.zeros(self.ridge.shape)
+        whole = np.zeros(self.shape)
         whole[self.columns] = step
         whole *= self.unit
         return whole if start is None else np.where(self._unpacked(free), whole, start)
@@ -128,6 +128,47 @@ class Newton:
             )
         elif gained <= 0 or (self.damping and gained < 0.2 * self.gain):
             self.damping = max(self.damping * (3 if gained > 0.01 * abs(self.gain) else 20), 1e-4)
+
+    def _hessian(self, rows: Smoothed) -> Hessian:
+        orthant, shape, bridge = self.orthant, self.orthant.penalty.shape, None
+        diagonal = orthant.diagonal
+        for term in self.terms:
+            if np.ndim(term.diagonal):
+                diagonal = diagonal + orthant.padded(np.reshape(term.diagonal, shape))
+        self.terms = [
+            term._replace(diagonal=0.0) for term in self.terms if term.roots is not None or term.relief is not None
+        ]
+        if rows.response.bridged and rows.norm:
+            bridge = orthant.padded(rows.norm.gradient)[self.columns].astype(np.float32)
+        others = self._others if self.terms or not orthant.is_diagonal else None
+        return Hessian(self.design, rows, diagonal[self.columns].astype(np.float32), others, bridge)
+
+    def _others(self, vector: Floats) -> Floats:
+        """The product with what the terms have off the diagonal, in double precision, since they can be stiff."""
+        whole, product = np.zeros(self.shape), np.zeros(self.shape)
+        whole[self.columns] = vector
+        size = self.orthant.penalty.size
+        for term in self.terms:
+            product.reshape(-1)[:size] += term.times(whole.reshape(-1)[:size])
+        return (product - self.orthant.relieved(whole))[self.columns]
+
+    def _wrapped(self, inner: Preconditioner, mask: Floats | None) -> Callable[[Floats], Floats]:
+        """The preconditioner with the groups of a group lasso in it, and the stiff rows of the other terms."""
+        roots = [term.roots for term in self.terms if term.roots is not None]
+        if self.orthant.is_diagonal and not roots:
+            return inner
+        wrapped: Callable[[Floats], Floats] = inner
+        diagonal = (self.spread + self.hessian.ridge.T).T.astype(float)
+        entries = np.arange(np.prod(self.shape)).reshape(self.shape)[self.columns].ravel()
+        if (relief := self.orthant.relief) is not None:
+            wrapped = WithGroups(wrapped, relief[:, entries], diagonal, mask)
+        if roots:
+            wrapped = WithRoots(wrapped, stacked(roots), entries, diagonal, mask)
+        return wrapped
+
+    def _charge(self, iterations: int) -> None:
+        self.iterated += iterations * self.iteration
+        self.work += iterations * self.iteration
 
     def _measure_columns(self) -> None:
         """Work out `spread`, and the weighted `means` that an intercept lets a diagonal preconditioner take off."""
@@ -151,16 +192,13 @@ class Newton:
         return (values[self.columns] / self.unit).astype(np.float32)
 
     def _unpacked(self, free: Mask) -> Mask:
-        whole = np.zeros(self.ridge.shape, bool)
+        whole = np.zeros(self.shape, bool)
         whole[self.columns] = free
         return whole
 
     def _choose_columns(self, free: Mask) -> None:
         """Work on a copy of the columns that may move, if those are few. A copy that holds them all is kept."""
-        used, is_sparse = (
-            free if free.ndim == 1 else free @ np.ones(free.shape[1], np.float32) > 0,
-            self.whole.table.is_sparse,
-        )
+        used = free if free.ndim == 1 else free @ np.ones(free.shape[1], np.float32) > 0
         count, held = np.count_nonzero(used), used[self.columns]
         narrow = 0 < count < NARROW * len(used)
         if np.count_nonzero(held) == count and (len(held) <= SPARE * count or not narrow):
@@ -168,7 +206,7 @@ class Newton:
         self.columns, self.design, self.factor = slice(None), self.whole, None
         if narrow:
             self.columns = which = np.flatnonzero(used)
-            self.design = Design(self.whole.table.converted(lambda X: X[:, which] if is_sparse else X.take(which, 1)))
+            self.design = Design(self.whole.table.converted(lambda X: take_columns(X, which)))
 
     def _kept(self, mask: Floats | None) -> Preconditioner:
         if self.factor is not None:
@@ -179,7 +217,7 @@ class Newton:
         return Preconditioner(self.hessian, single(diagonal**-0.5), mask, self.means)
 
     def _built(self, cost: float, build: Callable[[], Preconditioner]) -> Preconditioner:
-        self.rent, self.work, self.fresh = 0.0, self.work + cost, True
+        self.iterated, self.work, self.fresh = 0.0, self.work + cost, True
         return build()
 
     def _better(self, free: Mask, mask: Floats | None) -> tuple[float, Callable[[], Preconditioner]]:

@@ -4,13 +4,15 @@ T whitens the ordinary rows, by the diagonal or the Cholesky factor of their Gra
 whitened, which Woodbury's formula takes exactly. A T with one row for each column of X serves all classes alike.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ...data.matrices.table import as_dense, with_entries
-from ...data.tables.arrays import Floats, Matrix, scale_rows
+from ...data.matrices.table import as_dense, take_columns, with_entries
+from ...data.tables.arrays import Floats, Indices, Matrix, scale_rows
+from ...program.feasible import shifted_inverse
 from ..linear.curvature import Coupled
 from ..linear.direct import factorise, inverse_factor
 from .hessian import Hessian
@@ -103,6 +105,52 @@ class Preconditioner:
     def _balanced(self, values: Floats) -> Floats:
         """Rows that share a floor or a ceiling are stiff only against each other."""
         return values - self.couplings.T @ (self.couplings @ values) if len(self.couplings) else values
+
+
+class WithGroups:
+    """Gives back the direction in which each group of a group lasso grows, where the diagonal is far too stiff."""
+
+    def __init__(
+        self, inner: Callable[[Floats], Floats], relief: Matrix, diagonal: Floats, mask: Floats | None
+    ) -> None:
+        softness = (1 / diagonal if mask is None else mask / diagonal).ravel()
+        self.inner, self.rows = inner, _scaled(sparse.csr_array(relief), softness)
+        self.across = self.rows.T
+        self.factors = 1 / np.maximum(1 - relief**2 @ softness, 1e-9)  # by Sherman and Morrison's formula
+
+    def __call__(self, residual: Floats) -> Floats:
+        step = self.inner(residual)
+        step += (self.across @ (self.factors * (self.rows @ residual.ravel()))).reshape(step.shape)
+        return step
+
+
+class WithRoots:
+    """For a Hessian that also has `U'U`, from constraints. D is the diagonal of the rest, and `K = D + U'U`.
+
+    The inner preconditioner B acts only on what U leaves free: the inverse is `K^-1 (D B D + U'U) K^-1`. That is exact
+    if B is the inverse of D, and needs one factorisation with an equation for each row of U, sparse if U is.
+
+    Args:
+        entries: Where the vectors' entries lie in a flattened theta. U has no columns for the intercept.
+    """
+
+    def __init__(
+        self, inner: Callable[[Floats], Floats], roots: Matrix, entries: Indices, diagonal: Floats, mask: Floats | None
+    ) -> None:
+        self.inner, self.count = inner, np.count_nonzero(entries < roots.shape[1])
+        self.roots = roots if self.count == roots.shape[1] else take_columns(roots, entries[: self.count])
+        softness = (1 / diagonal if mask is None else mask / diagonal).ravel()[: self.count]
+        self.soft = _scaled(self.roots, softness)
+        self.back, self.soft_back = self.roots.T, self.soft.T
+        self.inverse = shifted_inverse(self.soft @ self.back, 1.0)
+
+    def __call__(self, residual: Floats) -> Floats:
+        rest, count = residual.flatten(), self.count
+        pulls = self.inverse(self.soft @ rest[:count])
+        rest[:count] -= self.back @ pulls
+        step = self.inner(rest.reshape(residual.shape)).flatten()
+        step[:count] += self.soft_back @ self.inverse(pulls - self.roots @ step[:count])
+        return step.reshape(residual.shape)
 
 
 def _scaled(rows: Matrix, factors: Any) -> Matrix:

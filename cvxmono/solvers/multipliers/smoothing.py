@@ -6,44 +6,63 @@
 The gradient in the scores is the plain one under the maximisers, which are the next multipliers.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...data.tables.arrays import Floats, scale_rows
-from ...program.losses.base import Pieces, highest
-from ..adversaries import Adversary, Response
-from ..reduce.starts import Start
-from ..scaling import Scaled
-from ..task import has_kinks
+from ...data.tables.arrays import Floats, in_slices, scale_rows
+from ...program.losses.base import Pieces
+from ..adversaries import Response
+from ..orthant import Orthant
+from ..scaling import Candidate
+from ..task import Task, has_kinks
+from .terms import Smooth
 
 # For the kinks, the floor and the ceiling. A smooth loss has little slope at the floor, so a long step does no harm.
 FIRST_STEPS = {False: (1.0, 20.0, 1.5), True: (1.2, 2.0, 1.5)}
 GROWTH = 1.7, 2.5, 2.5
 SLOW = 0.35  # of its last size: a part of the gap that stays above this needs a longer step
 EASY, HARD = 1, 4  # Newton steps in a round, up to which steps may grow, and past which they shrink
-SOLVED = 0.5  # of the cost of the multipliers' move, which the inner problem may miss its optimum by
 
 
-class Smoothed(NamedTuple):
-    """The rows at some scores.
+class Losses(NamedTuple):
+    """Each row's loss at some scores, with the slope and curvature of the `smooth` one.
 
     Attributes:
-        losses: The true losses.
-        mixed: Their lower bounds under `mixture`, the multipliers of the pieces.
+        mixed: Lower bounds on the `true` losses under `mixture`, the multipliers of the pieces.
     """
 
-    scores: Floats
-    losses: Floats
+    true: Floats
     mixed: Floats
+    smooth: Floats
     slopes: Floats
     curvatures: Floats
     mixture: Floats | None
-    response: Response
 
-    @property
+
+@dataclass(frozen=True, eq=False)
+class Smoothed:
+    """The rows at some scores.
+
+    Attributes:
+        bound: The value under these multipliers, without the charge for their move.
+        rises: The slopes of what the adversary responds to.
+        price: The weight of a Wasserstein ball's `norm` of the coefficients.
+    """
+
+    scores: Floats
+    losses: Losses
+    response: Response
+    bound: float
+    rises: Floats
+    price: float = 0.0
+    norm: Smooth | None = None
+
+    @cached_property
     def duals(self) -> Floats:
-        return scale_rows(self.slopes, self.response.weights)
+        return scale_rows(self.losses.slopes, self.response.weights)
 
 
 class Smoothing:
@@ -55,61 +74,69 @@ class Smoothing:
     Attributes:
         mixture: Each row's multipliers of its pieces. None for a loss with no kink.
         memory: What the adversary keeps of its last response.
-        tries: The Newton steps of this round. The first round has two to spare.
         steps: For the kinks, the floor and the ceiling, with `level` as the unit of loss.
+        kinks: The prices of a lasso that the ball adds to the penalty, per unit of `Smoothed.price`.
     """
 
-    def __init__(self, program: Scaled, adversary: Adversary, scores: Floats, start: Start | None) -> None:
-        self.program, self.adversary, self.memory = (
-            program,
-            adversary,
-            adversary.recall(start.weights if start else None),
-        )
+    kinks: Floats | None = None
+
+    def __init__(self, task: Task, scores: Floats) -> None:
+        program, start = task.program, task.start
+        self.program, self.adversary = program, task.adversary
+        self.memory = task.adversary.recall(start.weights if start else None)
         pieces = program.loss.pieces(scores, program.y)
         self.kinked, self.level = has_kinks(pieces), float(program.shares @ np.abs(pieces.values.max(axis=0))) or 1.0
         self.mixture = np.full(pieces.values.shape, 1 / len(pieces.values)) if self.kinked else None
-        self.steps, self.last_gaps, self.tries = np.array(FIRST_STEPS[self.kinked]), np.zeros(3), -2
+        self.steps, self.last_gaps = np.array(FIRST_STEPS[self.kinked]), np.zeros(3)
+        self.steps[1:] *= task.adversary.stride
         if start and self.mixture is not None:  # rows further from a kink than the start's error are on the right piece
             self.mixture = _mix(pieces, self.mixture, 2 / start.distance)[0]
 
-    def at(self, scores: Floats) -> Smoothed:
-        pieces, steps = self.program.loss.pieces(scores, self.program.y), self.steps / self.level
-        if self.mixture is None:
-            losses, slopes, curvatures = highest(pieces._replace(values=pieces.values[:1]), scores)
-            smooth, mixed, mixture = losses, losses, None
-        else:
-            mixture, slopes, curvatures = _mix(pieces, self.mixture, steps[0])
-            losses, mixed = pieces.values.max(axis=0), _total(mixture, pieces.values)
-            change = mixture - self.mixture
-            smooth = mixed - _total(change, change) / (2 * steps[0])
-        response = self.adversary.respond(smooth, self.memory, steps[1:])
-        assert curvatures is not None
-        return Smoothed(scores, losses, mixed, slopes, curvatures, mixture, response)
+    def at(self, scores: Floats, coef: Floats) -> Smoothed:
+        losses = self._losses(scores, self.program.y, self.mixture)
+        response = self.adversary.respond(losses.smooth, self.memory, self.steps[1:] / self.level)
+        return Smoothed(scores, losses, response, float(response.weights @ losses.mixed), losses.slopes)
 
     def gaps(self, rows: Smoothed) -> Floats:
         """The parts of the duality gap that come from the kinks, the floor and the ceiling."""
-        kinks = 0.0
+        kinks, losses = 0.0, rows.losses
         if self.kinked:  # a row counts even with no weight, which it may owe to a wrong mixture
-            kinks = float(np.maximum(rows.response.weights, self.program.shares) @ (rows.losses - rows.mixed))
-            kinks += self.adversary.raised * (rows.losses.max() - rows.mixed.max())
-        return np.maximum([kinks, *self.adversary.shortfalls(rows.mixed, rows.response)], 0)
+            kinks = float(np.maximum(rows.response.weights, self.program.shares) @ (losses.true - losses.mixed))
+            kinks += self.adversary.raised * (losses.true.max() - losses.mixed.max())
+        return np.maximum([kinks, *self.adversary.shortfalls(losses.mixed, rows.response)], 0)
 
-    def renew(self, rows: Smoothed, left: float, goal: float, level: float) -> bool:
-        """Adopt the rows' multipliers, if their move is worth more than what is `left` for Newton's method to gain."""
-        self.tries += 1
-        if not left < SOLVED * (rows.response.weights @ rows.mixed - rows.response.value) + 1e-6 * goal:
-            return False
+    def adopt(self, rows: Smoothed, goal: float, level: float, tries: int) -> None:
+        """Take the rows' multipliers, after a round of so many Newton steps."""
         gaps = self.gaps(rows)
-        if gaps.sum() < goal / 3:
-            return False
         slow = (gaps > SLOW * self.last_gaps) & (gaps > max(goal, gaps.sum()) / 5)
-        if self.tries <= EASY:
+        if tries <= EASY:
             self.steps *= np.where(slow, GROWTH, 1)
-        elif self.tries > HARD:
+        elif tries > HARD:
             self.steps *= 0.6
-        self.mixture, self.memory = rows.mixture, rows.response.memory
-        self.last_gaps, self.tries, self.level = gaps, 0, level or self.level
-        return True
+        self.mixture, self.memory = rows.losses.mixture, rows.response.memory
+        self.last_gaps, self.level = gaps, level or self.level
+
+    def absorbed(self, rows: Smoothed, orthant: Orthant, value: float) -> float:
+        """The gap if the ball, and not the penalty, is to take up the gradient. Only one that moves rows can."""
+        return np.inf
+
+    def candidate(self, rows: Smoothed, orthant: Orthant) -> Candidate:
+        return Candidate(orthant.theta, rows.response.weights, rows.duals)
+
+    def _losses(self, scores: Floats, y: Floats, last: Floats | None) -> Losses:
+        if last is None:
+            values, slopes, curvatures = in_slices(self._first_piece, scores, y)
+            return Losses(values, values, values, slopes, curvatures, None)
+        pieces, step = self.program.loss.pieces(scores, y), self.steps[0] / self.level
+        mixture, slopes, curvatures = _mix(pieces, last, step)
+        mixed, change = _total(mixture, pieces.values), mixture - last
+        smooth = mixed - _total(change, change) / (2 * step)
+        return Losses(pieces.values.max(axis=0), mixed, smooth, slopes, curvatures, mixture)
+
+    def _first_piece(self, scores: Floats, y: Floats) -> tuple[Floats, Floats, Any]:
+        values, slopes, curvatures = self.program.loss.pieces(scores, y)
+        assert curvatures is not None
+        return (values[0], slopes, curvatures) if scores.ndim == 2 else (values[0], slopes[0], curvatures[0])
 
 
 def _mix(pieces: Pieces, last: Floats, step: float) -> tuple[Floats, Floats, Floats]:
