@@ -19,8 +19,6 @@ from .reduce.starts import Start
 from .scaling import Candidate, Scaled
 from .task import Method, Task
 
-HEAD_START = 0.005  # seconds for the interior point, whose answers lie far inside the tolerance and repeat to 1e-9
-
 INTERIOR, MULTIPLIERS = InteriorMethod(), MultipliersMethod()
 FACTORISING: tuple[Method, ...] = (ActiveSetMethod(), ScreeningMethod())
 
@@ -40,9 +38,10 @@ def candidates(program: Scaled, tol: float, start: Start | None, log: Log) -> It
 
 def _cheapest_first(others: tuple[Method, ...], task: Task) -> Iterator[Candidate]:
     interior = INTERIOR.cost(task)
-    ranked: list[tuple[float, Method]] = [(interior - HEAD_START, INTERIOR)]
-    if interior > HEAD_START:  # for a small program, asking would add a twentieth to its time
-        ranked += [(method.cost(task), method) for method in others if method.accepts(task)]
+    ranked: list[tuple[float, Method]] = [(interior, INTERIOR)]
+    for method in others:
+        if method.handicap < interior and method.accepts(task):
+            ranked.append((method.cost(task) + method.handicap, method))
     # Nothing else is quick on a program that leaves the interior point only plain conjugate gradients.
     budget = np.inf if quickest_solver(task) is OverColumns else interior
     for _, method in sorted(ranked, key=lambda each: each[0]):

@@ -11,6 +11,7 @@ from .scaling import Scaled
 
 FIRST_ENTRANTS = 100  # coefficients that may leave zero in one step, however few have left it
 ROWS_AN_ENTRANT = 20  # or one for this many rows, which keeps Newton's equations far from singular
+TINY = 0.1  # of the move that its force asks for: a group below this size counts as zero
 PASSES = 3  # of stopping at their walls the coefficients that a step takes out of the box
 
 
@@ -162,7 +163,8 @@ class GroupOrthant(Orthant):
     """With a group lasso, which is smooth in each group that is not zero.
 
     Such a group has a direction u, and the Hessian `price (I - u u') / size`. Its wall is the plane through zero across
-    u, and a step that crosses it takes the whole group to zero. A group at zero sets out along the force on it.
+    u, and a step that crosses it takes the whole group to zero. A group at zero sets out along the force on it,
+    and so does one that is far smaller than that force would make it, since Newton's method could not turn it.
     """
 
     is_diagonal = False
@@ -175,8 +177,6 @@ class GroupOrthant(Orthant):
         self.term = GroupLasso(term.prices, self.padded(term.scale), codes)
         scale = self.term.scale
         self.inverse = np.divide(1, scale, out=np.zeros(self.shape), where=scale > 0)
-        self.reach = self.term.totals(scale**2) / np.maximum(self.term.totals(1.0 * (scale > 0)), 1)
-        self.normal = np.zeros(self.shape)
 
     def clip(self, theta: Floats) -> Floats:
         return super().clip(np.where(self._crossed(theta), 0.0, theta))
@@ -187,16 +187,18 @@ class GroupOrthant(Orthant):
         sizes = term.lengths(scaled := term.scale * theta)
         force = -self.gradient * self.free * self.inverse
         pulls = term.lengths(force)
-        self.at_zero, self.excess = sizes == 0, np.maximum(pulls - term.prices, 0)
+        self.excess = np.maximum(pulls - term.prices, 0)
+        # How far a group would move per unit of force, if each column had a curvature of 1.
+        reach = pulls**2 / (term.totals((force * self.inverse) ** 2) + 1e-300)
+        self.at_zero = sizes <= TINY * reach * np.abs(pulls - term.prices)
         direction = np.where(term.spread(self.at_zero), force, scaled)
         self.normal = term.scale * direction / term.spread(np.where(self.at_zero, pulls, sizes) + 1e-300)
         charge = term.spread(term.prices) * self.normal
         self.own, self.gradient = self.own + charge, self.gradient + charge
         self.value += float(term.prices @ sizes)
-        held = term.spread(self.at_zero & (self.excess == 0)) & term.priced
-        self.free = np.where(self.gradient > 0, theta > self.low, theta < self.high) & ~held
-        # An entering group gets the size that a curvature of 1 would give it.
-        sizes = np.where(self.at_zero, self.excess * self.reach, sizes)
+        self.held = term.spread(self.at_zero & (self.excess == 0)) & term.priced
+        self.free = np.where(self.gradient > 0, theta > self.low, theta < self.high) & ~self.held
+        sizes = np.where(self.at_zero, self.excess * reach, sizes)
         self.stiffness = np.divide(term.prices, sizes, out=np.zeros(len(sizes)), where=sizes > 1e-100)
         self.diagonal = self.ridge + term.spread(self.stiffness) * term.scale**2
 
@@ -227,7 +229,7 @@ class GroupOrthant(Orthant):
 
     def stopped(self, step: Floats) -> Floats:
         step = super().stopped(step)
-        return super().stopped(np.where(self._crossed(self.theta + step), -self.theta, step))
+        return super().stopped(np.where(self.held | self._crossed(self.theta + step), -self.theta, step))
 
     def spare(self) -> float:
         """A group has curvature of its own in every direction but one."""

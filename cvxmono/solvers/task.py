@@ -43,7 +43,13 @@ class Task:
 
 
 class Method(Protocol):
-    """A way to solve a task. It is never trusted, so it may be wrong about all three."""
+    """A way to solve a task. It is never trusted, so it may be wrong about all three.
+
+    Attributes:
+        handicap: Seconds that count against it for stopping just inside the tolerance, where others end far inside.
+    """
+
+    handicap: float
 
     def accepts(self, task: Task) -> bool:
         """Whether it can take the program's parts, and its shape."""

@@ -109,7 +109,8 @@ def test_a_fit_starts_from_an_earlier_model_if_it_has_the_same_classes():
 
 
 def test_poor_progress_hands_the_program_on(first, monkeypatch):
-    monkeypatch.setattr(InteriorMethod, "cost", lambda *_: 0.0051)
+    monkeypatch.setattr(InteriorMethod, "cost", lambda *_: 0.0101)
+    monkeypatch.setattr(newton.costs, "CALL", 1.0)
     (name, why), last = cm.Problem(*gaussian("hinge", 200, 6), "hinge", cm.TV(0.02), l2=0.01).solve().methods
     assert name == "multipliers" and "poor" in why and last == ("interior point", "certified")
 

@@ -16,6 +16,8 @@ NAME = "active set"
 class ActiveSetMethod:
     """For the plain mean of a smooth loss with one score, under a ridge, a lasso or a group lasso, and bounds."""
 
+    handicap = 0.003
+
     def accepts(self, task: Task) -> bool:
         program, penalty = task.program, task.program.penalty
         if task.adversary.form != MEAN or len(program.shape) > 1 or penalty.constraints or penalty.sphere:

@@ -34,6 +34,8 @@ Solver = Callable[[System], Linear]
 class InteriorMethod:
     """For every program."""
 
+    handicap = 0.0
+
     def accepts(self, task: Task) -> bool:
         return True
 

@@ -13,6 +13,8 @@ from .loop import descend
 class MultipliersMethod:
     """For any program whose adversary can make its reply smooth."""
 
+    handicap = 0.01
+
     def accepts(self, task: Task) -> bool:
         return task.adversary.responds
 

@@ -198,6 +198,7 @@ class Newton:
 
     def _choose_columns(self, free: Mask) -> None:
         """Work on a copy of the columns that may move, if those are few. A copy that holds them all is kept."""
+        free = free if self.orthant.is_diagonal else free | (self.orthant.theta != 0)
         used = free if free.ndim == 1 else free @ np.ones(free.shape[1], np.float32) > 0
         count, held = np.count_nonzero(used), used[self.columns]
         narrow = 0 < count < NARROW * len(used)

@@ -67,6 +67,8 @@ class Transporting(Smoothing):
         shares, losses, ball = self.program.shares, rows.losses, self.ball
         size = rows.norm.value + rows.norm.cost + rows.norm.gap
         short = rows.price * rows.norm.gap
+        if ball.loss.quadratic:  # the weights were set for the smooth norm
+            short += (ball.radius * rows.norm.cost) ** 2
         if ball.floor:
             lead = size - ball.floor
             short += ball.radius * ball.steepness * max(lead, 0) - rows.price * lead
@@ -121,7 +123,9 @@ class Flipping(Transporting):
         self.parts, self.spent, self.other_mixture = np.zeros(len(scores)), self.ball.radius, self.mixture
         if self.mixture is not None:
             self.other_mixture = np.full(self.mixture.shape, 1 / len(self.mixture))
-        self.steps[1] *= FLIPS_STEP
+        # About a row for each coefficient ties for the last flips. If that leaves each a small part, so is the step.
+        flipped = len(scores) * self.ball.radius / self.ball.label_cost
+        self.steps[1] *= FLIPS_STEP * min(flipped / task.program.size, 1)
 
     def at(self, scores: Floats, coef: Floats) -> Smoothed:
         ball, shares, y, norm = self.ball, self.program.shares, self.program.y, self.norm.at(coef)
@@ -129,9 +133,10 @@ class Flipping(Transporting):
         step, norm_step = self.steps[1] / self.level, self.steps[1] / self.level * ball.radius * ball.label_cost
         parts, spent = self._shared_out(other.smooth - own.smooth, norm, step, norm_step)
 
-        losses = Losses(*(_blend(*both, parts) for both in zip(own[:5], other[:5], strict=True)), own.mixture)
+        flipped = np.flatnonzero(parts)
+        losses = Losses(*(_blend(*both, parts, flipped) for both in zip(own[:5], other[:5], strict=True)), own.mixture)
         cost = shares @ (parts - self.parts) ** 2 / (2 * step) + (spent - self.spent) ** 2 / (2 * norm_step)
-        price, moving = ball.steepness * spent, np.flatnonzero((parts > 0) & (parts < 1))
+        price, moving = ball.steepness * spent, flipped[parts[flipped] < 1]
         # In units of N's slope, a row's gain rises by its change of slope over L times the label's cost.
         unit = ball.steepness * ball.label_cost
         sensitivity = np.append(step * unit**2 * shares[moving], norm_step * ball.steepness**2 * (spent > 0))
@@ -184,5 +189,7 @@ class Flipping(Transporting):
         return parts, max(ball.radius - cost * float(shares[rows] @ parts[rows]), 0) * (key > cut)
 
 
-def _blend(own: Floats, other: Floats, parts: Floats) -> Floats:
-    return own + parts * (other - own)
+def _blend(own: Floats, other: Floats, parts: Floats, flipped: Indices) -> Floats:
+    blend = own.copy()
+    blend[flipped] += parts[flipped] * (other[flipped] - own[flipped])
+    return blend

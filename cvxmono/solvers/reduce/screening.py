@@ -39,6 +39,8 @@ WARM = 0.6  # of those rows are enough when the start is near
 class ScreeningMethod:
     """For tall programs whose Newton matrix can be factorised, and whose adversary leaves most rows settled."""
 
+    handicap = 0.0
+
     def accepts(self, task: Task) -> bool:
         needed = (ROWS[0] * task.program.size + ROWS[1]) * (WARM if task.start else 1)
         return len(task.program.y) >= needed * task.adversary.screening_cost and quickest_solver(task) is Direct
