@@ -22,7 +22,7 @@ def check_outputs(notebook):
 
 
 def test_the_notebooks_are_all_there():
-    assert len(NOTEBOOKS) == 8
+    assert len(NOTEBOOKS) == 9
 
 
 @each_notebook

@@ -5,7 +5,7 @@ a few unknowns, such as a level that keeps the total at 1. Each has an equation 
 Eliminating them leaves the gradients' residuals from a regression with the weights `p rho'`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -146,6 +146,16 @@ def smooth_floor(units: Units, band: Band) -> Bend:
     tied = width <= 1e-6 * float(units.shares @ units.losses)
     rates = units.shares[window] * (1e-100 if tied else band.mass / width)
     return _level(window, rates, kept(units, band) / units.shares)
+
+
+def near_floor(units: Units, band: Band, size: int) -> Bend:
+    """The same jump, spread only over the losses that one row's removal can carry across: about one a parameter."""
+    bend = smooth_floor(units, band)
+    distances = np.abs(units.losses[bend.units] - floor_of(units, band))
+    reach = float(np.sort(distances)[min(size, len(distances) - 1)])
+    if reach <= 1e-6 * float(units.shares @ units.losses) or len(distances) <= 2 * size:
+        return bend
+    return replace(bend, rates=band.mass * units.shares[bend.units] * np.exp(-distances / reach) / (2 * reach))
 
 
 def window_around(values: Floats, shares: Floats, level: float) -> tuple[Indices, float]:

@@ -60,7 +60,7 @@ class Reweighting:
             few = len(self.groups.labels) < FEW_GROUPS
             floors = [responses.smooth_floor(self._units, band)] if band.dropped and not few else []
             return self._with([*floors, *responses.ties(self._units, band, floor=few)])
-        expansion = self._above_floor
+        expansion = self._near_floor
         for bend in responses.ties(self._units, band, floor=False):
             expansion = expansion.answered(bend.response(self._units.gradients), self.point.rows.shares)
         return expansion
@@ -69,7 +69,7 @@ class Reweighting:
         """The rows that the ball raises to one level, if it does, and the expansion of the rest of the objective."""
         if self.groups is not None or not isinstance(self._form, Band) or not self._form.raised:
             return None
-        return self._ceiling, self._above_floor
+        return self._ceiling, self._near_floor
 
     @cached_property
     def _ceiling(self) -> Ceiling:
@@ -139,7 +139,25 @@ class Reweighting:
         if self.groups is None and self._has_kinks:
             return self._kinked_band(band)
         bends = [responses.smooth_floor(units, band)] if band.dropped else []
-        return self._with(bends, responses.kept(units, band) if band.raised else None)
+        if self.groups is not None:
+            return self._with(bends, responses.kept(units, band))
+        return self._kept.answered(bends[0].response(units.gradients), units.shares) if bends else self._kept
+
+    @cached_property
+    def _near_floor(self) -> Expansion:
+        """The same for rows, under the small change that one of them makes."""
+        band, units = self._form, self._units
+        assert isinstance(band, Band)
+        if self._has_kinks or not band.dropped:
+            return self._above_floor
+        bend = responses.near_floor(units, band, self.point.size)
+        return self._kept.answered(bend.response(units.gradients), units.shares)
+
+    @cached_property
+    def _kept(self) -> Expansion:
+        """A band whose weights stay as they are."""
+        assert isinstance(self._form, Band)
+        return self._with([], responses.kept(self._units, self._form) if self._form.raised else None)
 
     def _with(self, bends: list[Bend], pulling: Floats | None = None) -> Expansion:
         """The expansion under these bends. `pulling` replaces the units' weights in the pulls."""

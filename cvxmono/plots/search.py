@@ -51,7 +51,8 @@ class SearchDisplay(Display):
             if grid[0] > 0:
                 ax.set_xscale("log")
             else:
-                ax.set_xscale("symlog", linthresh=positive[0], linscale=0.5)
-                ax.set_xlim(-positive[0] / 4, 1.3 * positive[-1])
+                linear = 10 ** np.floor(np.log10(positive[0]))
+                ax.set_xscale("symlog", linthresh=linear, linscale=0.5)
+                ax.set_xlim(-linear / 4, 1.3 * positive[-1])
         ax.set(xlabel=AXES[over], ylabel="Held-out score")
         return [(chosen, f"Chosen: {results[over][best]:.3g}"), (band, "Standard error against the chosen")]

@@ -273,6 +273,7 @@ def test_a_failed_fit_leaves_the_encoder_as_it_was():
 
 
 def test_an_encoder_of_the_first_release_gives_what_it_gave():
+    pytest.importorskip("pandas", "3.0", reason="The pickle holds tables of pandas 3.")
     saved = pickle.loads((Path(__file__).parents[1] / "saved" / "encoder-1.pickle").read_bytes())
     for encoder in saved["encoder"], pickle.loads(pickle.dumps(saved["encoder"])):
         assert encoder.get_feature_names_out().tolist() == saved["names"].tolist()

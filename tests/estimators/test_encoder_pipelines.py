@@ -70,3 +70,11 @@ def test_the_source_can_be_inspected(kind):
 
 def test_a_pickle_names_no_inner_module():
     assert b"cvxmono.estimators" not in pickle.dumps([cm.RobustClassifier(), cm.TableEncoder()])
+
+
+@pytest.mark.parametrize("hold", LIBRARIES)
+def test_a_model_without_an_encoder_refuses_swapped_columns(hold):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), columns=["a", "b"])
+    model = cm.RobustRegressor().fit(hold(X), X["a"])
+    with pytest.raises(cm.InputError, match="same order"):
+        model.predict(hold(X[["b", "a"]]))

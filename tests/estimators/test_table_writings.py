@@ -102,6 +102,8 @@ def test_a_step_that_uses_codes_is_the_same_function_on_any_batch():
 
 @pytest.mark.parametrize("writing", ["pandas", "polars", "Arrow"])
 def test_a_wrapped_pipeline_gets_the_users_kind_of_table_and_selects_by_name(writing):
+    if writing == "polars":
+        pytest.importorskip("sklearn", "1.9", reason="Its own ColumnTransformer cannot read a new polars table.")
     X, y, _ = clean(0)
     table, seen = WRITINGS[writing](X), set()
     spy = FunctionTransformer(lambda rows: seen.add(type(rows)) or rows)

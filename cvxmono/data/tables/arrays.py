@@ -125,11 +125,29 @@ def check_columns(owner: Any, X: Any, reset: bool) -> None:
     """Record the number and the names of the columns, or compare them with those recorded."""
     names = vars(owner).get("feature_names_in_")
     same = is_plain(owner, X) if names is None else frames.column_names(X) == tuple(names)
-    if reset or not same:
-        try:
-            validate_data(owner, frames.unwrapped(X), reset=reset, skip_check_array=True)
-        except ValueError as error:
-            raise InputError(str(error).strip()) from error
+    if same and not reset:
+        return
+    # Before 1.9, scikit-learn sees the names of polars and Arrow tables only through a protocol that they are dropping.
+    if frames.is_frame(X := frames.unwrapped(X)) and not nw.dependencies.is_pandas_like_dataframe(X):
+        given = frames.column_names(X) or ()
+        if reset:
+            owner.n_features_in_, owner.feature_names_in_ = len(given), np.array(given, dtype=object)
+            return
+        if names is not None:
+            raise InputError(_other_names(given, tuple(names)))
+    try:
+        validate_data(owner, X, reset=reset, skip_check_array=True)
+    except ValueError as error:
+        raise InputError(str(error).strip()) from error
+
+
+def _other_names(given: tuple[str, ...], fitted: tuple[str, ...]) -> str:
+    unseen, missing = sorted(set(given) - set(fitted)), sorted(set(fitted) - set(given))
+    problems = [
+        f"{what}: {names[:5]}." for what, names in [("Unseen at fit time", unseen), ("Missing", missing)] if names
+    ]
+    problem = " ".join(problems) or "They must be in the same order as they were in fit."
+    return f"The feature names should match those that were passed during fit. {problem}"
 
 
 def unpadded(X: Any) -> NDArray[Any]:
