@@ -11,12 +11,15 @@ nav:
   - Tables: tables.md
   - Solving:
       - Robust estimators: estimators.md
+      - Inference: inference.md
       - Programs, losses and balls: programs.md
       - Certificates: certificates.md
       - The solver: solver.md
       - Constraints, groups and Wasserstein balls: extensions.md
       - Rows on a Dask cluster: sharded.md
       - Benchmarks: benchmarks.md
+      - The default penalty: default-penalty.md
+      - How inference works: inference-method.md
   - Learning monotonically:
       - Monotone estimators: monotone.md
       - In production: production.md
@@ -30,6 +33,8 @@ nav:
       - Errata: errata.md
   - Reference:
       - Extending: extending.md
+      - Estimator settings: settings.md
+      - How cells are read: cells.md
       - Architecture: architecture.md
       - API: api.md
       - Changelog: changelog.md
