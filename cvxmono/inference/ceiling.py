@@ -56,7 +56,7 @@ class Ceiling:
         left = gradients - np.outer(losses, stretch)
         covariance = left.T @ left / max(count - 2, 1)
         # A maximum in a new sample would be as steep as the raised units are, and has Gumbel's variance.
-        steeper = float(self.raised @ self.steepness / radius / self.steepness.mean())
+        steeper = float(self.raised @ self.steepness / radius / (self.steepness.mean() or 1))
         excess = float(np.mean(self.losses[:-1] - self.losses[-1]))
         scale = max(excess, 1e-6 * self.losses[-1])
         # The fit has pulled the raised units down to one level, and the tail's scale is that of before.

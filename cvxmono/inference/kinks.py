@@ -42,12 +42,13 @@ class Secant:
     @property
     def jumps(self) -> Floats:
         """The part of that which the second derivative does not explain."""
-        return self.rises - self.step * (self.above.curvatures + self.below.curvatures)
+        return np.maximum(self.rises - 2 * self.step * np.maximum(self.above.curvatures, self.below.curvatures), 0)
 
     @property
     def crosses(self) -> Mask:
         """Which rows have a kink within a step."""
-        return self.jumps > self.rises / 4
+        # Slopes from finite differences are never quite equal.
+        return (self.jumps > self.rises / 4) & (self.rises > 1e-4 * np.abs(self.above.slopes).mean())
 
     @property
     def curvatures(self) -> Floats:
@@ -74,7 +75,7 @@ def has_kinks(point: Point) -> bool:
     pieces = loss.pieces(point.scores[:1], y[:1])
     if pieces.curvatures is None or not point.curvatures.any():
         return True
-    if len(pieces.values) == 1:
+    if len(pieces.values) == 1 and not loss.through_cvxpy:
         return False
     secant = _on_sample(point, -np.inf)(_reach(point) / 10)
     return bool(secant.jumps.sum() > 0.1 * secant.rises.sum())
@@ -114,8 +115,10 @@ def half_window(tail: float, rows: float) -> float:
 
 def _rarer_side(point: Point) -> float:
     """The share of the rows on the side of the kink that has fewer. Equally steep sides have half each."""
-    sizes = np.abs(point.slopes)
-    steep = float(point.rows.shares @ (sizes > (sizes.min() + sizes.max()) / 2 * (1 + 1e-9)))
+    # A row on the kink has no slope of its own, so each is read to both sides.
+    secant, shares = _on_sample(point, -np.inf)(_reach(point) / 1000), point.rows.shares[_sample(point)]
+    sizes = np.maximum(np.abs(secant.below.slopes), np.abs(secant.above.slopes))
+    steep = float(shares @ (sizes > (sizes.min() + sizes.max()) / 2 * 1.001) / shares.sum())
     return min(steep, 1 - steep) or 0.5
 
 

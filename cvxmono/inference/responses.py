@@ -5,14 +5,14 @@ a few unknowns, such as a level that keeps the total at 1. Each has an equation 
 Eliminating them leaves the gradients' residuals from a regression with the weights `p rho'`.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..data.tables.arrays import Floats, Indices
 from ..errors import InputError
-from ..program.balls import Band, Divergence
-from ..program.balls.forms import drop_smallest
+from ..program.balls import Ball, Band, Divergence
+from ..program.balls.forms import MAXIMUM, drop_smallest
 from .gradients import Gradients
 from .kinks import half_window
 
@@ -109,15 +109,34 @@ def divergence_rates(units: Units, form: Divergence, multiplier: float) -> tuple
     return (ratios > 0) / (multiplier * curvature), costs
 
 
-def observed_rates(units: Units, ball: object) -> tuple[Floats, Floats]:
+def observed_band(units: Units, ball: Ball, size: int) -> Band | None:
+    """The band that a ball with no form acts as, or None if its weights rise smoothly with the losses.
+
+    Under a band all but about `size` units, the number of parameters, have the weight 0 or one ratio to their share.
+    """
+    ratios, tied = units.weights / units.shares, 1e-4 * float(units.shares @ units.losses)
+    order = np.argsort(units.losses)
+    below = np.searchsorted(units.losses[order], units.losses[order] - tied)
+    heaviest_below = np.append(0, np.maximum.accumulate(ratios[order]))[below]
+    if np.max(heaviest_below - ratios[order]) > 0.02 * np.ptp(ratios) + MOVED:
+        raise InputError(
+            f"{ball} does not weigh a row by its loss alone, so its weights do not show how it would answer other "
+            "rows. Use a built-in ball, or refit on resampled rows."
+        )
+    counted = ratios[(ratios > MOVED) & (units.losses > tied)]
+    if len(counted) <= 2 * (size + 1):
+        return MAXIMUM
+    mass = float(np.median(counted))
+    if np.count_nonzero(np.abs(counted / mass - 1) > MOVED) > 2 * (size + 1):
+        return None
+    raised = float(units.shares @ ((ratios - mass) * (ratios > mass * (1 + MOVED))))
+    return Band(mass=mass, dropped=max(mass + raised - 1, 0), raised=raised)
+
+
+def observed_rates(units: Units) -> tuple[Floats, Floats]:
     """The arguments of `tilt`, read off the weights themselves."""
     order = np.argsort(units.losses)
     losses, ratios = units.losses[order], (units.weights / units.shares)[order]
-    if np.max(np.maximum.accumulate(ratios) - ratios) > 0.02 * np.ptp(ratios) + MOVED:
-        raise InputError(
-            f"{ball} does not weigh a row by its loss alone, so its weights do not show how it would answer other "
-            "rows. Give the ball a `form`, or refit on resampled rows."
-        )
     # The largest losses lie far apart, so each of them is a knot.
     ranks = np.append(np.linspace(0, len(losses) - 1, _KNOTS), len(losses) - np.geomspace(1, len(losses), _KNOTS // 4))
     knots, first = np.unique(losses[np.sort(ranks.astype(np.intp))], return_index=True)
@@ -146,16 +165,6 @@ def smooth_floor(units: Units, band: Band) -> Bend:
     tied = width <= 1e-6 * float(units.shares @ units.losses)
     rates = units.shares[window] * (1e-100 if tied else band.mass / width)
     return _level(window, rates, kept(units, band) / units.shares)
-
-
-def near_floor(units: Units, band: Band, size: int) -> Bend:
-    """The same jump, spread only over the losses that one row's removal can carry across: about one a parameter."""
-    bend = smooth_floor(units, band)
-    distances = np.abs(units.losses[bend.units] - floor_of(units, band))
-    reach = float(np.sort(distances)[min(size, len(distances) - 1)])
-    if reach <= 1e-6 * float(units.shares @ units.losses) or len(distances) <= 2 * size:
-        return bend
-    return replace(bend, rates=band.mass * units.shares[bend.units] * np.exp(-distances / reach) / (2 * reach))
 
 
 def window_around(values: Floats, shares: Floats, level: float) -> tuple[Indices, float]:

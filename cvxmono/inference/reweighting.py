@@ -60,7 +60,7 @@ class Reweighting:
             few = len(self.groups.labels) < FEW_GROUPS
             floors = [responses.smooth_floor(self._units, band)] if band.dropped and not few else []
             return self._with([*floors, *responses.ties(self._units, band, floor=few)])
-        expansion = self._near_floor
+        expansion = self._above_floor
         for bend in responses.ties(self._units, band, floor=False):
             expansion = expansion.answered(bend.response(self._units.gradients), self.point.rows.shares)
         return expansion
@@ -69,7 +69,7 @@ class Reweighting:
         """The rows that the ball raises to one level, if it does, and the expansion of the rest of the objective."""
         if self.groups is not None or not isinstance(self._form, Band) or not self._form.raised:
             return None
-        return self._ceiling, self._near_floor
+        return self._ceiling, self._above_floor
 
     @cached_property
     def _ceiling(self) -> Ceiling:
@@ -78,6 +78,10 @@ class Reweighting:
 
     @cached_property
     def _form(self) -> Band | Divergence | None:
+        return self._stated_form or responses.observed_band(self._units, self.ball, self.point.size)
+
+    @cached_property
+    def _stated_form(self) -> Band | Divergence | None:
         shares = self.point.rows.shares
         return self.ball.form(shares if self.groups is None else self.groups.totals(shares))
 
@@ -91,12 +95,10 @@ class Reweighting:
             gradients = Gradients(point.design, self._slopes).scaled(within).pooled(groups.codes, len(groups.labels))
             losses = groups.totals(within * point.losses)
             units = Units(losses, groups.totals(shares), groups.totals(point.weights), Gradients.of(gradients))
+        if not isinstance(self._stated_form, Divergence):
+            return units
         # A smooth ball's own reply is exact, where the solver's weights are only as good as its tolerance.
-        return replace(units, weights=self.ball.reply(units.losses, units.shares).weights) if self._is_smooth else units
-
-    @property
-    def _is_smooth(self) -> bool:
-        return isinstance(self._form, Divergence)
+        return replace(units, weights=self.ball.reply(units.losses, units.shares).weights)
 
     @cached_property
     def _has_kinks(self) -> bool:
@@ -121,7 +123,7 @@ class Reweighting:
     def _rates(self) -> tuple[Floats, Floats]:
         units = self._units
         if not isinstance(self._form, Divergence):
-            return responses.observed_rates(units, self.ball)
+            return responses.observed_rates(units)
         multiplier = self.ball.reply(units.losses, units.shares).multiplier
         if not multiplier > 0:
             raise InputError(f"Under {self.ball} all the weight is on losses that are tied. Use a smaller radius.")
@@ -139,25 +141,7 @@ class Reweighting:
         if self.groups is None and self._has_kinks:
             return self._kinked_band(band)
         bends = [responses.smooth_floor(units, band)] if band.dropped else []
-        if self.groups is not None:
-            return self._with(bends, responses.kept(units, band))
-        return self._kept.answered(bends[0].response(units.gradients), units.shares) if bends else self._kept
-
-    @cached_property
-    def _near_floor(self) -> Expansion:
-        """The same for rows, under the small change that one of them makes."""
-        band, units = self._form, self._units
-        assert isinstance(band, Band)
-        if self._has_kinks or not band.dropped:
-            return self._above_floor
-        bend = responses.near_floor(units, band, self.point.size)
-        return self._kept.answered(bend.response(units.gradients), units.shares)
-
-    @cached_property
-    def _kept(self) -> Expansion:
-        """A band whose weights stay as they are."""
-        assert isinstance(self._form, Band)
-        return self._with([], responses.kept(self._units, self._form) if self._form.raised else None)
+        return self._with(bends, responses.kept(units, band) if band.raised else None)
 
     def _with(self, bends: list[Bend], pulling: Floats | None = None) -> Expansion:
         """The expansion under these bends. `pulling` replaces the units' weights in the pulls."""

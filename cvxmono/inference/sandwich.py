@@ -33,6 +33,8 @@ def adversary_at(point: Point) -> Reweighting | Moving:
     ball = objective.ball_on(rows)
     if not objective.ball.is_convex(rows.shares):
         raise InputError(f"{objective.ball} is not convex here, so its optimum may jump between samples. Use TV.")
+    if not point.losses.any():
+        raise InputError("Every row's loss is 0, so the rows show no noise from which to estimate an error.")
     if ball.radius and _is_constant(point):
         raise InputError(
             f"{objective.ball} leaves only a constant model, at which the objective has a kink. Use a smaller radius."

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cvxpy as cp
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -142,3 +143,34 @@ def test_a_few_fixed_groups_whose_rows_are_independent(ball):
         y += X[:, 0] * np.array([-1, 1, 0])[groups]
         results.append(inferred(X, y, "squared", ball, groups=groups, options={"clusters": False}))
     assert 0.91 <= coverage(results) <= 0.99
+
+
+@pytest.mark.parametrize(
+    ("loss", "expression"),
+    [("absolute", lambda z, y: cp.abs(z - y)), (cm.Huber(1.0), lambda z, y: cp.huber(z - y) / 2)],
+    ids=["kinked", "smooth"],
+)
+def test_a_loss_from_cvxpy_has_the_errors_of_the_built_in_one(loss, expression):
+    X, y = draw(loss, 400, 0, columns=3)
+    found, expected = inferred(X, y, cm.Loss.from_cvxpy(expression)), inferred(X, y, loss)
+    assert_allclose(found.std_errors, expected.std_errors, rtol=0.03)
+    assert_allclose(found.held_out, expected.held_out, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("known", "expression"),
+    [(cm.KL(0.05), lambda q, p: cp.sum(cp.rel_entr(q, p))), (cm.TV(0.05), lambda q, p: cp.norm1(q - p) / 2)],
+    ids=["smooth", "jumping"],
+)
+def test_a_ball_from_cvxpy_has_the_errors_of_the_built_in_one(known, expression):
+    X, y = draw("logistic", 300, 0, columns=3)
+    ball = cm.Ball.from_cvxpy(expression, 0.05)
+    found, expected = (inferred(X, y, "logistic", each) for each in (ball, known))
+    assert_allclose(found.std_errors, expected.std_errors, rtol=0.05)
+
+
+def test_a_ball_that_looks_at_more_than_the_losses_is_refused():
+    X, y = draw("squared", 100, 0, columns=2)
+    ball = cm.Ball.from_cvxpy(lambda q, p: cp.sum_squares(cp.multiply(np.linspace(1, 30, len(p)), q - p)), 0.01)
+    with pytest.raises(cm.InputError, match="by its loss alone"):
+        inferred(X, y, "squared", ball)
