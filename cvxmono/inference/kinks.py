@@ -118,7 +118,8 @@ def _rarer_side(point: Point) -> float:
     # A row on the kink has no slope of its own, so each is read to both sides.
     secant, shares = _on_sample(point, -np.inf)(_reach(point) / 1000), point.rows.shares[_sample(point)]
     sizes = np.maximum(np.abs(secant.below.slopes), np.abs(secant.above.slopes))
-    steep = float(shares @ (sizes > (sizes.min() + sizes.max()) / 2 * 1.001) / shares.sum())
+    is_steep = sizes > (sizes.min() + sizes.max()) / 2 * 1.001
+    steep = float(shares @ (is_steep * np.where(secant.crosses, 0.5, 1)) / shares.sum())
     return min(steep, 1 - steep) or 0.5
 
 
