@@ -202,7 +202,7 @@ def _lower(objective: Objective, ball: Ball, rows: Rows, answer: Answer, size: f
         lower -= float(weights @ terms) + 2 * EPSILON * float(weights @ np.abs(terms))
     if rows.offset is not None:
         lower += float(np.vdot(duals, rows.offset)) - 2 * EPSILON * float(np.vdot(np.abs(duals), np.abs(rows.offset)))
-    term = _penalty_term(objective, ball, rows, answer, size, tol)
+    term = _penalty_term(objective, ball, rows, answer, lower, size, tol)
     lower -= term.value + 4 * EPSILON * abs(term.value)  # at a limit, the term can cancel that of a huge target
     residual = term.residual
     if objective.fit_intercept:
@@ -214,8 +214,8 @@ def _lower(objective: Objective, ball: Ball, rows: Rows, answer: Answer, size: f
     return term._replace(value=-np.inf if math.isnan(lower) else lower, residual=residual)
 
 
-def _penalty_term(objective: Objective, ball: Ball, rows: Rows, answer: Answer, size: float, tol: float) -> _Lower:
-    """The conjugate of the penalty at -X'a, at its largest within the rounding of that sum.
+def _penalty_term(objective: Objective, ball: Ball, rows: Rows, answer: Answer, rest: float, size: float, tol: float) -> _Lower:
+    """The conjugate of the penalty at -X'a, at its largest within the rounding of that sum. `rest` is the other terms.
 
     Floats cannot meet an equality exactly, as a column with no penalty asks. A miss that is only rounding is let
     through, and charged at the returned point.
@@ -237,15 +237,23 @@ def _penalty_term(objective: Objective, ball: Ball, rows: Rows, answer: Answer, 
     if answer.moves:
         allowed += ball.leeway(answer.moves) + 4 * EPSILON * np.abs(answer.moves.shift)
     if penalty.constraints:
-        allowed += np.minimum(4 * (dual.error - force.error), limits.excusable_pull(objective, rows))
-    # The excuse goes first to the sum's own error, and what is left of it to the miss.
-    spare = np.maximum(allowed - dual.error, 0)
-    missed = np.clip(dual.force, -spare, spare)
-    excused = penalty.conjugate(dual._replace(force=dual.force - missed, error=np.maximum(dual.error - allowed, 0)))
-    excused += float(np.vdot(np.abs(missed), np.abs(answer.coef)))
+        # The multipliers' rounding is excused only as far as it is negligible beside the bound that it would prove.
+        of_multipliers = 4 * (dual.error - force.error)
+        at_stake = min(size, rest - _excused(objective, dual, allowed + of_multipliers, answer.coef)[0])
+        allowed += np.minimum(of_multipliers, limits.excusable_pull(objective, rows, at_stake))
+    excused, used = _excused(objective, dual, allowed, answer.coef)
     # The point stands in for the optimum there. A poor one is far from it, and pays in proportion to its objective.
     excused += 100 * rounding.of_a_sum(len(duals)) * size
     if not excused < term:
         return _Lower(term, 0.0, force.origin, dual)
-    residual = rounding.of_a_sum(len(duals)) * float((np.abs(missed) / (spare + 1e-300)).max())
-    return _Lower(excused, residual, force.origin, dual)
+    return _Lower(excused, used * rounding.of_a_sum(len(duals)), force.origin, dual)
+
+
+def _excused(objective: Objective, dual: Dual, allowed: Floats, coef: Floats) -> tuple[float, float]:
+    """The conjugate if so much of the force is rounding, which is charged at `coef`, and the most of that it takes."""
+    # The excuse goes first to the sum's own error, and what is left of it to the miss.
+    spare = np.maximum(allowed - dual.error, 0)
+    missed = np.clip(dual.force, -spare, spare)
+    left = dual._replace(force=dual.force - missed, error=np.maximum(dual.error - allowed, 0))
+    term = objective.penalty.conjugate(left) + float(np.vdot(np.abs(missed), np.abs(coef)))
+    return term, float((np.abs(missed) / (spare + 1e-300)).max())

@@ -46,13 +46,13 @@ def check_misses(objective: Objective, rows: Rows, coef: Floats, size: float) ->
         )
 
 
-def excusable_pull(objective: Objective, rows: Rows) -> Floats:
-    """For each coefficient, a pull so small that it gains nothing while the coefficient is of its usual size."""
-    linear, typical = objective.penalty.constraints, rows.typical_loss(objective.loss)
+def excusable_pull(objective: Objective, rows: Rows, bound: float) -> Floats:
+    """For each coefficient, a pull that gains nothing beside this bound while the coefficient is of its usual size."""
+    linear, size = objective.penalty.constraints, max(rows.typical_loss(objective.loss), bound)
     assert linear is not None
     with np.errstate(divide="ignore"):
-        usual = _passed_on(linear, 1 / effects_of(objective, rows, typical))
-        return (HARMLESS / 10 * typical / usual).reshape(objective.penalty.scale.shape)
+        usual = _passed_on(linear, 1 / effects_of(objective, rows, size))
+        return (HARMLESS * size / usual).reshape(objective.penalty.scale.shape)
 
 
 def effects_of(objective: Objective, rows: Rows, size: float) -> Floats:
