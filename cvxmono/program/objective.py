@@ -1,6 +1,6 @@
 """The data of one robust program: what is minimised, and on which rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +9,18 @@ from scipy.special import logsumexp
 from sklearn.utils import column_or_1d
 
 from ..data.matrices.cells import column_of, harmonic_sizes, origins, typical_size
-from ..data.matrices.table import Table
-from ..data.tables.arrays import Floats, Mask, Matrix, as_floats, as_shares, as_table, check_complete, check_unmasked
+from ..data.matrices.table import Table, take_columns
+from ..data.tables.arrays import (
+    Floats,
+    Indices,
+    Mask,
+    Matrix,
+    as_floats,
+    as_shares,
+    as_table,
+    check_complete,
+    check_unmasked,
+)
 from ..errors import InputError
 from ..storage import Stored
 from .balls.base import Ball
@@ -124,6 +134,12 @@ class Rows:
         """The same to a loss of `z - y` alone, with none of the digits lost that a large offset and y share."""
         assert self.offset is not None
         return Rows(self.table, self.y - self.offset, self.shares, self.present, self.classes)
+
+    def in_columns(self, which: Indices) -> "Rows":
+        """The same rows with only some columns of X."""
+        if (key := ("columns", which.tobytes())) not in self._known:
+            self._known[key] = replace(self, X=self.table.converted(lambda X: take_columns(X, which)))
+        return self._known[key]
 
     def baseline(self, loss: Loss) -> float:
         """The constant score that suits these targets, once the offset is added to it."""

@@ -9,54 +9,21 @@ Linear constraints add `A'm` to `X'a` and take `support(m)` off. A Wasserstein b
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..data.tables.arrays import Floats, in_slices, scale_rows
+from ..data.tables.arrays import Floats, in_slices
 from ..errors import CertificateError
 from ..program.balls import Ball
-from ..program.balls.wasserstein import Moves
 from ..program.objective import Objective, Rows
 from ..program.terms import Dual
 from . import limits, rounding
+from .answer import Answer as Answer
+from .pull import Pull
 from .rounding import EPSILON, HARMLESS
 
 INEXACT = 1e-4  # of the worst case: a ball whose reply is beaten by more than this is wrong, and not just inexact
-
-
-@dataclass(frozen=True, eq=False)
-class Answer:
-    """A point and the dual variables that are meant to prove it optimal."""
-
-    coef: Floats
-    intercept: Any
-    weights: Floats
-    slopes: Floats
-    multipliers: Floats | None = field(default=None, kw_only=True)
-    moves: Moves | None = field(default=None, kw_only=True)
-    ball_duals: Floats | None = field(default=None, kw_only=True)
-
-    @cached_property
-    def duals(self) -> Floats:
-        """`a = q g`."""
-        return reduce(np.add, (scale_rows(slopes, weights) for weights, slopes, _ in self.parts))
-
-    @cached_property
-    def terms(self) -> Floats:
-        """What sets the rounding of each dual: itself, or the sizes of a row's two parts, which can cancel."""
-        if len(self.parts) == 1:
-            return self.duals
-        return reduce(np.add, (weights * np.abs(slopes) for weights, slopes, _ in self.parts))
-
-    @property
-    def parts(self) -> list[tuple[Floats, Floats, int]]:
-        """The weights and slopes of the rows as they are, and of any with changed labels, with a sign for the label."""
-        if self.moves is None or self.moves.flips is None or self.moves.slopes is None:
-            return [(self.weights, self.slopes, 1)]
-        flipped = self.weights * self.moves.flips
-        return [(self.weights - flipped, self.slopes, 1), (flipped, self.moves.slopes, -1)]
 
 
 @dataclass(frozen=True)
@@ -125,11 +92,8 @@ class _Upper(NamedTuple):
 
 
 class _Lower(NamedTuple):
-    """The lower bound or one term of it. `origin` is what was taken off each column."""
-
     value: float
     residual: float
-    origin: Floats
     pull: Dual
 
 
@@ -202,7 +166,7 @@ def _lower(objective: Objective, ball: Ball, rows: Rows, answer: Answer, size: f
         lower -= float(weights @ terms) + 2 * EPSILON * float(weights @ np.abs(terms))
     if rows.offset is not None:
         lower += float(np.vdot(duals, rows.offset)) - 2 * EPSILON * float(np.vdot(np.abs(duals), np.abs(rows.offset)))
-    term = _penalty_term(objective, ball, rows, answer, lower, size, tol)
+    term = Pull(objective, ball, rows, answer, size, rest=lower).term(negligible=tol / 100 * size)
     lower -= term.value + 4 * EPSILON * abs(term.value)  # at a limit, the term can cancel that of a huge target
     residual = term.residual
     if objective.fit_intercept:
@@ -211,49 +175,4 @@ def _lower(objective: Objective, ball: Ball, rows: Rows, answer: Answer, size: f
         residual = max(residual, miss)
         intercept = np.abs(answer.intercept - level + term.origin @ answer.coef)
         lower -= float(np.vdot(total, intercept)) if miss <= rounding.of_a_sum(count) else np.inf
-    return term._replace(value=-np.inf if math.isnan(lower) else lower, residual=residual)
-
-
-def _penalty_term(objective: Objective, ball: Ball, rows: Rows, answer: Answer, rest: float, size: float, tol: float) -> _Lower:
-    """The conjugate of the penalty at -X'a, at its largest within the rounding of that sum. `rest` is the other terms.
-
-    Floats cannot meet an equality exactly, as a column with no penalty asks. A miss that is only rounding is let
-    through, and charged at the returned point.
-    """
-    penalty, duals = objective.penalty, answer.duals
-
-    def relaxed(force: rounding.Force) -> Dual:
-        shift = answer.moves.shift if answer.moves else 0.0
-        return penalty.dual(force.value - shift, force.error + EPSILON * np.abs(shift), answer.multipliers)
-
-    dual = relaxed(force := rounding.quick_force(rows, duals, answer.terms, objective.fit_intercept))
-    term = penalty.conjugate(dual)
-    if term - penalty.conjugate(dual._replace(error=0.0)) <= tol / 100 * size:
-        return _Lower(term, 0.0, force.origin, dual)
-
-    dual = relaxed(force := rounding.careful_force(rows, duals, answer.terms, objective.fit_intercept))
-    term = penalty.conjugate(dual)
-    allowed = rounding.excusable(objective, rows, answer.terms, force, size)
-    if answer.moves:
-        allowed += ball.leeway(answer.moves) + 4 * EPSILON * np.abs(answer.moves.shift)
-    if penalty.constraints:
-        # The multipliers' rounding is excused only as far as it is negligible beside the bound that it would prove.
-        of_multipliers = 4 * (dual.error - force.error)
-        at_stake = min(size, rest - _excused(objective, dual, allowed + of_multipliers, answer.coef)[0])
-        allowed += np.minimum(of_multipliers, limits.excusable_pull(objective, rows, at_stake))
-    excused, used = _excused(objective, dual, allowed, answer.coef)
-    # The point stands in for the optimum there. A poor one is far from it, and pays in proportion to its objective.
-    excused += 100 * rounding.of_a_sum(len(duals)) * size
-    if not excused < term:
-        return _Lower(term, 0.0, force.origin, dual)
-    return _Lower(excused, used * rounding.of_a_sum(len(duals)), force.origin, dual)
-
-
-def _excused(objective: Objective, dual: Dual, allowed: Floats, coef: Floats) -> tuple[float, float]:
-    """The conjugate if so much of the force is rounding, which is charged at `coef`, and the most of that it takes."""
-    # The excuse goes first to the sum's own error, and what is left of it to the miss.
-    spare = np.maximum(allowed - dual.error, 0)
-    missed = np.clip(dual.force, -spare, spare)
-    left = dual._replace(force=dual.force - missed, error=np.maximum(dual.error - allowed, 0))
-    term = objective.penalty.conjugate(left) + float(np.vdot(np.abs(missed), np.abs(coef)))
-    return term, float((np.abs(missed) / (spare + 1e-300)).max())
+    return _Lower(-np.inf if math.isnan(lower) else lower, residual, term.pull)

@@ -12,10 +12,11 @@ import numpy as np
 from ..data.matrices.cells import MOST_COLUMNS
 from ..data.matrices.matrix import Design
 from ..data.matrices.table import BLOCK, Table, centred, in_cache
-from ..data.tables.arrays import Floats, Mask, Matrix, in_slices
+from ..data.tables.arrays import Floats, Indices, Mask, Matrix, in_slices
 from ..program.balls import Ball, WorstCase
 from ..program.losses import Loss
 from ..program.objective import Objective, Rows
+from .answer import Answer
 
 EPSILON = float(np.finfo(float).eps)
 HARMLESS = 1e-9  # of the objective: an allowance this small needs no second look
@@ -35,14 +36,15 @@ def of_a_sum(count: int) -> float:
     return EPSILON * (16 + math.sqrt(count))
 
 
-def quick_force(rows: Rows, duals: Floats, terms: Floats, fit_intercept: bool) -> Force:
+def quick_force(rows: Rows, answer: Answer, fit_intercept: bool) -> Force:
     """From one product with X. An intercept absorbs any offset, so a column's distance from zero adds no error."""
+    duals, terms = answer.duals, answer.terms
     centre, spreads = rows.centring(fit_intercept)
     sizes = np.multiply.outer(math.sqrt(len(duals)) * spreads, np.sqrt((terms * terms).sum(axis=0)))
     return Force(-rows.table.centred_product(centre, spreads, duals), of_a_sum(len(duals)) * sizes, centre)
 
 
-def careful_force(rows: Rows, duals: Floats, terms: Floats, fit_intercept: bool) -> Force:
+def careful_force(rows: Rows, answer: Answer, fit_intercept: bool) -> Force:
     """With an error to which each row adds in proportion to its own dual and its own cell."""
     origin = rows.small_cells(fit_intercept)[0]
 
@@ -50,30 +52,51 @@ def careful_force(rows: Rows, duals: Floats, terms: Floats, fit_intercept: bool)
         X = centred(X, origin)
         return np.stack([-(X.T @ part), abs(X).T @ np.abs(sizes)])
 
-    value, total = rows.table.total(in_cache(sums), duals, terms)
-    return Force(value, of_a_sum(len(duals)) * total, origin)
+    value, total = rows.table.total(in_cache(sums), answer.duals, answer.terms)
+    return Force(value, of_a_sum(len(rows.y)) * total, origin)
 
 
-def excusable(objective: Objective, rows: Rows, duals: Floats, force: Force, upper: float) -> Floats:
+def careful_in(
+    columns: Indices, quick: Force, rows: Rows, answer: Answer, fit_intercept: bool
+) -> tuple[Force, Floats] | None:
+    """The quick force, made careful in some columns, and its excusable miss. None if others could cancel those."""
+    narrow = rows.in_columns(columns)
+    careful = careful_force(narrow, answer, fit_intercept)
+    allowance, uneven = _allowance(narrow, answer, careful, fit_intercept)
+    if uneven.any():
+        return None
+    force, allowed = Force(*map(np.copy, quick)), np.zeros(quick.value.shape)
+    for whole, part in *zip(force, careful, strict=True), (allowed, allowance):
+        whole[columns] = part
+    return force, allowed
+
+
+def excusable(objective: Objective, rows: Rows, answer: Answer, force: Force, upper: float) -> Floats:
     """The miss of each dual equality that is put down to rounding.
 
     Moving each cell by the rounding of its own size, and of its column's small cells, would cancel it. Ordinary
     coefficients can still gain from that in one way, which is not excused: where huge cells cancel one another, what
     is left of their column is the small cells that the error has swamped.
     """
-    sizes, small = np.abs(duals), rows.small_cells(objective.fit_intercept)[1]
-    least = np.multiply.outer(of_a_sum(len(duals)) * small, sizes.sum(axis=0))
-    last_digit = np.multiply.outer(2 * EPSILON * np.abs(force.origin), np.sqrt((duals * duals).sum(axis=0)))
-    allowed = 2 * force.error + last_digit + least
-    uneven = force.error > UNEVEN * least
-    if np.any(rows.centring(objective.fit_intercept)[1] * math.sqrt(len(duals)) > 100 * UNEVEN * small + ~(small > 0)):
-        uneven |= least > UNEVEN * force.error  # a column of zeros and fill values has no small cells to show it
+    allowed, uneven = _allowance(rows, answer, force, objective.fit_intercept)
     if uneven.any():
-        ridge = objective.penalty.l2 * objective.penalty.scale**2 * min(upper, 10 * rows.typical_loss(objective.loss))
-        for index in np.ndindex(duals.shape[1:]):
+        sizes = np.abs(answer.terms)
+        ridge = objective.penalty.ridge * min(upper, 10 * rows.typical_loss(objective.loss))
+        for index in np.ndindex(sizes.shape[1:]):
             at: Any = (slice(None), *index)
             allowed[at] *= ~_cancelling(rows, force.origin, sizes[at] * sizes[at].sum(), ridge[at], uneven[at])
     return allowed
+
+
+def _allowance(rows: Rows, answer: Answer, force: Force, fit_intercept: bool) -> tuple[Floats, Mask]:
+    """That miss if no cells cancel, and the columns whose cells are uneven enough to."""
+    terms, count, small = answer.terms, len(rows.y), rows.small_cells(fit_intercept)[1]
+    least = np.multiply.outer(of_a_sum(count) * small, np.abs(terms).sum(axis=0))
+    last_digit = np.multiply.outer(2 * EPSILON * np.abs(force.origin), np.sqrt((terms * terms).sum(axis=0)))
+    uneven = force.error > UNEVEN * least
+    if np.any(rows.centring(fit_intercept)[1] * math.sqrt(count) > 100 * UNEVEN * small + ~(small > 0)):
+        uneven |= least > UNEVEN * force.error  # a column of zeros and fill values has no small cells to show it
+    return 2 * force.error + last_digit + least, uneven
 
 
 def _cancelling(rows: Rows, origin: Floats, weights: Floats, ridge: Floats, uneven: Mask) -> Mask:
@@ -90,7 +113,7 @@ def _cancelling(rows: Rows, origin: Floats, weights: Floats, ridge: Floats, unev
     return cancelling
 
 
-def quick_noise(loss: Loss, rows: Rows, point: Any, scores: Floats, worst: WorstCase, losses: Floats) -> float:
+def quick_noise(loss: Loss, rows: Rows, point: Answer, scores: Floats, worst: WorstCase, losses: Floats) -> float:
     """How far the last digits of the scores can move the worst case, if every row is of the usual size."""
     size = (rows.norms @ np.abs(point.coef) / math.sqrt(len(losses)) + np.abs(point.intercept)).max()
     if rows.offset is not None:
@@ -106,7 +129,7 @@ def quick_noise(loss: Loss, rows: Rows, point: Any, scores: Floats, worst: Worst
 
 
 def careful_noise(
-    loss: Loss, rows: Rows, point: Any, scores: Floats, worst: WorstCase, ball: Ball
+    loss: Loss, rows: Rows, point: Answer, scores: Floats, worst: WorstCase, ball: Ball
 ) -> tuple[float, float]:
     """The same with each score moved, for the worse, by the rounding of its own terms.
 

@@ -15,6 +15,7 @@ from .linear.curvature import Coupled, Separate
 from .linear.direct import factorise
 from .scaling import Candidate, Scaled
 
+CHEAP_PROJECTION = 1e7  # multiplications, for which it pays to go on while slopes keep meeting their domains
 LARGEST_PROJECTION = 4000  # coefficients; the projection factorises a square matrix of this size
 
 
@@ -46,7 +47,7 @@ def repair(program: Scaled, candidate: Candidate, tol: float, projects: bool = T
     weights = bind(program.ball, program.shares).pull_in(weights / weights.sum())
     if program.loss.has_edges(program.y):  # a row at an edge pulls even if it has next to no weight
         slopes = program.loss.clip(candidate._replace(weights=weights).slopes, rows.y)
-    found = Repaired(theta, weights, slopes, _binding(program, theta, candidate.multipliers), candidate.shift)
+    found = Repaired(theta, weights, slopes, _binding(program, theta, candidate), candidate.shift)
 
     sizes = np.abs(theta[: program.width])
     if sizes.max() < 1e-2:
@@ -74,19 +75,22 @@ def repair(program: Scaled, candidate: Candidate, tol: float, projects: bool = T
     if not projects:
         return
     if theta.size <= LARGEST_PROJECTION:
-        for _ in range(3):
-            found = _project(rows, found)
+        # Columns that nearly repeat one another need a firm projection, and ones that do repeat need a soft one.
+        cheap = len(weights) * theta.size**2 <= CHEAP_PROJECTION
+        for firm in [False, True] * 6 if cheap else [False] * 3:
+            found = _project(rows, found, firm=firm)
             yield _shrink(rows, _balanced(rows, found), tol)
     # Losses are not negative, which is all the proof that an exact fit needs.
     yield Repaired(theta, weights if rows is program else program.shares, np.zeros_like(slopes[: len(program.y)]))
 
 
-def _binding(program: Scaled, theta: Floats, multipliers: Floats | None) -> Floats | None:
+def _binding(program: Scaled, theta: Floats, candidate: Candidate) -> Floats | None:
     """The multipliers, with exact zeros for the constraints that have far more room than multiplier."""
-    if (linear := program.penalty.constraints) is None or multipliers is None:
+    if (linear := program.penalty.constraints) is None or (multipliers := candidate.multipliers) is None:
         return None
     below, above = linear.rooms(theta[: program.width])[0]
-    return np.where(np.abs(multipliers) > 1e-2 * np.where(multipliers > 0, above, below), multipliers, 0)
+    pull = min(float(np.abs(candidate.duals).sum()), 1)  # near an exact fit all multipliers are small
+    return np.where(np.abs(multipliers) > 1e-2 * pull * np.where(multipliers > 0, above, below), multipliers, 0)
 
 
 def _force(program: Scaled, found: Repaired) -> Floats:
@@ -166,7 +170,7 @@ def _miss(program: Scaled, found: Repaired) -> tuple[Floats, Floats]:
     return force, softness
 
 
-def _project(program: Scaled, found: Repaired, only: Indices | None = None) -> Repaired:
+def _project(program: Scaled, found: Repaired, only: Indices | None = None, firm: bool = False) -> Repaired:
     """The least change of the slopes and multipliers that makes the force a subgradient of the penalty at theta.
 
     Each moves in proportion to its distance from the edge of its domain, so that it stays inside. With `only`,
@@ -181,7 +185,7 @@ def _project(program: Scaled, found: Repaired, only: Indices | None = None) -> R
         metric = Coupled(weights, slopes + (y[:, None] == np.arange(slopes.shape[1])), 0 * weights, slopes)
     miss, softness = _miss(program, found)
     # Columns that are collinear up to rounding leave a miss, which belongs with the column that was rounded most.
-    softness[:width].T[...] += 1e-13 * np.abs(slopes).max() * program.blur
+    softness[:width].T[...] += np.abs(slopes).max() * (1e-13 * program.blur) ** (2 if firm else 1)
 
     design, linear, columns = program.design, program.penalty.constraints, np.arange(len(theta))
     if only is not None:

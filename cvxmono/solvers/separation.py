@@ -1,6 +1,7 @@
 """Tell when a loss that only tends to zero has no minimiser. `proof.recession` checks each direction found here."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import linprog
@@ -12,7 +13,7 @@ from ..proof.recession import Recession, rivals, sides
 from .linear.curvature import Coupled, Separate
 from .scaling import Candidate, Scaled, Scaling
 
-LARGEST = 2000  # coefficients for which a direction that separates only some rows is sought
+LARGEST = 2000  # unpenalised coefficients for which a direction that separates only some rows is sought
 SLIGHT = 1e-3  # a slope, or a weight over its share, below which a row no longer counts
 NOISE = 1e-7  # of a direction's largest entry or margin: what is smaller is meant to be zero
 
@@ -38,7 +39,14 @@ def refuse_if_separable(scaling: Scaling, candidate: Candidate, rows: Rows) -> N
     if held.all():
         return
     weighed = np.repeat(candidate.weights > SLIGHT * program.shares, len(held) // len(slopes))
-    for direction in _directions(program, candidate.theta, held, weighed & ~held):
+    # A column that the penalty holds cannot run away.
+    free = np.flatnonzero(~program.penalty.held.reshape(program.width, -1)[:, 0])
+    entries, narrow = np.append(free, np.arange(program.width, program.shape[0])), program
+    if len(free) < program.width:
+        narrow = replace(program, design=program.design.columns(entries), penalty=program.penalty.columns(free))
+    for found in _directions(narrow, candidate.theta[entries], held, weighed & ~held):
+        direction = np.zeros(program.shape)
+        direction[entries] = found.reshape(narrow.shape)
         proof = _in_callers_units(scaling, rows, direction)
         if np.any(proof.gains(rows) & weighed):
             raise NoMinimiserError(
@@ -51,8 +59,8 @@ def refuse_if_separable(scaling: Scaling, candidate: Candidate, rows: Rows) -> N
 def _directions(program: Scaled, theta: Floats, held: Mask, counts: Mask) -> Iterator[Floats]:
     """Theta itself, if it separates every row, and then one that moves only margins that are not `held`."""
     lower, upper = np.full(theta.size, -1.0), np.full(theta.size, 1.0)
-    lower[np.flatnonzero(np.isfinite(program.penalty.lower) | program.penalty.held)] = 0
-    upper[np.flatnonzero(np.isfinite(program.penalty.upper) | program.penalty.held)] = 0
+    lower[np.flatnonzero(np.isfinite(program.penalty.lower))] = 0
+    upper[np.flatnonzero(np.isfinite(program.penalty.upper))] = 0
 
     direction = np.clip(theta.ravel(), lower * 1e300, upper * 1e300)
     if _margins(program, direction).min() > 0:
@@ -122,8 +130,7 @@ def _margins(program: Scaled, flat: Floats) -> Floats:
     return (scores[~others][:, None] - scores)[others]
 
 
-def _in_callers_units(scaling: Scaling, rows: Rows, flat: Floats) -> Recession:
-    theta = flat.reshape(scaling.program.shape)
+def _in_callers_units(scaling: Scaling, rows: Rows, theta: Floats) -> Recession:
     coef = theta[: scaling.program.width] / scaling.stretch
     intercept = np.zeros(coef.shape[1:])
     if scaling.objective.fit_intercept:

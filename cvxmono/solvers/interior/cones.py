@@ -109,7 +109,7 @@ class Cones:
         (top, tail), (rise, turn) = self.split(self._scaled(point, unit)), self.split(self._scaled(move, unit))
         head = top * rise - self.inner(tail, turn)
         rest = turn - self.spread((head + rise) / (top + 1)) * tail
-        return 1 / max(float((np.sqrt(self.inner(rest, rest)) - head).max()), 0.5)
+        return 1 / float((np.sqrt(self.inner(rest, rest)) - head).max(initial=0.5))
 
 
 class ConicPairs(AllPairs):
