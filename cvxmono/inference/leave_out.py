@@ -18,9 +18,9 @@ from .transport import Moving
 _ALONE = 1e-8  # the least share of the curvature, in any direction, that the other rows must hold
 
 
-def inverse_of(expansion: Expansion, point: Point) -> Floats:
-    """The inverse Hessian, among the changes that the program allows."""
-    return limits.inverse_on(expansion.hessian, np.vstack([limits.equalities(point), *expansion.equations]), point)
+def _inverse_of(expansion: Expansion, point: Point) -> Floats:
+    root = limits.inverse_root(expansion, point)
+    return root @ root.T
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ class LeaveOut:
 
     @cached_property
     def _inverse(self) -> Floats:
-        return inverse_of(self._expansion, self.point)
+        return _inverse_of(self._expansion, self.point)
 
     @cached_property
     def _pulls(self) -> Pulls:
@@ -74,7 +74,7 @@ class LeaveOut:
         ceiling, rest = found
         rows = ceiling.units[ceiling.active]
         pulls = rest.pulls.take(rows) + ceiling.raised[ceiling.active, None] * ceiling.gradients[ceiling.active]
-        return rows, ceiling.without(inverse_of(rest, self.point), pulls)
+        return rows, ceiling.without(_inverse_of(rest, self.point), pulls)
 
     def _blocks(self) -> Iterator[tuple[slice, Floats]]:
         table = self.point.design.table

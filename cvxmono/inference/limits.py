@@ -6,6 +6,7 @@ from scipy.linalg import null_space
 from ..data.matrices.table import as_dense
 from ..data.tables.arrays import Floats
 from ..errors import InputError
+from .expansion import Expansion
 from .point import Point
 
 _NEAR = 1e-4  # of the size of the standardised coefficients, within which a limit counts as reached
@@ -79,8 +80,9 @@ def idle_shifts(point: Point, equations: Floats) -> Floats:
     return shifts / np.sqrt(classes)
 
 
-def inverse_on(hessian: Floats, equations: Floats, point: Point) -> Floats:
-    """The inverse of a Hessian, among the changes that keep the equations."""
+def inverse_root(expansion: Expansion, point: Point) -> Floats:
+    """R, for which `R R'` is the inverse of the Hessian among the changes that the program allows."""
+    hessian, equations = expansion.hessian, np.vstack([equalities(point), *expansion.equations])
     lengths = np.linalg.norm(equations, axis=1, keepdims=True)
     basis = null_space(equations / np.maximum(lengths, 1e-300), rcond=1e-10) if len(equations) else None
     reduced = hessian if basis is None else basis.T @ hessian @ basis
@@ -96,7 +98,7 @@ def inverse_on(hessian: Floats, equations: Floats, point: Point) -> Floats:
             "some combination of them leaves the fit unchanged. Drop one of those columns, such as one level of each "
             "category, or add a ridge penalty l2."
         )
-    return (vectors / values) @ vectors.T
+    return vectors / np.sqrt(values)
 
 
 def name_of(point: Point, column: int) -> str:

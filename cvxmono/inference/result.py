@@ -57,7 +57,10 @@ class Inference(Displayed):
 
     @property
     def std_errors(self) -> Floats:
-        """The standard error of each parameter, which assumes no model for the noise."""
+        """The standard error of each parameter, which assumes no model for the noise.
+
+        It is NaN for one that rests on rows that it fits exactly, as a category of one row does.
+        """
         return np.sqrt(np.maximum(self.covariance.diagonal(), 0)).reshape(self.estimates.shape)
 
     @property
@@ -132,6 +135,8 @@ class Inference(Displayed):
             title += f" in {self.clusters:,} clusters"
         if point.objective.penalty.l2:
             title += ", for the penalised optimum"
+        if np.isnan(self.std_errors).any():
+            title += ". nan: it fits its few rows exactly, so they show no noise"
         if (count := len(columns["name"])) > _SHOWN:
             title += f". The first {_SHOWN} of {count:,} lines; table() has all"
         return [Table(lines, list(columns), title)]

@@ -4,13 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.tables.arrays import Floats
+from ..data.tables.arrays import Floats, Mask
 from ..errors import InputError
 from ..program.balls import TV
 from ..program.balls.wasserstein import Transport
 from ..program.groups import Groups
 from . import limits
-from .leave_out import inverse_of
 from .point import Point
 from .reweighting import Reweighting
 from .transport import Moving
@@ -71,7 +70,8 @@ def covariance(
     # Groups that lie within clusters are drawn with them. Otherwise they are fixed, and their rows are drawn.
     drawn = groups is None or (clusters is not None and _lie_within(groups, clusters))
     expansion = adversary.over_samples() if drawn else adversary.nearby()
-    inverse, rows = inverse_of(expansion, point), len(point.scores)
+    root, rows = limits.inverse_root(expansion, point), len(point.scores)
+    inverse = root @ root.T
     parameters = round(float(np.vdot(inverse, expansion.hessian - limits.ridge(point))))
     observations = rows if repeats is None else float(repeats.sum())
     if observations < 2 * parameters:
@@ -80,9 +80,9 @@ def covariance(
             "their noise, which its residuals then hide. Use more rows, fewer columns or a larger l2."
         )
     pulls, bread = expansion.unshrunk(inverse, repeats), point.to_caller @ inverse
-    if clusters is None:
-        variance = pulls.variance(np.ones(rows) if repeats is None else 1 / repeats)
-    else:
+    variance = pulls.variance(np.ones(rows) if repeats is None else 1 / repeats)
+    unknown = _without_noise(point, root, variance + expansion.variance)
+    if clusters is not None:
         count = len(clusters.labels)
         sums = pulls.pooled(clusters.codes, count)
         variance = sums.T @ sums * (count / (count - 1) * (observations - 1) / (observations - parameters))
@@ -96,7 +96,19 @@ def covariance(
         fourth = np.sum(((pulls.take(heavy.units) if clusters is None else sums) @ bread.T) ** 4, axis=0)
         ratio = np.divide(2 * matrix.diagonal() ** 2, fourth, out=freedom.copy(), where=fourth > 0)
         freedom = np.clip(ratio, 2, freedom)
+    matrix[unknown] = matrix[:, unknown] = np.nan
     return Covariance(matrix, freedom)
+
+
+def _without_noise(point: Point, root: Floats, variance: Floats) -> Mask:
+    """The parameters that rest on rows which they fit exactly, as a category of one row does. Their noise is unseen."""
+    whitened = root.T @ variance @ root
+    if not (typical := whitened.trace() / max(len(whitened), 1)) > 0:
+        return np.zeros(point.size, bool)
+    # Where the penalty alone settles a direction, there is no noise to see.
+    values, vectors = np.linalg.eigh(whitened / typical + root.T @ limits.ridge(point) @ root)
+    reach = (point.to_caller @ root @ vectors) ** 2
+    return reach[:, values < 1e-8].sum(axis=1) > 0.1 * reach.sum(axis=1)
 
 
 def _lie_within(groups: Groups, clusters: Groups) -> bool:

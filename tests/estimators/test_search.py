@@ -20,10 +20,10 @@ from tests.inference.samples import draw
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", [cm.RobustClassifierCV, cm.RobustRegressorCV])
-def test_scikit_learn_checks(kind):
-    check_estimator(kind(l2s=3, cv=3))
-    check_dataframe_column_names_consistency(kind.__name__, kind(l2s=3, cv=3))
+@pytest.mark.parametrize("search", [cm.RobustClassifierCV(l2s=3, cv=3), cm.RobustRegressorCV(l2s=3, cv=3)], ids=str)
+def test_scikit_learn_checks(search):
+    check_estimator(search)
+    check_dataframe_column_names_consistency(type(search).__name__, search)
 
 
 @pytest.mark.parametrize(
@@ -76,6 +76,14 @@ def test_weights_and_offsets_reach_the_folds_and_their_scores(hold, scoring):
         guesses = model.fit(X[train], y[train], weights[train], offset=offset[train]).predict(X[test], offset[test])
         deviance = mean_poisson_deviance(y[test], guesses, sample_weight=weights[test])
         assert search.cv_results_[f"split{fold}_test_score"] == pytest.approx([-deviance], rel=1e-3)
+
+
+@pytest.mark.parametrize("settings", [{"l1s": 4}, {"l2s": 4}], ids=str)
+def test_default_grids_take_weights_as_repeats(settings):
+    (X, y), counts = draw("squared", 20, 0, columns=25), np.arange(20) % 3 + 1
+    weighted = cm.RobustRegressorCV(cv=2, **settings).fit(X, y, counts).cv_results_
+    repeated = cm.RobustRegressorCV(cv=2, **settings).fit(X.repeat(counts, axis=0), y.repeat(counts)).cv_results_
+    assert_allclose([weighted["l1"], weighted["l2"]], [repeated["l1"], repeated["l2"]], rtol=1e-4)
 
 
 def minority():

@@ -46,10 +46,11 @@ def test_a_wrong_target_is_the_most_influential_row():
     assert table["shift"][0] > 0.9 and table["held_out"][0] > table["loss"][0]
 
 
-def test_a_row_that_alone_settles_a_coefficient_has_no_held_out_loss():
+def test_a_row_that_alone_settles_a_coefficient_has_no_held_out_loss_and_gives_no_error():
     X, y = draw("squared", 100, 0, columns=2)
     found = inferred(np.column_stack([X, np.arange(100) == 7]), y, "squared")
     assert np.flatnonzero(np.isnan(found.held_out)).tolist() == [7]
+    assert np.flatnonzero(np.isnan(found.std_errors)).tolist() == [2] and "no noise" in repr(found)
 
 
 def test_memory_is_linear_in_the_rows():

@@ -12,6 +12,7 @@ from ...errors import InputError
 from ...problem import Problem
 from ...program.balls import TV, Ball
 from ...program.losses.base import highest
+from ...solvers.grid import LASSO_SPAN
 from .setup import Setup
 
 _RIDGES = 10  # penalties of a search that was given nothing else to try
@@ -49,7 +50,7 @@ class Grid:
 
     @classmethod
     def checked(cls, setup: Setup, ball: Any, l1s: Any, l2s: Any, radii: Any) -> "Grid":
-        """From a search's settings. Default grids come from all the rows."""
+        """From a search's settings. Default grids come from all the rows, and take weights as repeats."""
         ball = TV(0.0) if ball is None else ball
         if not isinstance(ball, Ball):
             raise InputError(f"ball must be a ball such as cvxmono.TV(0.05), not {ball!r}.")
@@ -62,7 +63,9 @@ class Grid:
                 return _listed(given, f"{over}s", "a list of numbers, or how many to take from the default grid")
             if over == "l2":
                 return (_curvature(setup) * np.geomspace(*_RIDGE_ENDS, int(given))).tolist()
-            return setup.problem(replace(ball, radius=radius[-1]), 0.0, 0.0).grid(over, int(given)).tolist()
+            largest = setup.problem(replace(ball, radius=radius[-1]), 0.0, 0.0).grid("l1", 1)[0]
+            span = LASSO_SPAN[setup.sample.repeats > setup.rows.table.shape[1]]
+            return np.geomspace(largest, span * largest, int(given)).tolist()
 
         l1 = [0.0] if l1s is None else penalties(l1s, "l1")
         l2: list[Any] = [l2s] if isinstance(l2s, str) and l2s == "auto" else penalties(l2s, "l2")
@@ -84,7 +87,7 @@ class Grid:
 
 
 def _curvature(setup: Setup) -> float:
-    """That of the mean loss in a standardised column, roughly. Unlike `Problem.grid`, it takes weights as repeats."""
+    """That of the mean loss in a standardised column, roughly."""
     rows, loss = setup.columns.rows, setup.loss
     if loss.task != "regression":
         return 1.0

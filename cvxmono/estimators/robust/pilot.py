@@ -48,8 +48,12 @@ class Pilot:
     def __init__(
         self, design: Design, y: Floats, counts: Floats, loss: Loss, width: int, offset: Floats | None = None
     ) -> None:
+        self.design = design
+        self.y = y
+        self.counts = counts
+        self.loss = loss
+        self.width = width
         self.offset = offset
-        self.design, self.y, self.counts, self.loss, self.width = design, y, counts, loss, width
         self.regression = loss.task == "regression"
         self.outputs = int(y.max()) + 1 if loss.task == "multiclass" else 1
         self.shape = (design.shape[1], self.outputs) if loss.task == "multiclass" else (design.shape[1],)
