@@ -1,5 +1,6 @@
 """The part `radius * max loss` of a ball such as TV, which rests on a few units and so has no derivative of use."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from .responses import MOVED, Units, kept
 
 # The tail is estimated from this many units, or from this many for each parameter if that is more.
 _TAIL, _TAIL_EACH = 30, 4
+_WIDER = 5  # times as many units show, beside those, whether the tail is bounded or heavy
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,7 @@ class Ceiling:
     Attributes:
         raised: The weight that the adversary adds to each one's `weights`.
         steepness: The square of each one's slope.
+        wider: The mean excess of `_WIDER` times as many units over the least of their losses, if there are so many.
     """
 
     units: Indices
@@ -29,12 +32,13 @@ class Ceiling:
     raised: Floats
     weights: Floats
     steepness: Floats
+    wider: float | None
 
     @classmethod
     def of(cls, units: Units, band: Band, steepness: Floats, size: int) -> "Ceiling":
         """`size` is the number of parameters."""
         top = smallest(-units.losses, min(max(_TAIL, _TAIL_EACH * size), len(units.losses) // 2 + 1))
-        base = kept(units, band)[top]
+        base, count = kept(units, band)[top], _WIDER * len(top)
         return cls(
             units=top,
             losses=units.losses[top],
@@ -42,6 +46,7 @@ class Ceiling:
             raised=units.weights[top] - base,
             weights=base,
             steepness=steepness[top],
+            wider=_excess(units.losses[smallest(-units.losses, count)]) if 3 * count <= len(units.losses) else None,
         )
 
     def sampled(self, hessian: Floats) -> tuple[Floats, Floats]:
@@ -57,14 +62,26 @@ class Ceiling:
         covariance = left.T @ left / max(count - 2, 1)
         # A maximum in a new sample would be as steep as the raised units are, and has Gumbel's variance.
         steeper = float(self.raised @ self.steepness / radius / (self.steepness.mean() or 1))
-        excess = float(np.mean(self.losses[:-1] - self.losses[-1]))
-        scale = max(excess, 1e-6 * self.losses[-1])
+        excess = max(_excess(self.losses), 1e-6 * self.losses[-1])
+        scale = at_top = excess
         # The fit has pulled the raised units down to one level, and the tail's scale is that of before.
         for _ in range(4):
-            pulled = np.linalg.lstsq(hessian + radius / scale * covariance, covariance)[0].trace()
-            scale = max(excess + radius * pulled / count, 1e-6 * self.losses[-1])
-        spread = steeper * covariance + np.pi**2 / 6 * scale**2 * np.outer(stretch, stretch)
-        return radius / scale * covariance, float(self.raised @ (self.raised + 2 * self.weights)) * spread
+            pulled = np.linalg.lstsq(hessian + radius / at_top * covariance, covariance)[0].trace()
+            scale = excess + radius * pulled / count
+            at_top = scale * self._taper(scale, radius * pulled)
+        spread = steeper * covariance + np.pi**2 / 6 * at_top**2 * np.outer(stretch, stretch)
+        return radius / at_top * covariance, float(self.raised @ (self.raised + 2 * self.weights)) * spread
+
+    def _taper(self, scale: float, pulled: float) -> float:
+        """The tail's scale among the raised units, over its mean excess here, for a generalised Pareto tail."""
+        count = len(self.units)
+        if not self.wider:
+            return 1.0
+        shape = math.log(scale / (self.wider + pulled / (_WIDER * count))) / math.log(_WIDER)
+        # Only what sampling error cannot explain counts against an exponential tail.
+        error = 1 / math.sqrt(count) / math.log(_WIDER)
+        shape = float(np.clip(shape - np.clip(shape, -error, error), -1, 0.5))
+        return (1 - shape) * (count / max(len(self.active), 1)) ** shape
 
     @property
     def active(self) -> Indices:
@@ -94,3 +111,8 @@ class Ceiling:
             others[staying] -= nnls(factor[:, staying], solve_triangular(factor, linear, trans="T"))[0]
             step[:] = inverse @ pull + others @ moves
         return steps
+
+
+def _excess(losses: Floats) -> float:
+    """The mean of all but the last, which is the least, above that one."""
+    return float(np.mean(losses[:-1] - losses[-1]))

@@ -34,9 +34,10 @@ def adversary_at(point: Point) -> Reweighting | Moving:
         raise InputError(f"{objective.ball} is not convex here, so its optimum may jump between samples. Use TV.")
     if not point.losses.any():
         raise InputError("Every row's loss is 0, so the rows show no noise from which to estimate an error.")
-    if ball.radius and _is_constant(point):
+    if ball.radius and (_is_constant(point) or _barely_beats_a_coin(point)):
         raise InputError(
-            f"{objective.ball} leaves only a constant model, at which the objective has a kink. Use a smaller radius."
+            f"{objective.ball} leaves little but a constant model, at which the objective has a kink. "
+            "Use a smaller radius."
         )
     if isinstance(ball, Transport) and ball.radius:
         return Moving(point, ball)
@@ -123,3 +124,12 @@ def _is_constant(point: Point) -> bool:
     some = slice(None, None, len(point.losses) // 1000 + 1)
     effect = np.abs(coef).max() * np.abs(point.slopes[some]).mean()
     return bool(effect < 1e-5 * point.losses[some].mean())
+
+
+def _barely_beats_a_coin(point: Point) -> bool:
+    """Whether the adversary takes nine tenths of a classifier's gain over scores of 0. Other samples leave it none."""
+    if point.objective.classes is None or point.rows.offset is not None:
+        return False
+    coin = float(point.objective.loss.value(np.zeros_like(point.scores[:1]), point.rows.y[:1])[0])
+    mean, worst = float(point.rows.shares @ point.losses), float(point.weights @ point.losses)
+    return mean < coin and coin - worst < 0.1 * (coin - mean)

@@ -58,6 +58,7 @@ def test_a_solution_of_a_path_is_taken_at_its_own_radius():
         ({"ball": cm.TV(1)}, "few worst rows"),
         ({"ball": cm.Spread(0.1)}, "not convex"),
         ({"ball": cm.TV(0.6), "loss": "logistic", "y": Y + 3 * X[::-1, 0] > 0}, "constant model"),
+        ({"ball": cm.KL(0.125), "loss": "logistic", "y": Y + 3 * X[::-1, 0] > 0}, "little but a constant"),
         ({"ball": cm.TV(1), "groups": np.arange(300) % 12}, "clusters=False"),
         ({"groups": np.arange(300) % 3}, "3 clusters are too few"),
         ({"loss": cm.Quantile(0.99)}, "rows lie beyond the kink"),
