@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.matrices.matrix import Design, Standardised
-from ..data.tables.arrays import Floats, Indices, scale_rows
+from ..data.tables.arrays import Floats, Indices, Matrix, scale_rows
 from ..program.balls.base import Ball
 from ..program.balls.wasserstein import Moves
 from ..program.losses.base import Loss
@@ -124,7 +124,8 @@ class Scaling:
     lengths: Any
 
     @classmethod
-    def of(cls, objective: Objective, rows: Rows) -> "Scaling":
+    def of(cls, objective: Objective, rows: Rows, by_constraints: bool = False) -> "Scaling":
+        """Columns get their sizes from the data and the penalty, or else from the linear constraints."""
         loss, penalty, ball = objective.loss, objective.penalty, objective.ball_on(rows)
         y, offset = rows.y, rows.offset
         if offset is not None and loss.in_units(1.0):  # a loss of the error alone sees the offset as a part of y
@@ -141,6 +142,8 @@ class Scaling:
         if ball.moves_rows:
             scale = np.hypot(scale, ball.radius * ball.scale)  # type: ignore[attr-defined]
         scale += scale == 0
+        if by_constraints and penalty.constraints:
+            scale = _evening(penalty.constraints.matrix, scale)
         stretch = (scale / unit).reshape(-1, *[1] * (len(penalty.shape) - 1))
 
         penalty, lengths = penalty.rescaled(stretch, factor)
@@ -204,3 +207,20 @@ class Scaling:
         if self.lengths is not None:
             multipliers = 0 * self.lengths if multipliers is None else multipliers * self.factor / self.lengths
         return Answer(*point, weights, clip(slopes[:count], self.rows.y), multipliers=multipliers, moves=moves)
+
+
+def _evening(matrix: Matrix, scale: Floats) -> Floats:
+    """Sizes of the columns of X for which the entries of each constraint are most alike, by their geometric means.
+
+    Otherwise one column can dwarf the others in every constraint, which makes them all nearly parallel.
+    """
+    cells = matrix.tocoo()
+    rows, columns = cells.row, cells.col // (matrix.shape[1] // len(scale))
+    logs, change = np.log(np.abs(cells.data) / scale[columns]), np.zeros(len(scale))
+    in_row, in_column = np.bincount(rows)[rows], np.bincount(columns)[columns]
+    for _ in range(20):
+        left = logs - change[columns]
+        left -= np.bincount(rows, left / in_row)[rows]
+        change += np.bincount(columns, left / in_column, len(scale))
+    change[columns] -= np.median(change[np.unique(columns)])
+    return scale * np.exp(change)

@@ -55,16 +55,17 @@ class Search:
 
     def run(self, solver: str, start: Start | None) -> Solution:
         """Solve with a named backend, or with each in turn for "auto"."""
-        failures = []
+        failures: dict[str, str] = {}
         if (part := self.scaling.objective.in_cvxpy) and (solver == "native" or not self.scaling.rows.table.is_local):
             raise InputError(f'{part} is solved through cvxpy. That needs solver="auto", and the rows in memory.')
-        for name in self._backends(solver):
+        for scaling, name, begin in self._tries(solver, start):
+            self.scaling = scaling
             try:
-                return self._settle(name, start)
+                return self._settle(name, begin)
             except NoMinimiserError:
                 raise
             except (SolverError, CertificateError, np.linalg.LinAlgError) as error:
-                failures.append(f"{name}: {error}")
+                failures.setdefault(name, f"{name}: {error}")
                 if name != "native":
                     self.log.methods.append((name, str(error)))
 
@@ -74,7 +75,7 @@ class Search:
         advice = likely_cause(self.scaling, self._giants, self.names) or advice
         advice = f"Raise max_iter from {self.log.limit}." if self.log.limit else advice
         raise SolverError(
-            f"No answer was certified to tol={self.tol:g} ({'; '.join(failures)}). {reached}{advice}", best
+            f"No answer was certified to tol={self.tol:g} ({'; '.join(failures.values())}). {reached}{advice}", best
         )
 
     def offer(self, method: str, answer: Answer, candidate: Candidate) -> Solution | None:
@@ -93,6 +94,14 @@ class Search:
         assert self.best is not None
         methods = (*self.log.methods, *([] if name == "native" else [(name, "certified")]))
         return Solution(certificate, name, self.log.steps, methods=methods, charge=self.best[1].charge)
+
+    def _tries(self, solver: str, start: Start | None) -> Iterator[tuple[Scaling, str, Start | None]]:
+        """Each backend, and then each once more in units that suit the linear constraints."""
+        first = self.scaling
+        yield from ((first, name, start) for name in self._backends(solver))
+        if first.objective.penalty.constraints and not self.log.limit:
+            second = Scaling.of(first.objective, first.rows, by_constraints=True)
+            yield from ((second, name, None) for name in self._backends(solver))
 
     def _backends(self, solver: str) -> Iterator[str]:
         if solver != "auto":

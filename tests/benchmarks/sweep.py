@@ -20,8 +20,15 @@ def outcome(X, y, settings, peers=CONIC):
     """Each contender's verdict. All points are scored by one function, in extended precision."""
     problem = cm.Problem(X, y, **settings)
 
+    # A class whose rows all have weight 0 has no score.
+    labels = (
+        np.searchsorted(problem.rows.classes, y).clip(max=len(problem.rows.classes) - 1)
+        if settings["loss"].task == "multiclass"
+        else y
+    )
+
     def score(coef, intercept):
-        return objective(X, y, coef, intercept, **settings, precise=True)
+        return objective(X, labels, coef, intercept, **settings, precise=True)
 
     values, claims = {}, {}
     for peer in peers:

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.optimize import LinearConstraint
 
 import cvxmono as cm
+from tests.awkward import extended
 from tests.oracle import LOSSES, gaussian
 
 A = np.array([[1.0, 1, 1, 1], [1, -1, 0, 0], [0, 0, 1, -1], [0, 1, 0, 0]])
@@ -122,3 +123,10 @@ def test_an_unpenalised_column_is_fitted_as_if_it_were_alone(penalty, chosen):
     assert model.coef_ == pytest.approx([0, np.polyfit(X[:, 1], y, 1)[0], 0], abs=1e-3)
     with pytest.raises(cm.InputError, match="unpenalised"):
         model.set_params(unpenalised=["z"]).fit(X, y)
+
+
+@pytest.mark.filterwarnings("ignore::cvxmono.CvxmonoWarning")
+@pytest.mark.parametrize("seed", [201307, 201740])
+def test_constraints_that_one_column_dwarfs_are_certified(seed):
+    X, y, settings = extended(seed)
+    cm.Problem(X, y, **settings).solve().certificate.verify(X, y)
