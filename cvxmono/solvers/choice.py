@@ -14,13 +14,24 @@ from .linear.iterative import OverColumns
 from .log import Log
 from .multipliers.method import MultipliersMethod
 from .reduce import columns
+from .reduce.moments import MomentsMethod
 from .reduce.screening import ScreeningMethod
 from .reduce.starts import Start
 from .scaling import Candidate, Scaled
 from .task import Method, Task
 
 INTERIOR, MULTIPLIERS = InteriorMethod(), MultipliersMethod()
-FACTORISING: tuple[Method, ...] = (ActiveSetMethod(), ScreeningMethod())
+ACTIVE_SET = ActiveSetMethod()
+
+
+def _short(task: Task) -> Iterator[Candidate]:
+    """For least squares on as many rows as columns, where the active set is exact and quick if it applies."""
+    if ACTIVE_SET.accepts(task):
+        yield from ACTIVE_SET.candidates(task)
+    yield from INTERIOR.candidates(task)
+
+
+FACTORISING: tuple[Method, ...] = (ACTIVE_SET, MomentsMethod(_short), ScreeningMethod())
 
 
 def candidates(program: Scaled, tol: float, start: Start | None, log: Log) -> Iterator[Candidate]:

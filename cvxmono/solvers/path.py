@@ -12,7 +12,7 @@ from .active.loop import ActiveSet, Found
 from .active.method import NAME, ActiveSetMethod
 from .adversaries import bind
 from .log import Log
-from .reduce.starts import Optimum, PathStarts, Start
+from .reduce.starts import Optimum, PathStarts, Start, continued
 from .repair import repair
 from .scaling import Scaling
 from .search import Search
@@ -47,7 +47,7 @@ class Walk:
         for at in range(
             max(len(solutions) - 2, 0) if len(solutions) < len(self.stops) else len(solutions), len(self.stops)
         ):
-            stop, start = self.stops[at], starts.start(self.positions[at])
+            stop, start = self.stops[at], starts.start(self.positions[at], self.stops[at].program)
             if at == len(solutions):
                 solutions.append(self.solve(stop, start))
             found = solutions[at]
@@ -86,16 +86,12 @@ class Walk:
                 yield solution or self.solve(stop, Start(found.theta, 1e-3))
 
     def _guess(self, thetas: list[Floats]) -> Floats:
-        """On the line through the last two optima, with no coefficient passing zero."""
+        """On the line through the last two optima."""
         at, program = len(thetas), self.stops[len(thetas)].program
         if at < 2 or self.positions[at - 1] == self.positions[at - 2]:
             return thetas[-1] if thetas else program.within_limits(np.zeros(program.shape))
         before, last, here = self.positions[at - 2 : at + 1]
-        guess = thetas[-1] + min((here - last) / (last - before), 2) * (thetas[-1] - thetas[-2])
-        if shrinkage := program.penalty.shrinkage:
-            coef = guess[: program.width]
-            coef *= ~shrinkage.priced | (shrinkage.sizes(coef * (coef * thetas[-1][: program.width] > 0)) > 0)
-        return program.within_limits(guess)
+        return continued(program, thetas[-1], min((here - last) / (last - before), 2) * (thetas[-1] - thetas[-2]))
 
     def _judged(self, batch: list[tuple[Scaling, Found, Log]]) -> list[Solution | None]:
         """The judge takes each answer alone, but finds the products that it asks of X already made."""

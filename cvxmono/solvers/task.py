@@ -1,6 +1,6 @@
 """What a method is given, and what it must say of itself."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
@@ -40,6 +40,9 @@ class Task:
     def on(self, program: Scaled, start: Start | None) -> "Task":
         """The same for a program that has fewer columns."""
         return replace(self, program=program, start=start)
+
+
+Solve = Callable[[Task], Iterator[Candidate]]
 
 
 class Method(Protocol):

@@ -58,6 +58,8 @@ class Design:
             return self.table.total(lambda X, part: _sparse_gram(self.of_block(X), part), weights)
         if self.table.entries < 8000 and self.table.is_local:  # too small to gain from the product's symmetry
             return (self.explicit.T * weights).dot(self.explicit)
+        if len(weights) and weights[0] == weights[-1] and weights.min() == weights.max():
+            return weights[0] * self._plain_gram
         return self.table.total(in_cache(self._block_gram, GRAM_ROWS), np.sqrt(weights)[:, None])
 
     def pooled(self, groups: Indices, count: int, weights: Floats) -> Matrix:
@@ -118,6 +120,11 @@ class Design:
     @cached_property
     def _kept(self) -> list[Any]:
         return [None, None]
+
+    @cached_property
+    def _plain_gram(self) -> Floats:
+        """`A'A`, which needs no copy of any row."""
+        return self.table.total(lambda X: X.T.dot(X))
 
     def _block_gram(self, X: Floats, roots: Floats) -> Floats:
         block = X * roots
@@ -180,13 +187,24 @@ class Standardised(Design):
             return sparse.hstack([sums * (1 / self.scale), sparse.csr_array(ones)], format="csr")
         return np.hstack([sums / self.scale, ones])
 
-    def _block_gram(self, X: Floats, roots: Floats) -> Floats:
-        block, width = centred(X, self.centre) * roots, len(self.scale)
-        total = np.empty((self.shape[1],) * 2)
-        total[:width, :width] = block.T @ block / self.scale / self.scale[:, None]
+    @cached_property
+    def _plain_gram(self) -> Floats:
+        if self.centre.any():
+            return self.table.total(in_cache(self._block_gram, GRAM_ROWS))
+        return self._assembled(self.table.total(lambda X: X.T.dot(X)), self.table.sums, self.shape[0])
+
+    def _block_gram(self, X: Floats, roots: Floats | None = None) -> Floats:
+        block, ones = centred(X, self.centre), np.ones(len(X)) if roots is None else roots[:, 0]
+        block = block if roots is None else block * roots
+        return self._assembled(block.T @ block, ones @ block, ones @ ones)
+
+    def _assembled(self, products: Floats, sums: Floats, total: float) -> Floats:
+        """The Gram matrix from that of the centred columns, their sums and the total weight."""
+        gram, width = np.empty((self.shape[1],) * 2), len(self.scale)
+        gram[:width, :width] = products / self.scale / self.scale[:, None]
         if self.ones:
-            total[-1] = total[:, -1] = np.append(roots.T @ block / self.scale, roots.T @ roots)
-        return total
+            gram[-1] = gram[:, -1] = np.append(sums / self.scale, total)
+        return gram
 
 
 def _pooled(count: int, X: Matrix, groups: Indices, weights: Floats) -> Matrix:

@@ -101,10 +101,15 @@ class Table:
             return np.sqrt(self.total(lambda X: np.einsum("ij,ij->j", X, X)))
 
     @cached_property
+    def sums(self) -> Floats:
+        """Of each column."""
+        return self.total(lambda X: np.ones(X.shape[0], X.dtype) @ X)
+
+    @cached_property
     def centres(self) -> tuple[Floats, Floats]:
         """What to subtract from each column, and the root mean square that is left. Only columns far from zero move."""
         count = self.shape[0]
-        squares, means = self.norms**2 / count, self.total(lambda X: np.full(X.shape[0], 1 / count) @ X)
+        squares, means = self.norms**2 / count, self.sums / count
         far = means**2 > FAR * squares
         if self.is_sparse and far.any():
             far &= self.total(lambda X: np.bincount(X.indices, minlength=len(far))) == count

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...data.tables.arrays import Floats, Indices, smallest
 from ...errors import SolverError
+from ...program.shrinkage import GroupLasso
 from .. import costs
 from ..log import Log
 from ..orthant import Orthant, orthant_of
@@ -19,6 +20,7 @@ AIM = 0.3  # of the tolerance
 INNER = 0.01  # of the gap, which a step on a Hessian that is only roughly right need not go below
 GROWTH = 0.25  # the working set grows by at least this part, since near misses would otherwise trickle in
 LARGEST = 2500  # columns in a working set
+SMALL = 300  # columns, whose factor costs no more than the interpreter's overhead
 SLOW = 0.03  # a step that leaves more of the gap than this would have gained from a new Hessian
 
 
@@ -71,7 +73,8 @@ class ActiveSet:
         penalty, table = program.penalty, program.design.table
         # For least squares the whole Gram matrix saves a pass over X at each point.
         checks = self.points * 2 * costs.product(table, 1) * program.loss.quadratic
-        if not penalty.shrinkage or costs.gram(table, len(program.y), program.size) < checks:
+        is_cheap = program.size <= largest(program) and costs.gram(table, len(program.y), program.size) < checks
+        if is_cheap or not penalty.shrinkage:
             return np.arange(program.width)
         slopes = derivatives(program.loss, program.scores(guess), program.y)[1]
         pressures = pressure(
@@ -84,8 +87,8 @@ class ActiveSet:
         assert self.quadratic
         model = self.quadratic.model
         more = np.setdiff1d(program.penalty.with_groups(columns), model.columns, assume_unique=True)
-        if len(more) + len(model.columns) > LARGEST:
-            raise SolverError(f"more than {LARGEST:,} columns were needed")
+        if len(more) + len(model.columns) > (most := largest(program)):
+            raise SolverError(f"more than {most:,} columns were needed")
         model.grow(more)
 
     def _descend(self, program: Scaled, theta: Floats, tol: float, log: Log) -> Orthant:
@@ -134,6 +137,13 @@ class ActiveSet:
         if self.wasted > 3 * (costs.gram(table, count, program.size) + costs.cholesky(program.size)):
             self.quadratic.model.measure(theta)
             self.wasted = 0.0
+
+
+def largest(program: Scaled) -> int:
+    """The most columns in a working set. Under a group lasso the factor soon ages, and a large one never pays."""
+    if not isinstance(program.penalty.shrinkage, GroupLasso):
+        return LARGEST
+    return int(min(max(len(program.y) / 4, SMALL), LARGEST))
 
 
 def _excess(orthant: Orthant, tol: float) -> float:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ...data.matrices.matrix import Design
-from ...data.matrices.table import Table
 from ...data.tables.arrays import Floats
 from ...program.balls.forms import drop_smallest
 from ...program.balls.wasserstein import Transport
@@ -20,8 +19,6 @@ from .norms import Cone, Largest, Norm, Sum
 from .pairs import Pairs
 
 NORMS: dict[float, Any] = {1.0: Largest, 2.0: Cone, np.inf: Sum}  # by the ball's norm, to which N is dual
-
-TALL = 10, 1000, 500  # rows per coefficient, rows besides, and most coefficients, for which compressing rows pays
 
 
 class TransportBlock(BallBlock):
@@ -155,10 +152,6 @@ class RootBlock(TransportBlock):
     """`(root + radius t)^2`, with a cone `|sqrt(p) (z - y)| <= root` that takes the place of the rows' own losses."""
 
     def sees(self, program: Scaled, theta: Floats) -> Scaled:
-        self.whole, self.mixes = program, None
-        if len(program.y) > TALL[0] * program.size + TALL[1] and program.size <= TALL[2]:
-            program, self.mixes = _compressed(program)
-            self.shares = self.prices = program.shares
         roots, count = np.sqrt(self.shares), len(self.shares)
         self.errors, self.scores = Cone(roots, roots * program.y), program.scores(theta)
         self.norms.append(self.errors)
@@ -211,23 +204,7 @@ class RootBlock(TransportBlock):
         self.scores = self.scores + step * self.shift
 
     def complete(self, candidate: Candidate) -> Candidate:
-        duals, whole = self.errors.shift(), self.whole
-        if self.mixes is not None:
-            mix = self.mixes @ duals
-            duals = whole.shares * (whole.design.scores(mix[:-1]) + mix[-1] * whole.y)
-        return super().complete(candidate)._replace(weights=whole.shares, duals=duals)
-
-
-def _compressed(program: Scaled) -> tuple[Scaled, Floats]:
-    """A row per column with the same mean squared error, and the mix of `[A, y]` that carries each one's dual back."""
-    design, shares, y = program.design, program.shares, program.y
-    gram = np.empty((program.size + 1,) * 2)
-    gram[:-1, :-1] = design.gram(shares)
-    gram[-1] = gram[:, -1] = np.append(design.gradient(shares * y), shares @ y**2)
-    squares, axes = np.linalg.eigh(gram)
-    squares, axes = squares[kept := squares > 1e-15 * squares[-1]], axes[:, kept]
-    rows, even = (axes * np.sqrt(len(squares) * squares)).T, np.full(len(squares), 1 / len(squares))
-    return replace(program, design=Design(Table(rows[:, :-1])), y=rows[:, -1], shares=even), rows.T / squares
+        return super().complete(candidate)._replace(weights=self.shares, duals=self.errors.shift())
 
 
 class _NoLoss:

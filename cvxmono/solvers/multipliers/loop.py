@@ -70,6 +70,9 @@ class Descent:
         self.augmented = augmented(program.penalty, self.smoothing.level)
         self.place, self.gain, self.precise, self.tries = self._at(theta, scores), np.inf, False, -2
         self.newton = Newton(program, self.orthant, restless=self.smoothing.kinked)
+        if task.start and (kept := task.start.kept):
+            self.newton.inherit(kept.newton)
+            kept.newton = self.newton
 
     def answers(self) -> Iterator[Candidate]:
         program, log = self.program, self.task.log

@@ -59,6 +59,12 @@ class Newton:
         self.columns: Any = slice(None)
         self.factor: Floats | None = None
 
+    def inherit(self, last: "Newton | None") -> None:
+        """Go on with what was built for the last program of a path. Its Hessian was much the same."""
+        if last is not None:
+            self.columns, self.design, self.factor, self.iterated = last.columns, last.design, last.factor, last.iterated
+            self.damping = min(self.damping, 10 * last.damping)
+
     @property
     def stuck(self) -> bool:
         """Whether step after step has failed, however short."""

@@ -1,16 +1,18 @@
 """Solve a wide lasso, by any method, through the few columns whose pull on their coefficient can beat its price."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from ...data.tables.arrays import Floats, Indices
+from ...data.matrices.matrix import Design
+from ...data.tables.arrays import Floats, Indices, Mask
+from ...program.balls.wasserstein import Transport
 from ..scaling import Candidate, Scaled
-from ..task import Task
-from .starts import Start
+from ..task import Solve, Task
+from .gram import KeptGram
+from .starts import Kept, Start
 
-Solve = Callable[[Task], Iterator[Candidate]]
 FIRST_COLUMNS = 100  # whose program costs little more than the interpreter's overhead
 FILLED = 0.7  # the largest share of the columns that is worth copying out
 
@@ -48,7 +50,7 @@ def filled(task: Task, solve: Solve) -> Iterator[Candidate]:
     if penalty.constraints:
         used |= penalty.constraints.touches(penalty.shape)
     columns = penalty.with_groups(np.flatnonzero(used | _off_zero(program)))
-    return _solved(task, columns, solve) if 0 < len(columns) < FILLED * program.width else solve(task)
+    return _solved(task, columns, solve, is_kept=True) if 0 < len(columns) < FILLED * program.width else solve(task)
 
 
 def pressure(program: Scaled, force: Floats) -> Floats:
@@ -66,22 +68,28 @@ def entries_of(program: Scaled, columns: Indices) -> Indices:
     return np.append(columns, np.arange(program.width, program.shape[0]))
 
 
-def narrow(program: Scaled, columns: Indices) -> Scaled:
-    """The program on some columns."""
+def narrow(program: Scaled, columns: Indices, design: Design | None = None) -> Scaled:
+    """The program on some columns, whose design may be at hand."""
     return replace(
         program,
-        design=program.design.columns(entries_of(program, columns)),
+        design=design or program.design.columns(entries_of(program, columns)),
         penalty=program.penalty.columns(columns),
-        ball=replace(program.ball, scale=program.ball.scale[columns]) if program.ball.moves_rows else program.ball,  # type: ignore[attr-defined, call-arg]
+        ball=replace(ball, scale=ball.scale[columns]) if isinstance(ball := program.ball, Transport) else ball,
         blur=program.blur[columns],
     )
 
 
-def _solved(task: Task, columns: Indices, solve: Solve) -> Iterator[Candidate]:
-    """A method's answers on some columns, with zeros in the others."""
+def _solved(task: Task, columns: Indices, solve: Solve, is_kept: bool = False) -> Iterator[Candidate]:
+    """A method's answers on some columns, with zeros in the others. A path may keep the copy of those columns."""
     program, start, entries = task.program, task.start, entries_of(task.program, columns)
     near = start and Start(start.theta[entries], start.distance, weights=start.weights)
-    for candidate in solve(task.on(narrow(program, columns), near)):
+    if not (start and start.kept and is_kept):
+        part = narrow(program, columns)
+    else:
+        if start.kept.narrow is None:
+            start.kept.narrow = Kept(KeptGram(program.design.columns(entries)))
+        part, near = narrow(program, columns, start.kept.narrow.gram.design), near._replace(kept=start.kept.narrow)
+    for candidate in solve(task.on(part, near)):
         theta, shift = np.zeros(program.shape), candidate.shift
         theta[entries] = candidate.theta
         if shift is not None:
@@ -101,10 +109,10 @@ def _first_columns(program: Scaled, start: Start | None) -> Indices:
     return np.union1d(np.argsort(-pressure(program, force))[:FIRST_COLUMNS], np.flatnonzero(needed))
 
 
-def _off_zero(program: Scaled) -> np.ndarray:
+def _off_zero(program: Scaled) -> Mask:
     """The columns whose bounds do not allow zero."""
     return _by_column((program.penalty.lower > 0) | (program.penalty.upper < 0))
 
 
-def _by_column(mask: np.ndarray) -> np.ndarray:
+def _by_column(mask: Mask) -> Mask:
     return mask if mask.ndim == 1 else mask.any(axis=1)

@@ -134,7 +134,7 @@ class Screen:
         if program.penalty.constraints:  # or no later point could beat its value
             start = start._replace(theta=program.within_limits(start.theta), scores=None)
         self.known = start.weights
-        self.kept_gram = start.kept_gram or KeptGram(program.design)
+        self.kept_gram = start.kept.gram if start.kept else KeptGram(program.design)
         scores = program.scores(start.theta) if start.scores is None else start.scores
         self.survey, self.stride = Survey(program, adversary, start.theta, scores), start.distance
         self.contenders = self.raised = self.survey.contenders(self.stride)
