@@ -9,11 +9,12 @@ from scipy.optimize import nnls
 from scipy.sparse.linalg import splu
 
 from ..data.matrices.table import as_dense
-from ..data.tables.arrays import Floats, Matrix
+from ..data.tables.arrays import Floats, Mask, Matrix
 from .terms import length
 
 LARGEST = 4_000_000  # entries in the dense matrix of one projection
 MANY = 100  # limits that are near, from which they are first tried as equalities
+CLOSE = 1e-4  # of the largest coefficient: a miss that is only a solver's tolerance
 ROUNDS = 40  # of adding those that the last step broke
 
 
@@ -64,7 +65,11 @@ def _least_step(penalty: Any, coef: Floats, movable: Any) -> Floats | None:
         wanted.append([need])
     least, found = np.concatenate(wanted) / unit, None
     if count > MANY and (len(held) or sparse.issparse(linear.rows) or 4 * linear.matrix.nnz < linear.rows.size):
-        found = _by_equalities(sparse.vstack([sparse.csr_array(face) for face in faces], "csr"), least)
+        stacked = sparse.vstack([sparse.csr_array(face) for face in faces], "csr")
+        # Beside a solver's answer, limits with as little room as others miss by are tight too.
+        if unit < CLOSE * np.abs(flat).max():
+            found = _by_equalities(stacked, least, least > -3)
+        found = _by_equalities(stacked, least, least > 0) if found is None else found
     if found is None and count * len(columns) <= LARGEST:
         found = _least_distance(np.vstack([as_dense(face) for face in faces]), least)
     if found is None:
@@ -84,18 +89,17 @@ def _least_distance(faces: Floats, least: Floats) -> Floats | None:
     return residual[:-1] / -residual[-1] if residual[-1] < -1e-14 else None
 
 
-def _by_equalities(faces: Matrix, least: Floats) -> Floats | None:
-    """A short x, if not the shortest: each limit that is broken becomes an equality, until none is."""
-    active, step = np.zeros(len(least), bool), np.zeros(faces.shape[1])
+def _by_equalities(faces: Matrix, least: Floats, active: Mask) -> Floats | None:
+    """A short x, if not the shortest: the `active` limits are equalities, and each that is broken joins them."""
     for _ in range(ROUNDS):
-        broken = faces @ step < least - 1e-7
-        if not (broken & ~active).any():
-            return None if broken.any() else step
-        active |= broken
         rows, step = faces[active], np.zeros(faces.shape[1])
         inverse = shifted_inverse(rows @ rows.T, 1e-12)
         for _ in range(2):
             step += inverse(least[active] - rows @ step) @ rows
+        broken = faces @ step < least - 1e-7
+        if not (broken & ~active).any():
+            return None if broken.any() else step
+        active = active | broken
     return None
 
 

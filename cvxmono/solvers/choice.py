@@ -14,6 +14,7 @@ from .linear.iterative import OverColumns
 from .log import Log
 from .multipliers.method import MultipliersMethod
 from .reduce import columns
+from .reduce.merging import MergingMethod
 from .reduce.moments import MomentsMethod
 from .reduce.screening import ScreeningMethod
 from .reduce.starts import Start
@@ -31,7 +32,11 @@ def _short(task: Task) -> Iterator[Candidate]:
     yield from INTERIOR.candidates(task)
 
 
-FACTORISING: tuple[Method, ...] = (ACTIVE_SET, MomentsMethod(_short), ScreeningMethod())
+def _merged(task: Task) -> Iterator[Candidate]:
+    return _cheapest_first((MULTIPLIERS,), task)
+
+
+FACTORISING: tuple[Method, ...] = (ACTIVE_SET, MomentsMethod(_short), MergingMethod(_merged), ScreeningMethod())
 
 
 def candidates(program: Scaled, tol: float, start: Start | None, log: Log) -> Iterator[Candidate]:

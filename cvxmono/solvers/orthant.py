@@ -132,9 +132,9 @@ class Orthant:
             free.flat[entering[strengths < strengths[smallest(-strengths, room)[-1]]]] = False
         return free
 
-    def step(self, solve: Callable[[Mask, Floats | None], Floats], free: Mask) -> Floats:
+    def step(self, solve: Callable[[Mask, Floats | None], Floats], free: Mask, start: Floats | None = None) -> Floats:
         """Newton's step within the walls. `solve` moves the free entries of a step, or of zero, to their best."""
-        step = solve(free, None)
+        step = solve(free, start)
         if not self.walled:
             return step
         for _ in range(PASSES):

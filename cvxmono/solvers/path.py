@@ -8,10 +8,12 @@ import numpy as np
 from ..data.tables.arrays import Floats
 from ..errors import SolverError
 from ..proof.solution import Solution
+from . import costs
 from .active.loop import ActiveSet, Found
 from .active.method import NAME, ActiveSetMethod
 from .adversaries import bind
 from .log import Log
+from .multipliers.method import MultipliersMethod
 from .reduce.starts import Optimum, PathStarts, Start, continued
 from .repair import repair
 from .scaling import Scaling
@@ -19,6 +21,7 @@ from .search import Search
 from .task import Task
 
 BATCH = 2_000_000  # scores that are made in one product with X, and judged together
+WARM = 0.2  # of a solve by the method of multipliers is left when it starts from a path's last points
 FAILURES = 3  # of the active set, after which the rest of the path is left to the other methods
 
 
@@ -43,10 +46,10 @@ class Walk:
     def solutions(self, native: bool) -> list[Solution]:
         """By the active set where it can, and else each from the line through the optima before it."""
         solutions = list(self._by_active_set()) if native and self._suits_active_set() else []
+        if len(solutions) == len(self.stops):
+            return solutions
         starts = PathStarts(self.stops[0].program.design)
-        for at in range(
-            max(len(solutions) - 2, 0) if len(solutions) < len(self.stops) else len(solutions), len(self.stops)
-        ):
+        for at in range(max(len(solutions) - 2, 0), len(self.stops)):
             stop, start = self.stops[at], starts.start(self.positions[at], self.stops[at].program)
             if at == len(solutions):
                 solutions.append(self.solve(stop, start))
@@ -63,11 +66,15 @@ class Walk:
             task = Task(program, bind(program.ball, program.shares, self.tol / 10), self.tol, None, Log())
             if not ActiveSetMethod().accepts(task):
                 return False
-        return True
+        # Without zeros it needs every column, and a new factor every few points.
+        by_gram = ActiveSetMethod().cost(task) + len(self.stops) * 3 * costs.cholesky(program.size)
+        by_products = len(self.stops) * WARM * MultipliersMethod().cost(task)
+        return bool(self.stops[0].program.penalty.shrinkage) or by_gram < by_products
 
     def _by_active_set(self) -> Iterator[Solution]:
         """The first solutions: all of them, unless the method keeps failing."""
-        method, thetas, failures = ActiveSet(len(self.stops)), list[Floats](), 0
+        method, failures = ActiveSet(len(self.stops)), 0
+        thetas: list[Floats] = []
         size = max(BATCH // len(self.stops[0].rows.y), 4)
         while len(thetas) < len(self.stops) and failures < FAILURES:
             batch: list[tuple[Scaling, Found, Log]] = []

@@ -1,8 +1,11 @@
 """Solves on a real cluster of two processes."""
 
+import copy
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -13,7 +16,7 @@ from distributed import futures_of, wait
 import cvxmono as cm
 from cvxmono.data.matrices.workers import Cluster
 from tests.cluster import in_blocks, two_workers
-from tests.oracle import LOSSES
+from tests.oracle import LOSSES, gaussian
 from tests.samples import peak_bytes, sample
 
 BALLS = cm.TV(0.02), cm.CVaR(0.2), cm.ChiSquare(0.05), cm.KL(0.02)
@@ -97,3 +100,28 @@ def test_losing_a_worker_changes_nothing(client, monkeypatch):
     assert address not in client.nthreads()
     assert np.array_equal(found.coef, expected.coef)
     assert (found.value, found.iterations) == (expected.value, expected.iterations)
+
+
+@pytest.mark.parametrize("kept", ["X", "y"])
+def test_a_persisted_table_goes_with_a_lazy_one_from_the_same_files(kept, client, tmp_path):
+    X, y = gaussian("squared", 2400, 3)
+    frame = pd.DataFrame(X, columns=list("abc")).assign(y=y, **{f"other{at}": 0.0 for at in range(12)})
+    for part in range(6):
+        frame[400 * part : 400 * (part + 1)].to_parquet(tmp_path / f"{part}.parquet")
+    files = dd.read_parquet(tmp_path)
+    frames = {"X": files, "y": files} | {kept: files.persist()}
+    lazy = {"X": frames["X"][list("abc")], "y": frames["y"]["y"]}
+    assert cm.Problem(**lazy).solve().value == pytest.approx(cm.Problem(X, y).solve().value, rel=2e-6)
+
+
+def test_solves_in_threads_send_large_vectors_and_never_touch_dasks_settings(client):
+    X, y = gaussian("squared", 1_400_000, 2)
+    table, before, seen = da.from_array(X[:1000], 500), copy.deepcopy(dask.config.config), []
+    table = da.tile(table, (1400, 1)).rechunk((700_000, 2))
+    with ThreadPoolExecutor(2) as pool:
+        solves = [pool.submit(lambda l2=l2: cm.Problem(table, y, l2=l2).solve().value) for l2 in (0.1, 0.2)]
+        while not all(solve.done() for solve in solves):
+            time.sleep(0.002)
+            seen.append(dask.config.get("distributed.admin") == before["distributed"]["admin"])
+    assert all(seen) and dask.config.config == before
+    assert solves[0].result() == pytest.approx(cm.Problem(np.tile(X[:1000], (1400, 1)), y, l2=0.1).solve().value)

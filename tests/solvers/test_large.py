@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.optimize import LinearConstraint
 
 import cvxmono as cm
 from cvxmono.data.matrices.matrix import Standardised

@@ -62,7 +62,7 @@ def row_blocks(X: Any) -> list[Any]:
 
 def outline(X: Any, width: int) -> Any:
     """A table in memory with the columns of a Dask collection, and no rows."""
-    return np.empty((0, width)) if _is_array(X) else X._meta
+    return np.empty((0, width)) if _is_array(X) else _no_rows(X)
 
 
 def readable(block: Any) -> Any:
@@ -77,7 +77,7 @@ def _read(X: Any, lazy: dict[str, Any]) -> tuple[ShardedTable, dict[str, Any]]:
     workers = Workers.in_use()
     recipes, pieces = _recipes(X, lazy)
     # Passing a block through a task unchanged would make Dask count it twice, and spill early, if X is persisted.
-    if not (_is_array(X) and X.dtype == np.float64 and type(X._meta) is np.ndarray):
+    if not (_is_array(X) and X.dtype == np.float64 and type(_no_rows(X)) is np.ndarray):
         recipes = [delayed(_converted)(each) for each in recipes]
     with workers.stopping() as started:
         started += workers.start([*recipes, *(piece for each in pieces.values() for piece in each)])
@@ -103,7 +103,7 @@ def _recipes(X: Any, lazy: dict[str, Any]) -> tuple[list[Any], dict[str, list[An
     if not paired:
         return row_blocks(X), pieces
     # Apart, each would read the files and make any shuffle for itself, and two shuffles need not agree on the order.
-    settings = {"meta": X._meta, "enforce_metadata": False, "align_dataframes": False}
+    settings = {"meta": _no_rows(X), "enforce_metadata": False, "align_dataframes": False}
     together = X.map_partitions(_together, *(lazy[name] for name in paired), **settings).to_delayed()
     pieces |= {name: [each[at] for each in together] for at, name in enumerate(paired, 1)}
     return [each[0] for each in together], pieces
@@ -201,12 +201,29 @@ def _together(*parts: Any) -> tuple[Any, ...]:
     return parts
 
 
+def _no_rows(X: Any) -> Any:
+    """An empty table of the kind that the blocks are declared to be."""
+    if _is_array(X):
+        from dask.array.utils import meta_from_array
+
+        return meta_from_array(X)
+    from dask.dataframe.utils import make_meta
+
+    return make_meta(X)
+
+
 def _is_array(values: Any) -> bool:
     return hasattr(values, "numblocks")
 
 
 def _beside(X: Any, vector: Any) -> bool:
-    return not _is_array(vector) and vector.npartitions == X.npartitions
+    """Whether the two share work. Otherwise Dask may join the partitions of one alone, and they would not pair up."""
+    if _is_array(vector) or vector.npartitions != X.npartitions:
+        return False
+    ours, theirs = dict(X.__dask_graph__()), dict(vector.__dask_graph__())
+    shared = ours.keys() & theirs.keys()
+    # A persisted block keeps the name of the task that made it.
+    return bool(shared) and all(type(ours[key]) is type(theirs[key]) for key in shared)
 
 
 def _width(values: Any) -> Any:

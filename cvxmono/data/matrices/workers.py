@@ -13,6 +13,8 @@ import numpy as np
 from .matrix import Design
 from .table import Table
 
+PARCEL = 2**22  # bytes that go to the scheduler at once, well below the size at which Dask warns of a large graph
+
 
 @dataclass(eq=False)
 class Workers:
@@ -33,14 +35,18 @@ class Workers:
     @staticmethod
     def in_use() -> "Workers":
         """Those that `dask.compute` would use."""
+        from dask import config
         from dask.base import get_scheduler
 
-        client = getattr(get_scheduler(), "__self__", None)
-        return (
-            Cluster(client=client)
-            if isinstance(client, getattr(sys.modules.get("distributed"), "Client", ()))
-            else Workers()
-        )
+        if (distributed := sys.modules.get("distributed")) is None:
+            return Workers()
+        client = config.get("scheduler", None)
+        if not isinstance(client, distributed.Client):
+            try:
+                client = distributed.get_client()
+            except ValueError:
+                return Workers()
+        return Cluster(client=client) if get_scheduler() == client.get else Workers()
 
     @property
     def threads(self) -> int:
@@ -90,11 +96,21 @@ class Cluster(Workers):
         return self.client.compute(list(recipes))
 
     def map(self, function: Callable[..., Any], *arguments: Sequence[Any]) -> list[Any]:
-        from dask import config
-
-        # Per-row values travel inside their tasks, however large: scattered ones would be lost with their worker.
-        with config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
+        if size_of(arguments) <= PARCEL:
             return self.client.map(function, *arguments, pure=False)
+        return [
+            self.client.submit(function, *map(self._sent, each), pure=False) for each in zip(*arguments, strict=True)
+        ]
+
+    def _sent(self, value: Any) -> Any:
+        """A large array as tasks that each hold a parcel of it. Scattered values would be lost with their worker."""
+        if not isinstance(value, np.ndarray | bytes) or size_of(value) <= PARCEL / 4:
+            return value
+        whole = pickle.dumps(value)
+        parcels = [
+            self.client.submit(bytes, whole[at : at + PARCEL], pure=False) for at in range(0, len(whole), PARCEL)
+        ]
+        return self.client.submit(_unpacked, parcels, pure=False)
 
     @contextmanager
     def stopping(self) -> Iterator[list[Any]]:
@@ -139,6 +155,10 @@ def call(package: bytes, *arguments: Any) -> Any:
     function, errors = pickle.loads(package)
     with np.errstate(**errors):
         return function(*arguments)
+
+
+def _unpacked(parcels: list[bytes]) -> Any:
+    return pickle.loads(b"".join(parcels))
 
 
 def _outline(shape: tuple[int, int], entries: int, is_sparse: bool) -> Table:

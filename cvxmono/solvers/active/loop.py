@@ -142,7 +142,7 @@ class ActiveSet:
 def largest(program: Scaled) -> int:
     """The most columns in a working set. Under a group lasso the factor soon ages, and a large one never pays."""
     if not isinstance(program.penalty.shrinkage, GroupLasso):
-        return LARGEST
+        return LARGEST // (1 + program.design.table.is_sparse)  # products with sparse rows are the cheaper rival
     return int(min(max(len(program.y) / 4, SMALL), LARGEST))
 
 

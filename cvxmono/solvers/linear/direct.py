@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg.blas import dtrsv
-from scipy.linalg.lapack import dpotrf
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from ...data.matrices.matrix import Design
 from ...data.matrices.table import Table, as_dense
@@ -87,8 +87,8 @@ def inverse_factor(
 def _inverse(lower: Floats) -> Floats:
     """Of a lower triangle, by halves. SciPy's routine would start a second pool of threads, which fights NumPy's."""
     half = len(lower) // 2
-    if half < 16:
-        return np.tril(np.linalg.inv(lower)).astype(lower.dtype, copy=False)
+    if half < 32:  # so small that it starts none
+        return np.asarray(dtrtri(lower, lower=True)[0], lower.dtype)
     inverse = np.zeros_like(lower)
     first = inverse[:half, :half] = _inverse(lower[:half, :half])
     second = inverse[half:, half:] = _inverse(lower[half:, half:])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data.tables.arrays import Floats
+from ...data.tables.arrays import Floats, Mask
 from ...errors import SolverError
 from ..orthant import orthant_of
 from ..scaling import Candidate
@@ -25,6 +25,7 @@ SOLVED = 0.5  # of the cost of the multipliers' move, which the inner problem ma
 ROUGH = 0.06, 0.03  # of the residual's square, which a step may leave: for a smooth loss, and for one with kinks
 LEFT = 0.05  # of its gain, which a whole step leaves for the next
 FLAT_ENOUGH = 0.2  # of the first slope, at which a line search stops
+BINDINGS = 20  # choices of the constraints that bind, for one step
 TRIALS = 12  # in one line search
 
 
@@ -155,14 +156,38 @@ class Descent:
         free = orthant.admitted()
         newton.prepare(self.place.rows, self._terms(self.place), free, self._accuracy(goal), ahead)
         step = orthant.step(newton.solve, free)
-        slope = float(np.vdot(orthant.pull, step)) + orthant.along(step)(0.0)[1]
-        slope += self.place.rows.price * orthant.kinked_rise(step)
+        slope = self._slope(step)
+        if self.program.penalty.constraints and (other := self._slope(better := self._constrained(step, free))) < 0:
+            step, slope, newton.gain = better, other, -other / 2
         length = self._search(step, newton.scores(step), slope) if slope < 0 else 0.0
         if abs(newton.gain) > 1e-16 * abs(self.value):
             newton.adapt(-length * slope / 2)
         self.gain = min(newton.gain, abs(slope))
         self.precise |= self.gain < SINGLE * abs(self.value)
         self._renew(self.gain * (LEFT if abs(length - 1) < 0.3 else 1), goal)
+
+    def _slope(self, step: Floats) -> float:
+        orthant = self.orthant
+        own = orthant.along(step)(0.0)[1] + self.place.rows.price * orthant.kinked_rise(step)
+        return float(np.vdot(orthant.pull, step)) + own
+
+    def _constrained(self, step: Floats, free: Mask) -> Floats:
+        """The step once more with the constraints that bind at its end, until those stay the same.
+
+        Otherwise the line search would stop at the first that a step meets, and a chain of them would take hundreds.
+        """
+        at = next(at for at, each in enumerate(self.augmented) if isinstance(each, AugmentedLinear))
+        orthant, terms, penalty = self.orthant, self._terms(self.place).copy(), self.program.penalty
+        here, coef = terms[at], self.place.theta[: orthant.width].ravel()
+        for _ in range(BINDINGS):
+            move = step[: orthant.width].ravel()
+            ahead = self.augmented[at].at(coef + move)
+            if np.array_equal(np.sign(ahead.multipliers), np.sign(terms[at].multipliers)):
+                break
+            terms[at], change = ahead, ahead.gradient - ahead.times(move) - here.gradient
+            self.newton.revise(orthant.gradient + orthant.padded(change.reshape(penalty.shape)), terms)
+            step = orthant.step(self.newton.solve, free, step)
+        return step
 
     def _renew(self, left: float, goal: float) -> None:
         """Adopt the multipliers, if their move is worth more than what is `left` for Newton's method to gain."""

@@ -44,6 +44,7 @@ class Newton:
         factor: The last Gram matrix's inverse factor, which serves until it has cost too much.
         spread: The diagonal of the rows' part of the Hessian, as it was on the design `measured`.
         largest: The most unknowns whose factor takes no more memory than X.
+        is_wide: Whether a better preconditioner would be one over the rows, which serves for one step alone.
         damping: The share of the Hessian's diagonal that is added to it.
     """
 
@@ -57,12 +58,18 @@ class Newton:
         self.damping = DAMPING * bool(restless or orthant.sparse or not program.penalty.curved)
         self.largest = ((8 * program.design.table.entries + SPARE_BYTES) / FACTOR_BYTES) ** 0.5
         self.columns: Any = slice(None)
+        self.is_wide = False
         self.factor: Floats | None = None
 
     def inherit(self, last: "Newton | None") -> None:
         """Go on with what was built for the last program of a path. Its Hessian was much the same."""
         if last is not None:
-            self.columns, self.design, self.factor, self.iterated = last.columns, last.design, last.factor, last.iterated
+            self.columns, self.design, self.factor, self.iterated = (
+                last.columns,
+                last.design,
+                last.factor,
+                last.iterated,
+            )
             self.damping = min(self.damping, 10 * last.damping)
 
     @property
@@ -88,8 +95,13 @@ class Newton:
         # Without a ridge or any curved row, a step would be endless.
         least = self.damping * (self.spread + 1e-3) + 1e-8 * (self.spread + 1e-4)
         hessian.ridge = (hessian.ridge.T + least.astype(np.float32)).T
-        self.iterated *= 0.5 if self.restless else 1
+        self.iterated *= 0.5 if self.restless or self.is_wide else 1
         self.work += costs.step(self.whole.table, self.classes)
+
+    def revise(self, gradient: Floats, terms: list[Smooth]) -> None:
+        """Change the system's right-hand side, and which rows of the constraints it has."""
+        self.right, self.terms = self._packed(-gradient), _off_diagonal(terms)
+        self.hessian.others = self._others
 
     def solve(self, free: Mask, start: Floats | None) -> Floats:
         """Go on from `start` in the free entries. The first call for a system sets out from zero."""
@@ -141,9 +153,7 @@ class Newton:
         for term in self.terms:
             if np.ndim(term.diagonal):
                 diagonal = diagonal + orthant.padded(np.reshape(term.diagonal, shape))
-        self.terms = [
-            term._replace(diagonal=0.0) for term in self.terms if term.roots is not None or term.relief is not None
-        ]
+        self.terms = _off_diagonal(self.terms)
         if rows.response.bridged and rows.norm:
             bridge = orthant.padded(rows.norm.gradient)[self.columns].astype(np.float32)
         others = self._others if self.terms or not orthant.is_diagonal else None
@@ -235,11 +245,9 @@ class Newton:
         size = width if shared else free.size
         sample = min(max(SAMPLE * size // (1 + (size > width)), costs.gram_rows(table, size, self.iteration)), count)
         by_columns = costs.gram(table, sample, size) + 2 * costs.cholesky(size) if size <= self.largest else np.inf
-        if (
-            free.ndim == 1
-            and count < min(width, self.largest, table.few + 1)
-            and costs.kernel(table, count) < by_columns
-        ):
+        fits = free.ndim == 1 and count < min(width, self.largest, table.few + 1)
+        self.is_wide = fits and costs.kernel(table, count) < by_columns
+        if self.is_wide:
             return costs.kernel(table, count), partial(self._by_rows, mask)
         return by_columns, partial(self._by_columns, mask, shared, sample)
 
@@ -250,3 +258,7 @@ class Newton:
     def _by_rows(self, mask: Floats | None) -> Preconditioner:
         self.factor, diagonal = None, np.maximum(self.hessian.ridge, 1e-4 * self.spread)
         return Preconditioner(self.hessian, single(diagonal**-0.5), mask, every_row=True)
+
+
+def _off_diagonal(terms: list[Smooth]) -> list[Smooth]:
+    return [term._replace(diagonal=0.0) for term in terms if term.roots is not None or term.relief is not None]

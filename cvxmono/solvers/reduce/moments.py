@@ -55,7 +55,13 @@ class MomentsMethod:
 
     def candidates(self, task: Task) -> Iterator[Candidate]:
         form = task.adversary.form
-        method = self._by_groups if isinstance(form, Pooling) else self._by_replies if isinstance(form, Band) else self._whole
+        method = (
+            self._by_groups
+            if isinstance(form, Pooling)
+            else self._by_replies
+            if isinstance(form, Band)
+            else self._whole
+        )
         return task.log.trying("moments", method(task))
 
     def _whole(self, task: Task) -> Iterator[Candidate]:
