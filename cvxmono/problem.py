@@ -145,6 +145,8 @@ class Problem:
         shape = self.objective.penalty.shape
         if start is not None and not (isinstance(start, Solution) and start.coef.shape == shape):
             raise InputError(f"start must be a Solution whose coefficients have the shape {shape}.")
+        solver, tol = self._checked(solver, tol, [self.objective.ball])
+        max_iter = None if max_iter is None else int(as_number(max_iter, "max_iter", low=1))
         guess = None if start is None else Start(self._scaling.theta(start.coef, start.intercept))
         with _counter(progress, self.rows.table) as tick:
             return self._solve(self._scaling, solver, tol, max_iter, guess, tick)
@@ -212,12 +214,13 @@ class Problem:
         With none of the three, the path takes the default grid: over l1 if the problem has a lasso, and else over l2.
         """
         objective, penalty = self.objective, self.objective.penalty
-        solver = solver_name(solver, self.rows.table.is_local)
+        solver, tol = self._checked(solver, tol, [objective.ball] * (radii is None))
         if radii is not None:
             if l1 is not None or l2 is not None:
                 raise InputError("A path goes over radii or over penalties. Pass radii, or else l1 or l2.")
             over, grid = "radius", as_floats(radii, "radii", copy=True)
             stops = [replace(objective, ball=replace(objective.ball, radius=radius)) for radius in grid.tolist()]
+            self._checked(solver, tol, [stop.ball for stop in stops])
         else:
             if l1 is None and l2 is None:
                 l1, l2 = ("auto", None) if penalty.l1 or penalty.column_groups is not None else (None, "auto")
@@ -240,6 +243,14 @@ class Problem:
             raise InputError(f'There is a default grid over "l1" and over "l2", but not over {over!r}.')
         return (lasso_grid if over == "l1" else ridge_grid)(self._scaling, int(as_number(count, "count", low=1)))
 
+    def _checked(self, solver: str, tol: float, balls: list[Ball]) -> tuple[str, float]:
+        """The backend's name and the tolerance. What cannot be solved is refused before any pass over X."""
+        solver = solver_name(solver, is_local := self.rows.table.is_local)
+        for ball in balls:
+            if not (is_local or ball.is_convex(self.rows.shares)):
+                raise refusal(f"{ball} is not convex here, so its steps go to cvxpy, which needs all rows", "Use TV.")
+        return solver, as_number(tol, "tol", high=1, strict=True)
+
     def _penalties(self, name: str, given: Any) -> Floats:
         if isinstance(given, str) and given == "auto":
             return self.grid(name)
@@ -260,7 +271,7 @@ class Problem:
         walk = Walk(
             stops=[base.at(stops[at]) for at in order],
             positions=grid[order],
-            tol=(tol := as_number(tol, "tol", high=1, strict=True)),
+            tol=tol,
             tick=tick,
             search=lambda scaling, log: self._search(scaling, tol, log),
             solve=lambda scaling, start: self._solve(scaling, solver, tol, None, start, tick),
@@ -295,11 +306,6 @@ class Problem:
         tick: Callable[[], object],
     ) -> Solution:
         ball = scaling.objective.ball
-        solver = solver_name(solver, is_local := self.rows.table.is_local)
-        if not (is_local or ball.is_convex(self.rows.shares)):
-            raise refusal(f"{ball} is not convex here, so its steps go to cvxpy, which needs all rows", "Use TV.")
-        tol = as_number(tol, "tol", high=1, strict=True)
-        max_iter = None if max_iter is None else int(as_number(max_iter, "max_iter", low=1))
         if ball.relaxation is ball:
             return self._search(scaling, tol, Log(max_iter, tick)).run(solver, start)
         first = self._solve(

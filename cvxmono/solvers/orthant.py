@@ -44,7 +44,7 @@ class Orthant:
         self.sparse = bool(shrinkage) or kinks is not None
         self.walled = self.sparse or penalty.boxed
         self.ridge = self.diagonal = self.padded(penalty.ridge)
-        self.free, self.unheld = np.ones(program.shape, bool), self.padded(penalty.held) == 0
+        self.free, self.unheld = np.ones(program.shape, bool), self.padded(penalty.held.astype(float)) == 0
         if self.walled:
             self.prices = self.padded(shrinkage.prices) if isinstance(shrinkage, Lasso) else np.zeros(self.shape)
             self.kinks = None if kinks is None else self.padded(kinks)

@@ -88,7 +88,7 @@ class Search:
         except (CertificateError, np.linalg.LinAlgError):
             return None
         self.log.methods.append((method, "certified"))
-        return certificate and self._solution(certificate, "native")
+        return self._solution(certificate, "native") if certificate else None
 
     def _solution(self, certificate: Certificate, name: str) -> Solution:
         assert self.best is not None

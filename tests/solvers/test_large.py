@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.optimize import LinearConstraint
 
 import cvxmono as cm
 from cvxmono.data.matrices.matrix import Standardised
@@ -21,6 +20,7 @@ from cvxmono.solvers.linear.curvature import Separate
 from cvxmono.solvers.multipliers.method import MultipliersMethod
 from cvxmono.solvers.reduce import screening
 from cvxmono.solvers.reduce.gram import KeptGram
+from cvxmono.solvers.reduce.moments import MomentsMethod
 from cvxmono.solvers.reduce.settled import Exact
 from cvxmono.solvers.reduce.survey import Survey
 from tests.oracle import by_hand, gaussian, objective, solve_quietly
@@ -33,7 +33,7 @@ SCREENED = [kind for kind in KINDS if bind(kind(0.05), np.full(50, 0.02)).screen
 @pytest.fixture(autouse=True)
 def no_multipliers(monkeypatch):
     """These tests are about the other methods."""
-    for other in MultipliersMethod, ActiveSetMethod:
+    for other in MultipliersMethod, ActiveSetMethod, MomentsMethod:
         monkeypatch.setattr(other, "accepts", lambda *_: False)
 
 

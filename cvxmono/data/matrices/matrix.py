@@ -196,7 +196,7 @@ class Standardised(Design):
     def _block_gram(self, X: Floats, roots: Floats | None = None) -> Floats:
         block, ones = centred(X, self.centre), np.ones(len(X)) if roots is None else roots[:, 0]
         block = block if roots is None else block * roots
-        return self._assembled(block.T @ block, ones @ block, ones @ ones)
+        return self._assembled(block.T @ block, ones @ block, float(ones @ ones))
 
     def _assembled(self, products: Floats, sums: Floats, total: float) -> Floats:
         """The Gram matrix from that of the centred columns, their sums and the total weight."""

@@ -62,7 +62,7 @@ class ActiveSet:
                 break
             pressures = pressure(program, model.whole_force(orthant.theta))
             pressures[model.columns] = 0
-            if not (missing := np.count_nonzero(pressures > 1)):
+            if not (missing := int(np.count_nonzero(pressures > 1))):
                 break
             count = len(model.columns)
             wanted = min(max(min(2 * missing, count), int(GROWTH * count)), program.width - count)

@@ -53,7 +53,7 @@ class Quadratic:
 
     def _solve(self, free: Mask, start: Floats | None) -> Floats:
         orthant, inverse = self.orthant, self.model.inverse
-        self._relief, count = orthant.relief, np.count_nonzero(free)
+        self._relief, count = orthant.relief, int(np.count_nonzero(free))
         if self.spent > 3 * costs.cholesky(count):
             inverse.clear()
         if not len(inverse.members):
@@ -72,7 +72,7 @@ class Quadratic:
 
     def _iterated(self, residual: Floats, free: Mask) -> Floats:
         each = 2 * costs.CALL + 6 * costs.DENSE_ENTRY * len(free) ** 2
-        limit = int(3 * costs.cholesky(np.count_nonzero(free)) / each) + 1
+        limit = int(3 * costs.cholesky(int(np.count_nonzero(free))) / each) + 1
         found = conjugate_gradients(
             lambda vector: self._times(vector) * free, self.model.inverse, residual, ACCURACY, limit
         )

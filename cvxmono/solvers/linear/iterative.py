@@ -80,7 +80,7 @@ class OverRows:
             miss,
             limit=4 if self.exact else 2000,
             enough=enough,
-            error=lambda _, step: weights @ step**2,
+            error=lambda _, step: float(weights @ step**2),
         )
         # The iteration settles t. Whatever part of the miss lies along U belongs to u.
         rest = -self.schur(self.border @ self.inverse(miss[:count]))
@@ -147,7 +147,11 @@ class OverColumns:
         costs = 1 / np.maximum(np.append(self.system.diagonal, 0 * force), tolerance)
         residual = -np.concatenate([gradient + design.gradient(duals).ravel(), force])
         change = conjugate_gradients(
-            self._times, self._precondition, residual, enough=tolerance / 100, error=lambda miss, _: costs @ miss**2
+            self._times,
+            self._precondition,
+            residual,
+            enough=tolerance / 100,
+            error=lambda miss, _: float(costs @ miss**2),
         ).solution
         theta = change[: len(gradient)].reshape(self.system.shape)
         scores = design.scores(theta)

@@ -20,6 +20,7 @@ from .smoothing import Losses, Smoothed, Smoothing
 from .terms import AugmentedNorm, Smooth, WalledNorm
 
 NO_ROWS: Indices = np.empty(0, np.intp)
+BLENDED = "true", "mixed", "smooth", "slopes", "curvatures"
 FLIPS_STEP = 0.1  # of the first step of a floor, since a flip changes a row's slope by more
 
 
@@ -134,7 +135,8 @@ class Flipping(Transporting):
         parts, spent = self._shared_out(other.smooth - own.smooth, norm, step, norm_step)
 
         flipped = np.flatnonzero(parts)
-        losses = Losses(*(_blend(*both, parts, flipped) for both in zip(own[:5], other[:5], strict=True)), own.mixture)
+        blended = {name: _blend(getattr(own, name), getattr(other, name), parts, flipped) for name in BLENDED}
+        losses = Losses(**blended, mixture=own.mixture)
         cost = shares @ (parts - self.parts) ** 2 / (2 * step) + (spent - self.spent) ** 2 / (2 * norm_step)
         price, moving = ball.steepness * spent, flipped[parts[flipped] < 1]
         # In units of N's slope, a row's gain rises by its change of slope over L times the label's cost.

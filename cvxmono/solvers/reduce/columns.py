@@ -83,7 +83,7 @@ def _solved(task: Task, columns: Indices, solve: Solve, is_kept: bool = False) -
     """A method's answers on some columns, with zeros in the others. A path may keep the copy of those columns."""
     program, start, entries = task.program, task.start, entries_of(task.program, columns)
     near = start and Start(start.theta[entries], start.distance, weights=start.weights)
-    if not (start and start.kept and is_kept):
+    if not (near and start and start.kept and is_kept):
         part = narrow(program, columns)
     else:
         if start.kept.narrow is None:
@@ -115,4 +115,4 @@ def _off_zero(program: Scaled) -> Mask:
 
 
 def _by_column(mask: Mask) -> Mask:
-    return mask if mask.ndim == 1 else mask.any(axis=1)
+    return mask if mask.ndim == 1 else np.asarray(mask.any(axis=1))
