@@ -77,6 +77,7 @@ def drawn(kind, rows, columns, loss, rng, classes=2, l1=0.0, l2=1.0, ball=cm.TV)
     return Case(f"{kind} {rows:,} x {columns:,}, {what}", X, y, loss, penalty, ball)
 
 
+TALL = [("dense", 1_000_000, 50, "logistic", {}), ("dense", 1_000_000, 50, "squared", {})]
 SMOOTH = [
     ("dense", 10_000, 200, "multinomial", {"classes": 10}),
     ("dense", 8000, 40, "multinomial", {"classes": 40}),
@@ -109,7 +110,9 @@ def from_grid(seed, kinds):
         return options[rng.integers(len(options))]
 
     kind = pick(*kinds)
-    loss = pick(*["multinomial"] * 3, *["logistic", "squared"] * 2, "hinge", "quantile", "squared_hinge", "huber")
+    loss = pick(
+        *["multinomial"] * 3, *["logistic", "squared"] * 2, "poisson", "hinge", "quantile", "squared_hinge", "huber"
+    )
     widths = {"one-hot": (50, 200, 1000, 5000, 20_000), "text": (1000, 5000, 20_000, 100_000)}
     while True:
         rows = pick(300, 1000, 3000, 10_000, 30_000, 100_000, 300_000, 1_000_000)

@@ -43,8 +43,11 @@ def peers_for(case):
     if loss == "squared" and not l1:
         for solver in "lsqr", "sparse_cg", *["cholesky"] * (not sparse.issparse(X)):
             add(f"Ridge {solver}", linear_model, "Ridge", count * l2 / 2, solver=solver)
-    if loss in ("logistic", "squared") and size <= LARGEST_HESSIAN:
-        family, factor = ("normal", 0.5) if loss == "squared" else ("binomial", 1.0)
+    if loss == "poisson" and not l1:
+        for solver in "lbfgs", *["newton-cholesky"] * int(size <= LARGEST_HESSIAN):
+            add(solver, linear_model, "PoissonRegressor", alpha=l2 / 2, solver=solver, max_iter=MANY)
+    if loss in GLUM and size <= LARGEST_HESSIAN:
+        family, factor = GLUM[loss]
         glm = {"family": family, "alpha": factor * (l1 + l2), "l1_ratio": ratio, "by_column": True}
         add("glum", "glum", "GeneralizedLinearRegressor", tolerance="gradient_tol", ones=loss == "logistic", **glm)
     if (loss == "hinge" and not l1) or (loss == "squared_hinge" and not (l1 and l2)):
@@ -58,6 +61,7 @@ def peers_for(case):
 
 
 HELD = "liblinear", "LinearSVC", "LinearSVR", "ReHLine"
+GLUM = {"squared": ("normal", 0.5), "logistic": ("binomial", 1.0), "poisson": ("poisson", 0.5)}
 REHLINE = {
     "hinge": {"name": "hinge"},
     "squared_hinge": {"name": "squared hinge"},

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import cvxmono as cm
-from tests.benchmarks.cases import KINKED, LASSO, REAL, SMOOTH, from_grid, named, real
+from tests.benchmarks.cases import KINKED, LASSO, REAL, SMOOTH, TALL, named, real
 from tests.benchmarks.peers import HELD, peers_for
 from tests.benchmarks.publish import publish
 from tests.benchmarks.timing import Timing, measure
@@ -22,7 +22,6 @@ from tests.oracle import objective
 SEED = 2027  # the solver was tuned on seeds below 200
 PEER_PATIENCE = 3  # seconds
 COUNTED = 0.05  # seconds that a peer must take for its case to count in a mean
-DRAWS = 24  # for each half of the grid
 NEAR = 1e-5
 TOLERANCES = 10.0 ** -np.arange(0.5, 9, 0.5)
 
@@ -85,7 +84,7 @@ def raced(name, cases, arguments, radii=(None,)):
         (peer, theirs), owns = quickest_peer(case), [ours(case, radius) for radius in radii]
         cells = [cell for own in owns for cell in (own, ratio(own, theirs))]
         table.append([case.name, peer, theirs, *cells, owns[0].result or "-"])
-        ratios += [owns[0].seconds / theirs.seconds] * (COUNTED < theirs.seconds < np.inf)
+        ratios += [owns[0].seconds / theirs.seconds] * (theirs.seconds > COUNTED and not theirs.note)
         print(*table[-1], sep=" | ", flush=True)
     blank = [""] * (2 * len(radii) - 1)
     table.append([f"Geometric mean of {len(ratios)}", "", "", "", f"{geometric_mean(ratios):.2f}", *blank])
@@ -94,24 +93,12 @@ def raced(name, cases, arguments, radii=(None,)):
 
 
 def chosen(arguments):
-    cases = (named(shape, arguments.seed) for shape in (*SMOOTH, *LASSO, *KINKED))
+    cases = (named(shape, arguments.seed) for shape in (*TALL, *SMOOTH, *LASSO, *KINKED))
     raced("shapes", cases, arguments, (None, 0.002))
 
 
 def tables(arguments):
     raced("real tables", (real(arguments.folder, *each) for each in REAL), arguments)
-
-
-def _grid(arguments, kinds):
-    return (from_grid(arguments.seed + draw, kinds) for draw in range(DRAWS))
-
-
-def dense(arguments):
-    raced("dense grid", _grid(arguments, ("dense", "correlated")), arguments)
-
-
-def sparse_rows(arguments):
-    raced("sparse grid", _grid(arguments, ("one-hot", "text")), arguments)
 
 
 def fits(arguments):
@@ -139,7 +126,7 @@ def fits(arguments):
 
 def growth(arguments):
     table = []
-    for kind, rows, *rest in SMOOTH[0], *SMOOTH[3:], LASSO[1]:
+    for kind, rows, *rest in SMOOTH[0], *SMOOTH[3:], LASSO[1], ("dense", 100_000, 50, "logistic", {}):
         less, more = (named((kind, size, *rest), arguments.seed) for size in (rows, 10 * rows))
         X, (small, large) = more.X, (ours(case) for case in (less, more))
         size = X.data.nbytes + X.indices.nbytes if sparse.issparse(X) else X.nbytes
@@ -151,7 +138,7 @@ def growth(arguments):
 
 
 def main():
-    sections = {each.__name__: each for each in (chosen, tables, dense, sparse_rows, fits, growth)}
+    sections = {each.__name__: each for each in (chosen, tables, fits, growth)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", help="where the real tables are")
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(sections)}; by default all")

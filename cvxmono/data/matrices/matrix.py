@@ -60,7 +60,7 @@ class Design:
             return (self.explicit.T * weights).dot(self.explicit)
         if len(weights) and weights[0] == weights[-1] and weights.min() == weights.max():
             return weights[0] * self._plain_gram
-        return self.table.total(in_cache(self._block_gram, GRAM_ROWS), np.sqrt(weights)[:, None])
+        return self._sliced_gram(np.sqrt(weights)[:, None])
 
     def pooled(self, groups: Indices, count: int, weights: Floats) -> Matrix:
         """The weighted sum of the rows of A in each of `count` groups."""
@@ -126,6 +126,9 @@ class Design:
         """`A'A`, which needs no copy of any row."""
         return self.table.total(lambda X: X.T.dot(X))
 
+    def _sliced_gram(self, *roots: Floats) -> Floats:
+        return self.table.total(in_cache(self._block_gram, max(GRAM_ROWS, 2 * self.shape[1])), *roots)
+
     def _block_gram(self, X: Floats, roots: Floats) -> Floats:
         block = X * roots
         return block.T.dot(block)
@@ -190,7 +193,7 @@ class Standardised(Design):
     @cached_property
     def _plain_gram(self) -> Floats:
         if self.centre.any():
-            return self.table.total(in_cache(self._block_gram, GRAM_ROWS))
+            return self._sliced_gram()
         return self._assembled(self.table.total(lambda X: X.T.dot(X)), self.table.sums, self.shape[0])
 
     def _block_gram(self, X: Floats, roots: Floats | None = None) -> Floats:
@@ -201,7 +204,8 @@ class Standardised(Design):
     def _assembled(self, products: Floats, sums: Floats, total: float) -> Floats:
         """The Gram matrix from that of the centred columns, their sums and the total weight."""
         gram, width = np.empty((self.shape[1],) * 2), len(self.scale)
-        gram[:width, :width] = products / self.scale / self.scale[:, None]
+        np.multiply(products, 1 / self.scale, out=gram[:width, :width])
+        gram[:width, :width] /= self.scale[:, None]
         if self.ones:
             gram[-1] = gram[:, -1] = np.append(sums / self.scale, total)
         return gram
