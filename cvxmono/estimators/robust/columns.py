@@ -112,8 +112,13 @@ def _moments(rows: Rows) -> tuple[Floats, Floats]:
     mean = rows.table.total(lambda X, shares: shares @ X, rows.shares)
     if rows.shares.min() == rows.shares.max():
         squares = rows.norms**2 / len(rows.shares)
-        if np.all(mean**2 <= 0.999 * squares):
-            return mean, squares - mean**2
+        variance, far = squares - mean**2, np.flatnonzero(mean**2 > 0.999 * squares)
+        if 4 * len(far) <= len(mean):
+            if len(far):
+                variance[far] = rows.table.total(
+                    lambda X, part: _column_sums(np.square, mean[far], X[:, far], part), rows.shares
+                )
+            return mean, variance
     return mean, _column_means(np.square, rows, mean)
 
 
