@@ -76,8 +76,8 @@ class Adversary:
         return 0.0
 
     @property
-    def stride(self) -> float:
-        """How many times the usual steps its weights may take at first."""
+    def spacing(self) -> float:
+        """How many rows there are to each thing that it reweights."""
         return 1.0
 
     @property

@@ -27,9 +27,8 @@ class PooledAdversary(Adversary):
         return self.inner.responds
 
     @property
-    def stride(self) -> float:
-        """A mean of many rows differs less from other means than a row does from other rows."""
-        return (len(self.shares) / len(self.inner.shares)) ** 0.5
+    def spacing(self) -> float:
+        return len(self.shares) / len(self.inner.shares)
 
     def recall(self, weights: Floats | None) -> Any:
         return self.inner.recall(None if weights is None else self.ball.groups.totals(weights))

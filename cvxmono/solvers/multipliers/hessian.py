@@ -18,7 +18,7 @@ from .smoothing import Smoothed
 
 FLAT = 1e-5  # of the mean curvature, below which a row is left out
 STEADY = 0.02  # weights that would change by less than this if the losses doubled count as fixed
-FEW_ROWS = 0.6  # the largest share of rows that is worth copying out
+FEW_ROWS = 0.6, 0.25  # the largest share of rows that is worth copying out: alone, and in groups
 STIFF = 4  # times the mean curvature, from which a row's own term is worth taking exactly
 TINY = 1e-18  # is added to each number, since products of smaller ones are denormal and slow
 
@@ -73,7 +73,7 @@ class Hessian:
             curvature = weights * rows.losses.curvatures
             bent = curvature > FLAT * curvature.mean()
             bent[moving] |= (slopes != 0) if self.codes is None else (slopes != 0) & (sensitivity > 0)[self.codes]
-            if 0 < np.count_nonzero(bent) < FEW_ROWS * len(bent):
+            if 0 < np.count_nonzero(bent) < FEW_ROWS[self.codes is not None] * len(bent):
                 self._keep(bent)
         self.curvature = single(curvature[self.kept])
 

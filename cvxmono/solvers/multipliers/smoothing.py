@@ -88,7 +88,9 @@ class Smoothing:
         self.kinked, self.level = has_kinks(pieces), float(program.shares @ np.abs(pieces.values.max(axis=0))) or 1.0
         self.mixture = np.full(pieces.values.shape, 1 / len(pieces.values)) if self.kinked else None
         self.steps, self.last_gaps = np.array(FIRST_STEPS[self.kinked]), np.zeros(3)
-        self.steps[1:] *= task.adversary.stride
+        # Groups that differ only by chance need steps as long as there are rows to a coefficient. Others need about 1.
+        rows_each = min(task.adversary.spacing, max(len(program.y) / program.size, 1))
+        self.steps[1:] *= rows_each**0.5
         if start and self.mixture is not None:  # rows further from a kink than the start's error are on the right piece
             self.mixture = _mix(pieces, self.mixture, 2 / start.distance)[0]
 

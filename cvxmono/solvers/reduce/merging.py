@@ -74,7 +74,8 @@ class MergingMethod:
                 weights = program.shares * (found.weights / short.shares)[owners]
                 # A group with no weight may owe that to its merged rows.
                 excess = np.maximum(weights, program.shares) @ missed
-                if excess > task.tol / 3 * short.value(found.theta) + program.negligible / 2 and not task.log.spent:
+                value = short.value(short.within_limits(found.theta))
+                if excess > task.tol / 3 * value + program.negligible / 2 and not task.log.spent:
                     break
                 yield found._replace(weights=weights, duals=weights * found.slopes[owners])
             else:

@@ -131,7 +131,7 @@ class Screen:
         self.program, self.adversary, self.log, self.leverage = program, adversary, log, program.design.leverage
         self.budget = 14 * program.size + len(program.y) // 50
         self.sample = slice(None, None, max(len(program.y) // (50 * program.size + self.budget), 1))
-        if program.penalty.constraints:  # or no later point could beat its value
+        if program.penalty.value(start.theta[: program.width]) == np.inf:  # or no later point could beat its value
             start = start._replace(theta=program.within_limits(start.theta), scores=None)
         self.known = start.weights
         self.kept_gram = start.kept.gram if start.kept else KeptGram(program.design)
