@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..data.matrices.table import as_dense
 from ..data.tables.arrays import Floats
 from ..errors import CertificateError, InputError
 from ..storage import Stored
@@ -17,7 +18,7 @@ from ..storage import Stored
 Evaluator = Callable[[Floats], Any]
 # The atoms with `f(c x) = c^k f(x)` for some k, by the names of their classes.
 HOMOGENEOUS = {"abs", "max", "maximum", "min", "minimum", "norm1", "norm_inf", "pnorm", "sum_largest"}
-HOMOGENEOUS |= {"power", "quad_over_lin", "quadform"}
+HOMOGENEOUS |= {"power", "quad_over_lin"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -127,6 +128,8 @@ def balanced(expression: Any, point: Floats) -> Any:
         return expression
     arguments = [balanced(each, point) for each in expression.args]
     kind = type(expression).__name__.lower().removesuffix("approx").removesuffix("atom")
+    if kind == "quadform" and expression.is_atom_convex():
+        return balanced(_as_squares(*expression.args), point)
     if kind not in (*HOMOGENEOUS, "huber"):
         return expression.copy(arguments)
     with np.errstate(all="ignore"):
@@ -135,8 +138,8 @@ def balanced(expression: Any, point: Floats) -> Any:
             size = _size(values[0]) or 1.0
             # A threshold that nothing reaches would only spoil the scale. A lower one never raises the function.
             return size**2 * type(expression)(arguments[0] / size, min(expression.M.value / size, 1e3))
-        # The constant of a quadratic stays. That of any other atom is scaled with its other arguments.
-        scaled = [not (kind.startswith("quad") and each.is_constant()) for each in arguments]
+        # The constant of a sum of squares stays. That of any other atom is scaled with its other arguments.
+        scaled = [not (kind == "quad_over_lin" and each.is_constant()) for each in arguments]
         once, twice = (_size(_at_scale(expression, values, scaled, factor)) for factor in (1, 2))
     if not (once and twice and once != twice):
         return expression.copy(arguments)
@@ -144,6 +147,18 @@ def balanced(expression: Any, point: Floats) -> Any:
     size = once ** (1 / degree)
     arguments = [each / size if moves else each for each, moves in zip(arguments, scaled, strict=True)]
     return size**degree * expression.copy(arguments)
+
+
+def _as_squares(vector: Any, matrix: Any) -> Any:
+    """A quadratic form. cvxpy's own factorisation refuses a kernel matrix, whose least eigenvalues are rounding."""
+    import cvxpy as cp
+
+    sizes, directions = np.linalg.eigh(as_dense(matrix.value))
+    rounding = len(sizes) * np.finfo(float).eps * np.abs(sizes).max()
+    if sizes.min() < -rounding:
+        raise InputError(f"A quadratic form is not convex: its matrix has the eigenvalue {sizes.min():.3g}.")
+    kept = sizes >= rounding
+    return cp.sum_squares((directions[:, kept] * np.sqrt(sizes[kept])).T @ vector)
 
 
 def _at_scale(atom: Any, values: list[Any], scaled: list[bool], factor: float) -> Floats:

@@ -3,7 +3,10 @@
 import numpy as np
 
 from ..data.matrices.cells import Giants, typical_size
+from ..data.tables.arrays import Floats
 from ..errors import InputError
+from ..program.losses.base import IDENTITY, Loss
+from ..program.objective import Rows
 from .giants import RATIO
 from .scaling import Scaling
 
@@ -11,9 +14,7 @@ from .scaling import Scaling
 def likely_cause(scaling: Scaling, giants: Giants, names: tuple[str, ...] | None) -> str | None:
     """Name a value that dwarfs the others, and refuse a loss that breaks its contract."""
     rows, loss = scaling.rows, scaling.objective.loss
-    positions, flat = np.flatnonzero(rows.present), np.zeros((len(rows.y), *scaling.program.shape[1:]))
-    with np.errstate(all="ignore"):  # the least value of a loss is minus its conjugate at 0
-        least = np.where(np.any(loss.clip(flat, rows.y)), -np.inf, -loss.conjugate(flat, rows.y))
+    positions, least = np.flatnonzero(rows.present), _least_losses(rows, loss)
     if least.min() < -1e-12 * rows.typical_loss(loss):
         raise InputError(
             f"The loss {loss} can be negative: in row {positions[least.argmin()]} it falls to {least.min():.3g}. "
@@ -27,3 +28,13 @@ def likely_cause(scaling: Scaling, giants: Giants, names: tuple[str, ...] | None
     if rows.shares[row := rows.shares.argmax()] > RATIO**2 * rows.shares.min():
         return f"The sample weight of row {positions[row]} dwarfs others. {remedy}"
     return None
+
+
+def _least_losses(rows: Rows, loss: Loss) -> Floats:
+    """Each row's least loss at a few scores. Only a value that was seen proves that a loss can be negative."""
+    y = rows.y
+    if loss.task == "multiclass":
+        return loss.value(30.0 * (y[:, None] == np.arange(len(rows.classes))), y)
+    with np.errstate(all="ignore"):
+        trials = [(loss.link or IDENTITY).forward(y), *(np.full(len(y), score) for score in (0, 1, -1, 30, -30))]
+        return np.fmin.reduce([loss.value(scores, y) for scores in trials])

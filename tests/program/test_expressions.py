@@ -286,3 +286,20 @@ def test_the_papers_template_takes_a_restated_ball(ball, propose):
     runs[0].verify()
     found, expected = ([decision.evidence or 0 for decision in run.history] for run in runs)
     assert runs[0].history.promotions and found == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_kernel_matrix_may_stand_in_a_quadratic_form():
+    X, y = gaussian("squared", 60, 1)
+    kernel = np.exp(-((X - X.T) ** 2) / 2)
+    balls = [cm.Ball.from_cvxpy(each, 1e-3) for each in (lambda q, p: cp.quad_form(q - p, cp.psd_wrap(kernel)), mmd)]
+    found, expected = (cm.Problem(X, y, "huber", ball).solve().value for ball in balls)
+    assert found == pytest.approx(expected, rel=1e-5)
+    indefinite = cm.Ball.from_cvxpy(lambda q, p: cp.quad_form(q - p, cp.psd_wrap(kernel - np.eye(60) / 9)), 1e-3)
+    with pytest.raises(cm.InputError, match="not convex"):
+        cm.Problem(X, y, "huber", indefinite).solve()
+
+
+def test_a_failed_solve_does_not_call_a_positive_loss_negative():
+    loss = cm.Loss.from_cvxpy(lambda z, y: cp.inv_pos(2 + cp.multiply(y, z)))
+    with pytest.raises(cm.SolverError, match="max_iter"):
+        cm.Problem(*gaussian("hinge", 40, 2), loss, l2=0.01).solve("CLARABEL", max_iter=1)

@@ -49,7 +49,7 @@ class ExpressionBall(Stored, Ball, record="cvxpy ball", from_cvxpy=True):
         try:
             with np.errstate(all="ignore"):
                 expression = function(weights, SHARES, *([np.vander(SHARES, 2)] if takes_features else []))
-        except (ValueError, LookupError):
+        except Exception:  # cvxpy refuses some shapes with a bare one. A fault of the function shows again later.
             return cls(radius, Formula(function, getattr(function, "__name__", "function")), takes_features)
         formula = Formula(function, spelt(expression))
         _Distance.checked(formula, SHARES, weights, expression)

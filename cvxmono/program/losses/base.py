@@ -137,7 +137,7 @@ class Loss(Part, ABC):
         for link in IDENTITY, LOG, LOGIT:
             with np.errstate(all="ignore"):
                 below, at, above = (self.value(link.forward(y) + step, y) for step in (-0.05, 0, 0.05))
-            if np.all((at <= below) & (at <= above)):
+            if np.all((at <= below) & (at <= above) & (at < np.inf)):
                 return link
         return None
 

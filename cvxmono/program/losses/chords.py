@@ -7,7 +7,7 @@ import numpy as np
 from ...data.tables.arrays import Floats
 
 EPSILON = float(np.finfo(float).eps)
-FAR = 1e50, 1e100  # scores at which a slope that has stopped changing is taken to be the last
+FAR = 1e25, 1e45  # scores at which a slope that has stopped changing is taken to be the last
 INSIDE = 1e-12  # of a last slope, by which slopes stay short of it, so that rounding cannot hide a bracket
 TIGHT = 1e-11  # of its terms and a typical row's, to which a conjugate is narrowed
 STEPS = 200  # of doubling or halving a bracket
