@@ -30,6 +30,15 @@ STEP_LENGTHS = 0.5 ** np.arange(20)  # Trying one costs nothing beside a solve.
 def candidates(
     program: Scaled, solver: str, tol: float, max_iter: int | None, tick: Callable[[], object]
 ) -> Iterator[Candidate]:
+    """Yield the solver's answers at which every loss is finite."""
+    for candidate in _answers(program, solver, tol, max_iter, tick):
+        if np.isfinite(program.loss.value(program.scores(candidate.theta), program.y)).all():
+            yield candidate
+
+
+def _answers(
+    program: Scaled, solver: str, tol: float, max_iter: int | None, tick: Callable[[], object]
+) -> Iterator[Candidate]:
     """Yield the solver's answer whatever its status, then a more exact one, then those of easier programs.
 
     ECOS stalls on some hundreds of exponential cones, which the logistic loss needs. Every call goes to `solver`.

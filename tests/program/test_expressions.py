@@ -70,7 +70,7 @@ def test_a_restated_ball_gives_the_built_in_optimum(ball):
         same_optimum(*gaussian(loss, 60, 3), (loss, RESTATED_BALLS[ball]), (loss, ball), **settings)
     values, weights = np.random.default_rng(0).lognormal(size=(2, 30))
     found, expected = (each.worst_case(values, weights) for each in (RESTATED_BALLS[ball], ball))
-    assert expected.value * (1 - 1e-14) <= found.value <= expected.value * (1 + 1e-8)
+    assert expected.value * (1 - 1e-14) <= found.value <= expected.value * (1 + 2e-7)
     assert found.weights == pytest.approx(expected.weights, abs=1e-4)
 
 

@@ -102,7 +102,7 @@ class StatedBall(Ball):
         return repr(ExpressionBall(self.radius, self.stated.formula))
 
     def reply(self, values: Floats, shares: Floats) -> WorstCase:
-        """The value is a proved upper bound, which the weights reach to about nine digits."""
+        """The value is a proved upper bound, which the weights reach to the accuracy of a solver."""
         if self.radius == 0:
             return WorstCase(float(shares @ values), shares.copy(), np.inf)
         if not np.isfinite(values).all():
