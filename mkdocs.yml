@@ -12,8 +12,9 @@ nav:
   - Solving:
       - Robust estimators: estimators.md
       - Inference: inference.md
-      - Programs, losses and balls: programs.md
+      - Programs: programs.md
       - Certificates: certificates.md
+      - How the judge works: judge.md
       - The solver: solver.md
       - Constraints, groups and Wasserstein balls: extensions.md
       - Rows on a Dask cluster: sharded.md
@@ -32,6 +33,8 @@ nav:
       - Algorithms: papers.md
       - Errata: errata.md
   - Reference:
+      - Losses, balls and solves: parts.md
+      - Certificate fields and files: certificate-format.md
       - Extending: extending.md
       - Estimator settings: settings.md
       - How cells are read: cells.md

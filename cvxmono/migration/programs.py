@@ -35,3 +35,8 @@ MOVED: dict[str, Any] = {
 @upgrade("robust", 1)
 def _without_constraints(saved: Fields) -> Fields:
     return {"constraints": None, "unpenalised": None} | saved
+
+
+@upgrade("certificate", 2)
+def _without_offsets(saved: Fields) -> Fields:
+    return dict.fromkeys(["offset", "bound_multipliers", "norm_multiplier", "ball_duals"]) | saved

@@ -20,7 +20,7 @@ from .claim import Claim
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Certificate(Stored, Displayed, Claim, record="certificate", version=2):
+class Certificate(Stored, Displayed, Claim, record="certificate", version=3):
     """`lower <= optimum <= upper`, with everything but the data that is needed to check it.
 
     Attributes:
