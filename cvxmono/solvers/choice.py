@@ -63,3 +63,6 @@ def _cheapest_first(others: tuple[Method, ...], task: Task) -> Iterator[Candidat
     for _, method in sorted(ranked, key=lambda each: each[0]):
         yield from method.candidates(replace(task, budget=budget))
     yield from INTERIOR.last_attempts(task)
+    for method in others:
+        if method.handicap >= interior and method.accepts(task):
+            yield from method.candidates(task)

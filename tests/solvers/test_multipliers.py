@@ -156,6 +156,14 @@ def test_separable_classes_are_still_refused(first):
         cm.Problem(X, X[:, 0] > 0, "logistic", cm.TV(0.01)).solve("native")
 
 
+@pytest.mark.parametrize("ball", [cm.TV(0), cm.Wasserstein(0.01), cm.Wasserstein(0.01, np.inf)], ids=repr)
+def test_empty_columns_change_nothing(ball, first):
+    X, y = gaussian("logistic", 100, 3)
+    solution = cm.Problem(sparse.hstack([X, sparse.csr_array((100, 20))]), y, "logistic", ball, l2=0.1).solve("native")
+    assert solution.methods == ALONE
+    assert solution.value == pytest.approx(cm.Problem(X, y, "logistic", ball, l2=0.1).solve().value, rel=2e-6)
+
+
 def test_empty_columns_rest_on_their_bounds(first):
     X, y = gaussian("squared", 100, 3)
     wide = sparse.hstack([X, sparse.csr_array((100, 20))])

@@ -151,6 +151,8 @@ class Point:
     def curvature(self, direction: Direction) -> float:
         """The second derivative of the losses and penalties along a direction."""
         own = self.system.diagonal @ direction.theta.reshape(-1) ** 2
+        if (relief := self.system.relief) is not None:
+            own -= np.sum((relief @ direction.theta.reshape(-1)[: relief.shape[1]]) ** 2)
         return float(np.vdot(self.rows.own.multiplier, self.rows.bend(direction.true_scores)) + own)
 
     def advance(

@@ -247,7 +247,7 @@ class Newton:
         by_columns = costs.gram(table, sample, size) + 2 * costs.cholesky(size) if size <= self.largest else np.inf
         fits = free.ndim == 1 and count < min(width, self.largest, table.few + 1)
         self.is_wide = fits and costs.kernel(table, count) < by_columns
-        if self.is_wide:
+        if self.is_wide and self.orthant.is_diagonal:  # it would not hold the groups of a group lasso
             return costs.kernel(table, count), partial(self._by_rows, mask)
         return by_columns, partial(self._by_columns, mask, shared, sample)
 

@@ -37,7 +37,7 @@ class Transporting(Smoothing):
 
     def __init__(self, task: Task, scores: Floats) -> None:
         super().__init__(task, scores)
-        self.ball = ball = cast(Transport, task.adversary.form)
+        self.ball = ball = cast(Transport, task.program.ball)
         self.norm = WalledNorm(ball.scale) if ball.norm == np.inf else AugmentedNorm(ball.scale, DUAL_NORMS[ball.norm])
         self.kinks = ball.scale if ball.norm == np.inf else None
         self.memory = ball.radius

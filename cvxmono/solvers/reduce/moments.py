@@ -49,7 +49,7 @@ class MomentsMethod:
 
     def cost(self, task: Task) -> float:
         program, table, groups = task.program, task.program.design.table, _groups(task)
-        passes = costs.gram(table, len(program.y), program.size) + 10 * costs.product(table, 1)
+        passes = 2 * costs.gram(table, len(program.y), program.size) + 10 * costs.product(table, 1)
         short = 20 * groups * costs.cholesky(program.size) if not isinstance(task.adversary.form, Band) else 0.0
         return passes + 15 * costs.SCORE * len(program.y) + short + 10 * costs.cholesky(program.size)
 
