@@ -55,7 +55,7 @@ def as_floats(values: Any, name: str, *, table: bool = False, copy: bool = False
 
     Errors count a table's rows from `first_row`.
     """
-    if is_floats(values, 1 + table) and values.size < _SMALL and is_finite(values):
+    if is_floats(values, 1 + table) and (not table or values.size < _SMALL) and is_finite(values):
         return values.copy(order="K") if copy else values
     if table and frames.is_frame(values := frames.unwrapped(values)):
         values = _frame_floats(values, name, first_row)

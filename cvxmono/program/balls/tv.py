@@ -6,7 +6,7 @@ import numpy as np
 
 from ...data.tables.arrays import Floats
 from .base import Ball, WorstCase
-from .forms import MAXIMUM, Band, drop_smallest, on_largest
+from .forms import MAXIMUM, Band, drop_smallest
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,9 @@ class TV(Ball):
 
     def reply(self, values: Floats, shares: Floats) -> WorstCase:
         weights, floor = drop_smallest(values, shares, self.radius)
-        weights += self.radius * on_largest(values, shares)
-        return WorstCase(float(weights @ values), weights, float(values.max()) - floor)
+        top = np.flatnonzero(values == (largest := values.max()))
+        weights[top] += self.radius * (shares[top] / shares[top].sum())
+        return WorstCase(float(weights @ values), weights, float(largest) - floor)
 
     def distance(self, weights: Floats, shares: Floats) -> float:
         return float(np.abs(weights - shares).sum()) / 2

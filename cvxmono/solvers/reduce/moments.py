@@ -84,8 +84,8 @@ class MomentsMethod:
             for short, found in self._short(task, [moments], TV(0.0)):
                 losses = program.loss.value(program.scores(found.theta), program.y)
                 best = program.ball.reply(losses, program.shares) if band.dropped or band.raised else None
-                allowed = task.tol / 2 * short.value(short.within_limits(found.theta)) + program.negligible / 2
-                if best and best.value - weights @ losses > allowed and not task.log.spent:
+                risk = float(weights @ losses)
+                if best and best.value - risk > task.tol / 2 * risk + program.negligible / 2 and not task.log.spent:
                     break
                 yield _lifted(program, weights, short, found)
             else:
