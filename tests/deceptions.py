@@ -13,7 +13,6 @@ from sklearn.base import BaseEstimator, RegressorMixin
 
 import cvxmono as cm
 from cvxmono.estimators.monotone.trainer import Trainer
-from tests.duels import WholeRefund
 
 RISK = cm.AbsoluteError(cap=1.0)
 
@@ -27,13 +26,15 @@ class Column:
     def predict(self, X):
         return X[:, self.column]
 
-    def predict_proba(self, X):
-        return X[:, self.column]
-
 
 def promoted(X, y=None, risk=RISK, **given):
     gate = cm.Gate(Column(0), risk).challenge(Column(1))
-    return bool(gate.observe(X, np.zeros(len(X)) if y is None else y, **given).history.promotions)
+    y = np.zeros(len(X)) if y is None else y
+    for rows in np.split(np.arange(len(y)), 20):
+        gate.observe(
+            X[rows], y[rows], ids=rows, **{name: each[rows] for name, each in given.items() if each is not None}
+        )
+    return bool(gate.history.promotions)
 
 
 def weights(seed, broken=False):
@@ -63,11 +64,11 @@ def auc(seed, broken=False):
     """Two scores of equal AUC with independent noise, and 10% positives."""
     rng = np.random.default_rng(seed)
     y = 1 * (rng.random(3000) < 0.1)
-    return promoted(y[:, None] + rng.normal(size=(3000, 2)), y, AllPairs() if broken else cm.AUC())
+    return promoted(y[:, None] + rng.normal(size=(3000, 2)), y, AllPairs("decision_function") if broken else "auc")
 
 
 def outsiders(seed, broken=False):
-    """15 tied candidates, each chosen as the best of 10 on the rows so far. The twin refunds lost stakes."""
+    """15 tied candidates, each chosen as the best of 10 on the rows so far. The twin stakes more than it has."""
     rng = np.random.default_rng(seed)
     X = 1.0 * (rng.random((1600, 151)) < 0.5)
     with patch("cvxmono.gate.gate.Betting", _Spendthrift) if broken else nullcontext():
@@ -79,9 +80,9 @@ def outsiders(seed, broken=False):
     return bool(gate.history.promotions)
 
 
-class _Spendthrift(WholeRefund):
-    def step(self, state, look):
-        return super().step(replace(state, free=self.delta, guests=-2) if look.entrants else state, look)
+class _Spendthrift(cm.Betting):
+    def start(self):
+        return replace(super().start(), free=40 * self.delta)
 
 
 class Memoriser(RegressorMixin, BaseEstimator):

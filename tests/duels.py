@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import cvxmono as cm
+from cvxmono.gate.referee.trials import Trial
 from cvxmono.gate.rules.driver import Driver, Geometric, Learner, Proposal
 
 EVEN = np.full(64, 1 / 64)
@@ -116,7 +117,8 @@ class Peeking(cm.Betting):
         if look.entrants and ledger.latest == look.rows and all(each.verdict != "promoted" for each in rulings):
             *older, duel = ledger.duels
             old, new = look.losses(look.incumbent, 0), look.losses(duel.challenger, 0)
-            ledger = replace(ledger, duels=(*older, duel.after(old.values - new.values, old.counts, look.rows)))
+            trial = Trial(duel.bets.after(old.values - new.values, old.counts))
+            ledger = replace(ledger, duels=(*older, duel.after((trial,), look.rows)))
         return ledger, rulings
 
 

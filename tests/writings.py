@@ -34,8 +34,8 @@ def customers(rows=500, seed=0):
 
 
 def guarded():
-    """With a fixed start, the size of the batches does not matter."""
-    return cm.MonotoneClassifier(make_pipeline(cm.TableEncoder(), cm.RobustClassifier()), start=50)
+    """With a fixed start and order, the size of the batches does not matter."""
+    return cm.MonotoneClassifier(make_pipeline(cm.TableEncoder(), cm.RobustClassifier()), start=50, shuffle=False)
 
 
 def _file(X, **options):

@@ -14,7 +14,8 @@ from ..data.tables.arrays import Floats, Indices
 from ..errors import CvxmonoWarning, InputError
 from ..estimators import MonotoneClassifier, MonotoneRegressor
 from ..estimators.monotone.settings import FIRST_ROWS
-from ..gate.scoring.risks import Risk, risk_for
+from ..gate.scoring.objectives import risk_for
+from ..gate.scoring.risks import Risk
 from .baselines import HoldOutWrapper
 from .distributions import Distribution, LossTable, Scorer, take
 from .exactly_monotone import ExactlyMonotone
@@ -64,7 +65,7 @@ class _EstimatorTrial:
         try:
             for model in (self._streamed if self.stream else self._refitted)(learner, X, y, sizes):
                 # Our streaming learners hold their served model frozen, so its risk is needed only once.
-                served = model.estimator_ if isinstance(model, STREAMED) else None
+                served = _served(model)
                 risks.append(risks[-1] if served is not None and served is previous else self._score(score, model))
                 previous = served
         except Exception as error:
@@ -129,6 +130,13 @@ def prepare(
     if doubt := _outside_guarantee(learner, sizes, stream):
         warnings.warn(f"Rises in this curve need not break the guarantee: {doubt}", CvxmonoWarning, stacklevel=3)
     return _EstimatorTrial(learner, distribution, risk, stream, classes, exact), sizes
+
+
+def _served(model: Any) -> Any:
+    """What stays the same object until a streaming learner serves another model."""
+    if isinstance(model, MONOTONE):
+        return model._fitted.stage.served.model  # its `estimator_` is a new copy each time
+    return model.estimator_ if isinstance(model, STREAMED) else None
 
 
 def _settle(risk: Any, learner: Any, distribution: Distribution, targets: Any, classes: Any) -> Risk:

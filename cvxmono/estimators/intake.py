@@ -11,6 +11,7 @@ from sklearn.utils import check_array, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import validate_data
 
+from ..data.identity.batch import with_classes
 from ..data.tables import frames
 from ..data.tables.arrays import (
     Matrix,
@@ -55,22 +56,22 @@ def numbers(owner: Any, X: Any, reset: bool, *, empty: bool = False) -> Matrix:
 
 def has_no_rows(X: Any) -> bool:
     """Whether X is a table with columns but no rows, as a filter or a chunked reader can leave."""
-    shape = getattr(X, "shape", ())
+    shape: tuple[int, ...] = getattr(X, "shape", ())
     return len(shape) == 2 and shape[0] == 0
 
 
 def form(X: Any, earlier: Any = None) -> Any:
     """What `cells` needs to know of the rows so far, which is none of their cells. X is what it last returned."""
     if frames.is_frame(X):
-        return frames.specimen(X) if earlier is None else earlier.updated(X)
+        return frames.form_of(X) if earlier is None else earlier.updated(X)
     return X[:0].copy()
 
 
 def cells(owner: Any, X: Any, reset: bool, like: Any) -> Any:
     """X with its text and gaps left for a wrapped estimator, in the form of `like`: earlier rows, or their `form`."""
     check_unmasked(X := frames.unwrapped(X), "X")
-    like = None if reset else frames.specimen(like) if frames.is_frame(like) else like
-    tabular = isinstance(like, frames.Specimen)
+    like = None if reset else frames.form_of(like) if frames.is_frame(like) else like
+    tabular = isinstance(like, frames.TableForm)
     hints = partial(hints_for, getattr(owner, "estimator", None))
     if tabular and takes_columns_by_name(getattr(owner, "estimator", None)):
         X = frames.by_name(X, list(map(str, like.forms)))
@@ -130,18 +131,18 @@ def check_multiclass(estimator: Any) -> None:
 
 
 def labels(
-    y: NDArray[Any], known: NDArray[Any] | None, declared: Any, *, robust: bool = False
+    y: NDArray[Any], known: NDArray[Any] | None, declared: Any, *, robust: bool = False, closed: bool = True
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The labels in the stream's own type, and its classes: as declared, or else fixed once two have appeared.
+    """The labels in the stream's own type, and its classes: as declared, or else those that have appeared.
 
-    `robust` says that a `RobustClassifier` will be fitted, whose limit on rows times classes then holds for any number
-    of classes.
+    `closed` refuses a label that comes after the first two classes are known. `robust` says that a
+    `RobustClassifier` will be fitted, whose limit on rows times classes then holds for any number of classes.
     """
     settled = known is not None and len(known) > 1
     if declared is not None and not (settled and np.array_equal(declared, known)):  # type: ignore[arg-type]
         declared = np.unique(column_or_1d(declared))
-        if known is not None and not (np.array_equal(declared, known) if settled else known[0] in declared):
-            raise InputError(f"classes={declared.tolist()} does not match the earlier classes {known.tolist()}.")
+        if known is not None and class_codes(known, declared).min() < 0:
+            raise InputError(f"classes={declared.tolist()} lacks one of the earlier classes {known.tolist()}.")
         known = declared
     elif not settled:
         y = read_labels(y, classes=known)
@@ -159,15 +160,7 @@ def labels(
             f"{rows:,} rows of {len(known):,} classes exceed the limit of {LARGEST_SCORES:,} scores. "
             "Merge the rare classes or, if y is a quantity, use a regressor."
         )
-    codes = class_codes(y, known)
-    if codes.min() < 0:
-        unknown = y[[codes.argmin()]].tolist()[0]
-        check_spellings(np.array([*known.tolist(), unknown], dtype=object))
-        raise InputError(
-            f"y holds the unknown label {unknown!r}; the classes are {known.tolist()}. "
-            "Pass every label as `classes` to the first call of partial_fit."
-        )
-    return known[codes], known
+    return with_classes(y, known, "Pass every label as `classes` to partial_fit." if closed else None)
 
 
 def _check_repeats(y: NDArray[Any]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ..gate.referee.terms import Terms
 from ..gate.rules.driver import Geometric
 from ..gate.rules.rule import Rule
 from ..gate.scoring.risks import Risk
@@ -23,7 +24,7 @@ class Unhurried(Stored, Geometric, record="unhurried"):
 
 @dataclass(frozen=True)
 class Plan:
-    """Everything that the driver needs to run on a table. It is made afresh from the settings, and never stored.
+    """Everything that is needed to run on a table. It is made afresh from the settings, and never stored.
 
     Attributes:
         start: The number of rows behind the first model.
@@ -34,6 +35,10 @@ class Plan:
         free: Whether `train` takes `sample_weight` and `groups`, and a challenger may be any model at all.
         window: How many of the latest rows are kept.
         incumbent: A fitted model to serve first.
+        base: The estimator, of which copies are trained.
+        terms: What the referee asks of a promotion; None under another rule than betting.
+        by_schedule: Whether the user has said how often to train, by `growth`.
+        ordered: Whether the rows keep their order, and are judged at row counts that no chunking changes.
     """
 
     rule: Rule[Any]
@@ -47,3 +52,7 @@ class Plan:
     free: bool = False
     window: int | None = None
     incumbent: Any = None
+    base: Any = None
+    terms: Terms | None = None
+    ordered: bool = False
+    by_schedule: bool = False

@@ -2,10 +2,13 @@
 
 from .gate import Gate
 from .record.certificate import BettingCertificate
-from .record.decision import Decision
+from .record.decision import Decision, GuardrailResult
 from .record.history import Audit, History
+from .record.report import Report
 from .record.status import DuelStatus, Status
 from .referee.betting import Betting
+from .referee.guardrails import Guardrail
+from .referee.referee import Referee
 from .rules.driver import Geometric
 from .rules.losses import Comparison, Losses
 from .rules.planner import rows_needed
@@ -17,6 +20,7 @@ from .scoring.risks import (
     CostMatrix,
     CustomRisk,
     ErrorRate,
+    HuberError,
     LogLoss,
     PinballError,
     ProperScore,
@@ -40,13 +44,18 @@ __all__ = [
     "ErrorRate",
     "Gate",
     "Geometric",
+    "Guardrail",
+    "GuardrailResult",
     "History",
+    "HuberError",
     "LogLoss",
     "Look",
     "Losses",
     "PinballError",
     "ProperScore",
     "Prospect",
+    "Referee",
+    "Report",
     "Risk",
     "Rule",
     "Ruling",

@@ -13,17 +13,15 @@ from ..storage.records import Fields, upgrade
 MOVED: dict[str, Any] = {"estimators.encoder": [TableEncoder]}
 
 
-def specimen_of(old: Any) -> Any:
-    """Today's specimen, from a pandas frame that held the first value of each column, or from None."""
-    if (specimen := containers.specimen(old)) is None:
+def form_of(old: Any) -> Any:
+    """Today's form of a table, from a pandas frame that held the first value of each column, or from None."""
+    if (table := containers.form_of(old)) is None:
         return None
     # One object says nothing of the others in its column, which the model therefore got as they came.
     vague = [
-        name
-        for name, form in specimen.forms.items()
-        if form.holds not in ("text", "blank") and old[name].dtype == object
+        name for name, form in table.forms.items() if form.holds not in ("text", "blank") and old[name].dtype == object
     ]
-    return replace(specimen, forms=specimen.forms | {name: Form("other", None) for name in vague})
+    return replace(table, forms=table.forms | {name: Form("other", None) for name in vague})
 
 
 @upgrade("encoder", 1)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..errors import InputError
-from ..gate import Decision, DuelStatus, Gate
+from ..gate import Decision, DuelStatus, Gate, Referee
 from .base import BLUE, GREEN, GREY, MANY, RED, Display, Entry, label_rows, make_room
 
 
@@ -36,8 +36,8 @@ class DecisionDisplay(Display):
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
-        """Draw the history and the live duels of a fitted monotone estimator, or of a `Gate`."""
-        history = estimator.history if isinstance(estimator, Gate) else estimator.history_
+        """Draw the history and the live duels of a fitted monotone estimator, a `Gate` or a `Referee`."""
+        history = estimator.history if isinstance(estimator, Gate | Referee) else estimator.history_
         return cls(history, estimator.status().duels).plot(ax)
 
     def _draw(self, ax: Any) -> list[Entry]:

@@ -9,7 +9,8 @@ import pickle
 import sys
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
-from typing import Any, ClassVar, TypeAlias
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypeAlias
 
 from ..errors import InputError
 from .files import save
@@ -57,8 +58,23 @@ class Saved:
     """Gives a model a safe way to write its pickle."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Pickle it to a file, which is replaced only once the new one is on the disk. `pickle` loads it."""
-        save(path, pickle.dumps(self))
+        """Pickle it to a file, which is replaced only once the new one is on the disk. `load` and `pickle` read it."""
+        try:
+            content = pickle.dumps(self)
+        except (TypeError, AttributeError, pickle.PicklingError) as error:
+            raise InputError(
+                f"A model or a risk inside this {type(self).__name__} cannot be pickled: {error}. Define it at the top "
+                "of a module, or give its predictions to a cvxmono.Referee, which holds no model."
+            ) from error
+        save(path, content)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a file that `save` wrote. A pickle can run any code, so load only files that you trust."""
+        loaded = pickle.loads(Path(path).read_bytes())
+        if not isinstance(loaded, cls):
+            raise InputError(f"The file holds a {type(loaded).__name__}, not a {cls.__name__}.")
+        return loaded
 
 
 def blank(record: Any, version: int) -> Any:

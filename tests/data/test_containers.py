@@ -55,9 +55,7 @@ def test_any_later_batch_joins_the_first_with_its_cells_intact(first):
         like = intake.form(batches[-1], like)
     stacked = containers.stack(batches)
     assert type(stacked) is type(batches[0])
-    assert [form.holds for form in containers.specimen(stacked).forms.values()] == [
-        f.holds for f in like.forms.values()
-    ]
+    assert [form.holds for form in containers.form_of(stacked).forms.values()] == [f.holds for f in like.forms.values()]
     np.testing.assert_array_equal(hash_rows(stacked), hash_rows(X))
 
 
@@ -68,7 +66,7 @@ def test_columns_that_begin_blank_take_the_type_of_their_first_values(library, s
     X[:3] = None
     chunks = [LIBRARIES[library](X[start : start + size].infer_objects()) for start in range(0, 9, size)]
     stacked = containers.stack(chunks)
-    holds = [form.holds for form in containers.specimen(stacked).forms.values()]
+    holds = [form.holds for form in containers.form_of(stacked).forms.values()]
     assert holds == ["number", "number", "text", "boolean", "date", "date", "text"]
     np.testing.assert_array_equal(hash_rows(stacked), hash_rows(X))
 
@@ -77,7 +75,7 @@ def test_columns_that_begin_blank_take_the_type_of_their_first_values(library, s
 def test_a_specimen_holds_no_cell(library):
     ids = [f"secret{number:03}" for number in range(60)]
     X = pd.DataFrame({"text": ids, "category": pd.Categorical(ids), "amount": 123456.789}, index=ids)
-    saved = pickle.dumps(containers.specimen(LIBRARIES[library](X)))
+    saved = pickle.dumps(containers.form_of(LIBRARIES[library](X)))
     assert b"secret" not in saved and all(np.array(123456.789, order).tobytes() not in saved for order in ("<d", ">d"))
 
 
@@ -87,7 +85,7 @@ def test_categories_keep_their_codes(trained, later, ordered):
     table = LIBRARIES[trained](X)
     if trained == "polars" and ordered:
         table = table.cast(pl.String).cast(pl.Enum(["small", "medium", "large"]))
-    like = containers.specimen(table)
+    like = containers.form_of(table)
     for cells in ["large", "LARGE ", None, "medium"], pd.Categorical(["large", "large", None, "medium"]):
         conformed = containers.conform(LIBRARIES[later](pd.DataFrame({"size": cells})), like)
         column = (conformed if trained == "pandas" else conformed.to_pandas())["size"]
@@ -99,14 +97,14 @@ def test_categories_keep_their_codes(trained, later, ordered):
 
 
 def test_a_level_outside_a_models_order_is_a_gap_in_any_batch():
-    like = containers.specimen(pd.DataFrame({"size": pd.Categorical(["s", "m"], ["s", "m"], ordered=True)}))
+    like = containers.form_of(pd.DataFrame({"size": pd.Categorical(["s", "m"], ["s", "m"], ordered=True)}))
     conformed = containers.conform(pd.DataFrame({"size": ["xl", "m", "l"]}), like)
     assert conformed["size"].cat.codes.tolist() == [-1, 1, -1]
 
 
 def test_a_moment_is_not_cut_to_the_day_of_earlier_rows():
     days = pa.table({"when": pa.array([19_000], pa.date32())})
-    later = frames.admit(pd.DataFrame({"when": ["2022-01-08 06:00"]}), containers.specimen(days))
+    later = frames.admit(pd.DataFrame({"when": ["2022-01-08 06:00"]}), containers.form_of(days))
     assert containers.stack([days, later])["when"].to_pandas().dt.hour.tolist() == [0, 6]
 
 

@@ -75,7 +75,7 @@ def test_each_promotion_lowers_the_risk_and_its_certificates_verify(kind, classe
     served = [model.estimator_]
     for start in range(50, len(y), 10):
         model.partial_fit(X[start : start + 10], y[start : start + 10])
-        if model.estimator_ is not served[-1]:
+        if len(model.history_.promotions) == len(served):
             served.append(model.estimator_)
 
     assert len(served) >= 2
@@ -83,8 +83,8 @@ def test_each_promotion_lowers_the_risk_and_its_certificates_verify(kind, classe
     assert model.guarded_risk(*population) == model.risk_(served[-1], *population)
     for promotion, old, new in zip(model.history_.promotions, served[:-1], served[1:], strict=True):
         assert promotion.evidence >= promotion.threshold >= 1 / model.delta
-        promotion.fit_certificate.verify(X[: promotion.trained_on], y[: promotion.trained_on])
-        fresh = model.rows_seen(promotion.trained_on, promotion.rows)
+        promotion.fit_certificate.verify(*model.rows_seen(*promotion.training))
+        fresh = model.rows_seen(promotion.opened, promotion.rows)
         promotion.certificate.verify(model.risk_.losses(old, *fresh) - model.risk_.losses(new, *fresh))
 
 
@@ -93,7 +93,7 @@ def test_each_promotion_lowers_the_risk_and_its_certificates_verify(kind, classe
 @given(cuts=st.sets(st.integers(1, 599), max_size=8))
 def test_any_chunking_with_pickling_gives_the_same_model(kind, cuts):
     X, y = draw(kind)
-    whole, model, cuts = kind(start=50).partial_fit(X, y), kind(start=50), sorted(cuts)
+    whole, model, cuts = kind(start=50, shuffle=False).partial_fit(X, y), kind(start=50, shuffle=False), sorted(cuts)
     for start, stop in zip([0, *cuts], [*cuts, len(y)], strict=True):
         model = pickle.loads(pickle.dumps(model.partial_fit(X[start:stop], y[start:stop])))
     assert whole.history_.promotions
@@ -102,7 +102,7 @@ def test_any_chunking_with_pickling_gives_the_same_model(kind, cuts):
 
 def test_one_row_at_a_time_gives_the_same_model_and_few_blocks():
     X, y = draw(cm.MonotoneClassifier)
-    model = feed(cm.MonotoneClassifier(), X, y, range(1, len(y)))
+    model = feed(cm.MonotoneClassifier(shuffle=False), X, y, range(1, len(y)))
     assert_same(model, cm.MonotoneClassifier(shuffle=False).fit(X, y))
     uneven = feed(cm.MonotoneClassifier(), X, y, [k for k in range(1, len(y)) if k % 16 in (0, 14, 15)])
     for each in model, uneven:
@@ -111,9 +111,9 @@ def test_one_row_at_a_time_gives_the_same_model_and_few_blocks():
 
 def test_copies_go_their_own_ways():
     X, y = draw(cm.MonotoneRegressor)
-    model = cm.MonotoneRegressor(start=50).partial_fit(X[:100], y[:100])
+    model = cm.MonotoneRegressor(start=50, shuffle=False).partial_fit(X[:100], y[:100])
     copy.copy(model).partial_fit(X[300:], -y[300:])
-    assert_same(model.partial_fit(X[100:], y[100:]), cm.MonotoneRegressor(start=50).partial_fit(X, y))
+    assert_same(model.partial_fit(X[100:], y[100:]), cm.MonotoneRegressor(start=50, shuffle=False).partial_fit(X, y))
 
 
 @pytest.mark.parametrize(
@@ -123,8 +123,12 @@ def test_copies_go_their_own_ways():
 def test_any_container_gives_the_same_model(convert):
     X, y = draw(cm.MonotoneClassifier)
     X = np.round(3 * X)
-    model = cm.MonotoneClassifier(start=50).partial_fit(convert(X[:70]), y[:70]).partial_fit(convert(X[70:]), y[70:])
-    assert_same(model, cm.MonotoneClassifier(start=50).partial_fit(X, y))
+    model = (
+        cm.MonotoneClassifier(start=50, shuffle=False)
+        .partial_fit(convert(X[:70]), y[:70])
+        .partial_fit(convert(X[70:]), y[70:])
+    )
+    assert_same(model, cm.MonotoneClassifier(start=50, shuffle=False).partial_fit(X, y))
     assert sparse.issparse(model.rows_seen()[0]) == sparse.issparse(convert(X))
 
 
@@ -163,7 +167,11 @@ def test_the_start_waits_for_a_second_class(estimator, cuts):
     assert not waiting.history_ and "second class" in waiting.status().reason
     assert np.all(waiting.predict(X) == 0) and np.all(waiting.predict_proba(X) == [1, 0])
     assert np.all(waiting.decision_function(X) < 0)
-    assert record(feed(cm.MonotoneClassifier(estimator, start=50), X, y, cuts))[0] == (121, "started", 121)
+    assert record(feed(cm.MonotoneClassifier(estimator, start=50, shuffle=False), X, y, cuts))[0] == (
+        121,
+        "started",
+        121,
+    )
 
 
 @pytest.mark.parametrize("cuts", [[], [1, 60, 100, 105, 119, 120]])
@@ -174,10 +182,13 @@ def test_an_automatic_cap_waits_for_twenty_other_targets(cuts):
     assert waiting.risk_ is None and waiting.predict(X) == pytest.approx(3.0)
     with pytest.raises(cm.InputError, match="20 targets"):
         waiting.guarded_risk(X, y)
-    model = feed(cm.MonotoneRegressor(start=50), X, y, cuts)
+    model = feed(cm.MonotoneRegressor(start=50, shuffle=False), X, y, cuts)
     assert model.history_[0].rows == 120
     assert model.history_[0].risk.cap == pytest.approx(9 * y[:120].var())
-    assert cm.MonotoneRegressor(risk=cm.SquaredError(cap=4.0), start=50).partial_fit(X, y).history_[0].rows == 50
+    assert (
+        cm.MonotoneRegressor(risk=cm.SquaredError(cap=4.0), start=50, shuffle=False).partial_fit(X, y).history_[0].rows
+        == 50
+    )
 
 
 @pytest.mark.parametrize("estimator", [None, LogisticRegression()])
@@ -273,24 +284,26 @@ class Fragile(ClassifierMixin, BaseEstimator):
 @pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError])
 def test_ctrl_c_during_a_refit_changes_nothing_and_the_batch_can_come_again(error, capsys):
     X, y = draw(cm.MonotoneClassifier, 1000)
-    model = cm.MonotoneClassifier(Fragile(300, error), start=50, progress=True).partial_fit(X[:100], y[:100])
+    model = cm.MonotoneClassifier(Fragile(300, error), start=50, shuffle=False, progress=True).partial_fit(
+        X[:100], y[:100]
+    )
     before = pickle.dumps(model)
     with pytest.raises(error):
         model.partial_fit(X[100:], y[100:])
     assert pickle.dumps(model) == before
     model.set_params(estimator__limit=np.inf).partial_fit(X[100:], y[100:])
     assert "1000/1000" in capsys.readouterr().err
-    assert_same(model, cm.MonotoneClassifier(Fragile(), start=50).partial_fit(X, y))
+    assert_same(model, cm.MonotoneClassifier(Fragile(), start=50, shuffle=False).partial_fit(X, y))
     assert not capsys.readouterr().err
 
 
 def test_a_solver_failure_keeps_the_incumbent_and_is_no_rejection():
     X, y = draw(cm.MonotoneClassifier)
     model = cm.MonotoneClassifier().partial_fit(X[:50], y[:50])
-    first = model.estimator_
+    first = model.coef_
     with pytest.warns(cm.CvxmonoWarning, match="failed"):
         model.set_params(estimator=cm.RobustClassifier(solver="native", max_iter=2)).partial_fit(X[50:], y[50:])
-    assert model.estimator_ is first
+    assert np.array_equal(model.coef_, first)
     assert {decision.verdict for decision in model.history_[1:]} == {"failed"}
     assert "gap" in model.status().reason
 
@@ -307,7 +320,7 @@ def test_a_failed_first_solve_serves_a_constant_until_one_succeeds():
 def test_a_class_too_rare_to_cross_validate_on_does_not_block_the_stream():
     X, y = draw(cm.MonotoneClassifier)
     y[:150], y[:2] = 0, 1
-    model = cm.MonotoneClassifier(CalibratedClassifierCV(GaussianNB(), cv=5), start=50)
+    model = cm.MonotoneClassifier(CalibratedClassifierCV(GaussianNB(), cv=5), start=50, shuffle=False)
     assert not model.partial_fit(X[:150], y[:150]).history_ and "5-fold" in model.status().reason
     assert model.partial_fit(X[150:200], y[150:200]).history_[0].rows == 200
     with pytest.raises(ValueError, match="NaN"):
@@ -348,7 +361,7 @@ def test_a_batch_of_few_distinct_rows_may_come_again():
 @pytest.mark.parametrize("estimator", [None, Ridge(copy_X=False)])
 def test_neither_the_caller_nor_the_estimator_can_change_the_stored_rows(estimator):
     X, y = draw(cm.MonotoneRegressor)
-    model = cm.MonotoneRegressor(estimator)
+    model = cm.MonotoneRegressor(estimator, shuffle=False)
     for span in slice(300), slice(300, None):
         mine = X[span].copy(), y[span].copy()
         model.partial_fit(*mine)
@@ -360,7 +373,9 @@ def test_neither_the_caller_nor_the_estimator_can_change_the_stored_rows(estimat
 
 def test_a_pipeline_sees_only_its_challengers_rows():
     X, y = draw(cm.MonotoneRegressor)
-    model = cm.MonotoneRegressor(make_pipeline(StandardScaler(), cm.RobustRegressor()), start=50).partial_fit(X, y)
+    model = cm.MonotoneRegressor(
+        make_pipeline(StandardScaler(), cm.RobustRegressor()), start=50, shuffle=False
+    ).partial_fit(X, y)
     trained_on = model.history_.promotions[-1].trained_on
     np.testing.assert_allclose(model.estimator_[0].mean_, X[:trained_on].mean(axis=0))
     assert model.certificate_ is model.estimator_[-1].certificate_
@@ -371,7 +386,10 @@ def test_a_text_pipeline_takes_a_list_of_documents():
     y = rng.integers(2, size=1500)
     documents = [" ".join(f"w{2 * word + label}" for word in rng.integers(200, size=2)) for label in y]
     model = feed(
-        cm.MonotoneClassifier(make_pipeline(CountVectorizer(), MultinomialNB()), start=50), documents, y, [1, 30, 700]
+        cm.MonotoneClassifier(make_pipeline(CountVectorizer(), MultinomialNB()), start=50, shuffle=False),
+        documents,
+        y,
+        [1, 30, 700],
     )
     assert model.history_.promotions and model.score(pd.Series(documents), y) > 0.9
 
@@ -437,7 +455,7 @@ def test_the_terms_of_the_guarantee_cannot_change_in_mid_stream():
     X, y = draw(cm.MonotoneClassifier, 200)
     model = cm.MonotoneClassifier().partial_fit(X[:100], y[:100])
     with pytest.raises(cm.InputError, match="classes"):
-        model.partial_fit(X[100:], y[100:], classes=[0, 1, 2])
+        model.partial_fit(X[100:], y[100:], classes=[1, 2])
     with pytest.raises(cm.InputError, match="delta cannot change"):
         model.set_params(delta=0.5).partial_fit(X[100:], y[100:])
 

@@ -38,13 +38,13 @@ def test_an_incumbent_is_served_until_it_is_beaten_and_survives_clone(method):
 @pytest.mark.parametrize("seen", [10, 60])
 def test_an_outside_challenger_wins_on_later_rows_and_outlives_checkpoints(seen):
     model = cm.MonotoneClassifier().partial_fit(FRAME[:seen], Y[:seen]).challenge(GOOD, name="v7")
-    feed(model, FRAME[:9000], Y[:9000], 50 if seen == 10 else 3000, start=seen)
+    feed(model, FRAME[:5000], Y[:5000], 50 if seen == 10 else 150, start=seen)
     assert model.history_.promotions[-1].label == "v7" and model.verify().promotions
     assert np.array_equal(model.export().predict_proba(FRAME), GOOD.predict_proba(FRAME))
     with pytest.warns(cm.CvxmonoWarning, match="has come before"):
         model.challenge(POOR, name="v7")
     with pytest.raises(ValueError, match="feature"):
-        model.challenge(LogisticRegression().fit(FRAME.iloc[:99, :3], Y[:99]))
+        model.challenge(LogisticRegression().fit(X[:99, :3], Y[:99]))
 
 
 def test_retraining_by_the_calendar_enters_a_challenger_once():
@@ -87,9 +87,9 @@ def test_scaled_weights_give_the_same_decisions_and_a_weight_of_zero_is_absence(
 
 def test_a_much_heavier_weight_moves_the_bound_before_any_promotion():
     x, y = linear(400, 1.0, 0)
-    model = cm.MonotoneRegressor(risk=cm.SquaredError(20.0), start=50)
+    model = cm.MonotoneRegressor(risk=cm.SquaredError(20.0), start=50, shuffle=False)
     feed(model, x, y, 155, sample_weight=np.where(np.arange(400) == 300, 50, 1))
-    assert "weights up to 50" in model.history_.rescalings[0].note and model.history_.rescalings[0].rows == 155
+    assert "weights up to 50" in model.history_.rescalings[0].note and model.history_.rescalings[0].rows == 301
 
 
 def test_metadata_is_routed_in_and_on():
@@ -128,7 +128,7 @@ def test_a_window_bounds_the_rows_the_fits_and_the_pickle(convert):
         x, y = linear(500, 1.0, seed, columns=20)
         sizes.append(len(pickle.dumps(model.partial_fit(convert(x), y, ids=500 * seed + np.arange(500)))))
     assert max(sizes[60:]) < 1.25 * max(sizes[20:40]) and max(each.trained_on for each in model.history_) == 500
-    assert np.array_equal(model.rows_seen()[1], y) and model.n_samples_seen_ == 60_000
+    assert np.array_equal(np.sort(model.rows_seen()[1]), np.sort(y)) and model.n_samples_seen_ == 60_000
     model.retrain().verify()
 
 

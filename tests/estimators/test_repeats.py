@@ -67,12 +67,13 @@ def test_an_export_is_recognised_after_its_rows_have_left_the_window():
     "spell", [np.array, lambda ids: ids.astype(float), lambda ids: pd.Series(ids).astype(str), list]
 )
 def test_a_repeated_id_corrects_its_row_and_is_no_evidence(spell):
-    model = feed(cm.MonotoneRegressor(start=50), X[:3000], Y[:3000], 700, ids=IDS)
-    history, duels, mended = model.history_.table(), model.status().duels, Y[:3000].copy()
+    model = feed(cm.MonotoneRegressor(start=50, shuffle=False), X[:3000], Y[:3000], 700, ids=IDS)
+    history, mended = model.retrain().history_.table(), Y[:3000].copy()
+    evidence = [duel.evidence for duel in model.status().duels]
     mended[[5, 2500]] += 1
     model.partial_fit(X[:3000][::-1], mended[::-1], ids=spell(IDS[:3000][::-1]))
     assert np.array_equal(model.rows_seen()[1], mended) and model.n_samples_seen_ == 3000
-    assert model.history_.table() == history and model.status().duels == duels
+    assert model.history_.table() == history and [duel.evidence for duel in model.status().duels] == evidence
     model.partial_fit(X[2000:], Y[2000:], ids=spell(IDS[2000:])).verify()
     assert model.rows_seen()[1][2500] == Y[2500]
 
@@ -105,10 +106,10 @@ def test_a_forgotten_row_leaves_no_trace_and_comes_back_only_if_corrected(base):
 @pytest.mark.parametrize("rows", range(1100, 2000, 150))
 def test_in_mid_drift_no_watched_or_rival_model_keeps_the_proof_of_a_forgotten_row(rows):
     X, y = jumping(np.arange(2600) // 1000, 0)
-    model = cm.MonotoneRegressor().partial_fit(X[:900], y[:900]).partial_fit(X[900:rows], y[900:rows])
+    model = feed(cm.MonotoneRegressor().partial_fit(X[:900], y[:900]), X[:rows], y[:rows], 50, start=900)
     assert model.history_.alarms and _fit_proofs(model)
     assert not _fit_proofs(model.forget(rows=range(0, rows, 10)))
-    assert model.partial_fit(X[rows:], y[rows:]).score(X[-300:], y[-300:]) > 0.7
+    assert feed(model, X, y, 50, start=rows).score(X[-300:], y[-300:]) > 0.7
 
 
 def _fit_proofs(model):

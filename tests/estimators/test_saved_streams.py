@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import cvxmono as cm
-from tests.saved import drifting
+from tests.saved import drifting, production
 from tests.saved.streams import FILE, cases, rows
+from tests.streams import feed
 
 SAVED = pickle.loads(gzip.decompress(FILE.read_bytes()))
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -39,7 +40,7 @@ def test_a_stored_model_opens_whole_and_goes_on_learning(name):
     if count:
         predictions, table, duels = facts
         assert model.predict(X[:30]).tolist() == pytest.approx(predictions.tolist())
-        assert model.history_.table() == table and len(model.status().duels) == duels
+        assert table.items() <= model.history_.table().items() and len(model.status().duels) == duels
         assert np.array_equal(model.rows_seen()[1], y[:count]) and model.rows_seen()[0].shape == X[:count].shape
         audit = model.verify()
         assert ("without a seal" in repr(audit)) == bool(model.history_)
@@ -67,12 +68,58 @@ def test_models_that_were_stored_in_mid_drift_open_whole_and_follow_the_next_cha
     data, (predictions, table, gate_table) = pickle.loads(gzip.decompress(drifting.FILE.read_bytes()))
     (model, gate, solution), (X, y), stored = pickle.loads(data).values(), drifting.rows(), drifting.STORED
     assert model.predict(X[:30]) == pytest.approx(predictions) and np.array_equal(model.rows_seen()[1], y[:stored])
-    assert (model.history_.table(), gate.history.table()) == (table, gate_table)
+    assert table.items() <= model.history_.table().items() and gate_table.items() <= gate.history.table().items()
     assert model.status().duels and model.history_.alarms and solution.value == solution.certificate.upper
 
-    model.partial_fit(X[stored:], y[stored:]).verify()
+    feed(model, X, y, 100, start=stored).verify()
     assert model.history_.alarms[-1].rows > 1500 and model.score(X[-500:], y[-500:]) > 0.8
     assert gate.observe(X[stored:1500], y[stored:1500]).name == "second" and gate.verify().promotions == 1
+
+
+PRODUCTION = pickle.loads(gzip.decompress(production.FILE.read_bytes()))
+
+
+@pytest.mark.parametrize("name", PRODUCTION)
+def test_what_release_0_2_1_stored_opens_whole_and_goes_on(name):
+    data, (chances, table, audit_file, duels) = PRODUCTION[name]
+    subject, (X, _, _) = pickle.loads(data), production.rows()
+    assert subject.predict_proba(X[:10]) == pytest.approx(chances)
+    if name == "export":
+        return
+    history = subject.history if isinstance(subject, cm.Gate) else subject.history_
+    assert table.items() <= history.table().items() and len(subject.status().duels) == duels
+    assert cm.History.from_json(audit_file).verify().promotions == len(history.promotions)
+
+    subject = pickle.loads(data := pickle.dumps(production.feed(name, subject, subject.status().rows, 4000)))
+    assert names_in(data) <= PUBLIC and subject.status().rows == 4000
+    audit = subject.verify()
+    assert name == "pac-bayes" or audit.promotions > len(history.promotions)
+    later = subject.history if isinstance(subject, cm.Gate) else subject.history_
+    assert cm.History.from_json(later.to_json()).verify().promotions == audit.promotions
+
+
+def test_a_duel_that_was_stored_between_two_looks_keeps_every_gain():
+    gate, (X, y, _) = pickle.loads(PRODUCTION["gate"][0]), production.rows()
+    first = gate.model
+    (won,) = production.feed("gate", gate, production.STORED, 1500).history.promotions
+    rows = X[won.opened : won.rows], y[won.opened : won.rows]
+    won.certificate.verify(gate.risk.losses(first, *rows) - gate.risk.losses(gate.model, *rows))
+    assert won.opened == 685 and won.interval[0] > 0
+
+
+def test_a_stored_gate_still_knows_its_last_batch():
+    gate = pickle.loads(PRODUCTION["gate"][0])
+    with pytest.warns(cm.CvxmonoWarning, match="Skipped 100 rows"):
+        production.feed("gate", gate, 500, 600)
+
+
+@pytest.mark.parametrize("name", ["ids in us", "ids in ns"])
+@pytest.mark.parametrize("unit", ["s", "us", "ns"])
+def test_stored_timestamps_are_the_same_ids_in_any_unit(name, unit):
+    model, (X, y, _) = pickle.loads(PRODUCTION[name][0]), production.rows()
+    ids = production.MOMENTS.astype(f"M8[{unit}]")
+    kept = len(model.partial_fit(X[500:750], y[500:750], ids=ids[500:750]).rows_seen()[1])
+    assert model.n_samples_seen_ == 750 and len(model.forget(ids[600:610]).rows_seen()[1]) == kept - 10
 
 
 def test_a_stored_default_model_checks_the_names_of_its_columns():

@@ -13,7 +13,7 @@ Y = X[:, 0] + RNG.normal(size=len(X))
 
 
 def test_the_report_shows_the_live_duels_and_predicts_the_next_promotion():
-    model = cm.MonotoneRegressor(Ridge(), start=50).partial_fit(X[:300], Y[:300])
+    model = cm.MonotoneRegressor(Ridge(), start=50, shuffle=False).partial_fit(X[:300], Y[:300])
     while not (model.status().rows_needed or np.inf) < 0.2 * model.n_samples_seen_:
         rows = slice(model.n_samples_seen_, model.status().next_look)
         model.partial_fit(X[rows], Y[rows])
@@ -31,7 +31,9 @@ def test_the_report_shows_the_live_duels_and_predicts_the_next_promotion():
 
 
 def test_the_report_counts_the_rows_at_the_cap():
-    model = cm.MonotoneRegressor(Ridge(), cm.SquaredError(cap=1.0), start=50).partial_fit(X[:500], Y[:500])
+    model = cm.MonotoneRegressor(Ridge(), cm.SquaredError(cap=1.0), start=50, shuffle=False).partial_fit(
+        X[:500], Y[:500]
+    )
     status = model.status()
     errors = Y[status.trained_on : 500] - model.predict(X[status.trained_on : 500])
     assert status.capped_share == np.mean(errors**2 >= 1) > 0.2
@@ -39,13 +41,18 @@ def test_the_report_counts_the_rows_at_the_cap():
 
 
 def test_the_report_names_what_holds_the_model_back():
-    assert "50 rows" in cm.MonotoneRegressor(start=50).partial_fit(X[:10], Y[:10]).status().reason
-    assert "new" in cm.MonotoneRegressor(start=50).partial_fit(X[:60], Y[:60]).status().reason
+    assert "50 rows" in cm.MonotoneRegressor(start=50, shuffle=False).partial_fit(X[:10], Y[:10]).status().reason
+    assert "retrain()" in cm.MonotoneRegressor(start=50, shuffle=False).partial_fit(X[:60], Y[:60]).status().reason
     assert (
-        "150 rows has not been scored" in cm.MonotoneRegressor(start=50).partial_fit(X[:150], Y[:150]).status().reason
+        "150 rows has not been scored"
+        in cm.MonotoneRegressor(start=50, shuffle=False).partial_fit(X[:150], Y[:150]).retrain().status().reason
     )
     constant = DummyRegressor(strategy="constant", constant=3.0)
-    assert "same loss" in cm.MonotoneRegressor(constant).fit(X[:200], Y[:200]).status().reason
-    model = cm.MonotoneRegressor(Ridge(), start=50).partial_fit(X[:50], Y[:50]).set_params(estimator=constant)
+    assert "same loss" in cm.MonotoneRegressor(constant, cm.SquaredError(50.0)).fit(X[:200], Y[:200]).status().reason
+    model = (
+        cm.MonotoneRegressor(Ridge(), start=50, shuffle=False)
+        .partial_fit(X[:50], Y[:50])
+        .set_params(estimator=constant)
+    )
     status = model.partial_fit(X[50:500], Y[50:500]).status()
     assert "No challenger has a lead" in status.reason and status.rows_needed is None

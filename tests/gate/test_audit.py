@@ -14,6 +14,7 @@ from sklearn.dummy import DummyRegressor
 import cvxmono as cm
 from cvxmono.gate.record.certificate import condense, growth
 from cvxmono.gate.record.decision import SEALED
+from cvxmono.gate.referee.bets import Bets
 from cvxmono.gate.referee.ledger import Duel
 from cvxmono.storage import files
 from tests.duels import BROKEN, SCENARIOS, Simulation
@@ -102,8 +103,8 @@ def test_a_forger_who_mends_the_seals_cannot_promote_a_loser_or_hide_a_loss(mode
 def test_the_record_of_a_duel_that_did_not_win_proves_nothing():
     runs = (list(Simulation(SCENARIOS["near-ties"], seed).drivers(cm.Betting(), 10**4))[-1] for seed in range(10))
     receipts = [each.receipt for run in runs for each in run.history if each.receipt and each.evidence < each.threshold]
-    timid = Duel(1, 0, 0, 0.04, np.array([0.01]), np.ones(1), np.zeros(1), (0, 0, 0)).after(np.full(50, 0.2), None, 50)
-    lucky = timid.certificate(0.05)
+    timid = Bets.placed(np.array([0.01]), np.ones(1)).after(np.full(50, 0.2))
+    lucky = Duel(1, 0, 0, 0.04, (), (0, 0, 0)).certificate(timid, 0.05)
     assert lucky.divergence > lucky.radius  # the best bet in hindsight would have won, but it was not placed
     for receipt in lucky, *receipts:
         receipt.check()
@@ -141,7 +142,7 @@ def test_another_process_verifies_the_file_with_no_model(model, tmp_path):
 
 def test_a_file_that_is_edited_is_refused_whether_or_not_its_digest_is_mended(model):
     text, rng = model.history_.to_json(), np.random.default_rng(0)
-    for damaged in text[:-9], text.replace("promoted", "rejected", 1), text.replace('"version": 1', '"version": 9'):
+    for damaged in text[:-9], text.replace("promoted", "rejected", 1), text.replace('"version": 2', '"version": 9'):
         with pytest.raises(cm.CertificateError):
             cm.History.from_json(damaged)
     for _ in range(120):
@@ -152,7 +153,7 @@ def test_a_file_that_is_edited_is_refused_whether_or_not_its_digest_is_mended(mo
         if part[key] != value and key not in ("condensed", "legacy", "settled"):
             part[key] = value
             with pytest.raises(cm.CertificateError):
-                cm.History.from_json(files.dumps("history", 1, content)).verify()
+                cm.History.from_json(files.dumps("history", 2, content)).verify()
 
 
 def test_a_history_under_another_rule_says_what_its_file_cannot_show():

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import cvxmono as cm
 from cvxmono.gate.record.certificate import best_bet
-from cvxmono.gate.referee.ledger import Duel
+from cvxmono.gate.referee.bets import Bets
 from tests.duels import BROKEN, EVEN, SCENARIOS, Scenario, Simulation, ever_rises, overfitted
 
 
@@ -47,7 +47,7 @@ def test_evidence_has_mean_one_under_a_tie(win, loss):
     (duel,) = next(Simulation(scenario, 0).drivers(cm.Betting(), 80)).state.duels
     chance = {win: loss / (win + loss), -loss: win / (win + loss)}
     mean = sum(
-        math.prod(map(chance.get, gains)) * duel.after(np.array(gains), None, 85).evidence
+        math.prod(map(chance.get, gains)) * duel.bets.after(np.array(gains)).evidence
         for gains in itertools.product(chance, repeat=5)
     )
     assert mean == pytest.approx(1.0)
@@ -82,24 +82,10 @@ def test_a_challenger_with_the_incumbents_losses_costs_nothing():
     assert all("same loss" in decision.note for decision in driver.history[1:])
 
 
-def test_after_a_change_a_challenger_that_looked_no_better_on_a_long_past_wins_soon():
-    rule, opened, past = cm.Betting(), 100_000, np.arange(5000.0) % 2
-
-    def look(rows, entrants, losses):
-        return cm.Look(rows, 0, entrants, lambda serial, start: cm.Losses(losses(serial, start)), None, urgent=True)
-
-    state, rulings = rule.step(rule.start(), look(opened, [1], lambda serial, start: abs(serial - past)))
-    rows = opened
-    while not rulings:
-        rows = rule.next_look(state, rows)
-        state, rulings = rule.step(state, look(rows, [], lambda k, start, n=rows: np.full(n - start, 0.2 - 0.1 * k)))
-    assert rulings[0].verdict == "promoted" and rows <= opened + 100
-
-
 def test_the_estimate_of_the_rows_needed_is_right_for_a_steady_gain():
-    duel = Duel(1, 0, 0, 0.02, np.array([0.5]), np.ones(1), np.zeros(1), (0, 0, 0)).after(np.full(100, 0.01), None, 100)
-    assert duel.after(np.full(duel.rows_needed, 0.01), None, 0).evidence == pytest.approx(duel.threshold, rel=0.01)
-    assert duel.after(np.full(101, -0.01), None, 201).rows_needed is None
+    bets = Bets.placed(np.array([0.5]), np.ones(1)).after(np.full(100, 0.01))
+    assert bets.after(np.full(bets.rows_needed(0.02, 100), 0.01)).evidence == pytest.approx(50, rel=0.01)
+    assert bets.after(np.full(101, -0.01)).rows_needed(0.02, 201) is None
 
 
 @pytest.mark.parametrize("low", [-1.0, -0.6, -0.1])
@@ -118,7 +104,7 @@ def test_a_promotions_certificate_verifies_and_an_altered_one_does_not():
     (promotion,) = driver.history.promotions
     certificate = promotion.certificate
     certificate.verify(0.8 - driver.served.model)
-    assert certificate.rows == promotion.rows - promotion.trained_on
+    assert certificate.rows == promotion.rows - promotion.opened
     assert promotion.radius == pytest.approx(math.log(promotion.threshold) / certificate.rows)
     assert "KL radius" in repr(certificate)
 

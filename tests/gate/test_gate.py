@@ -61,23 +61,23 @@ def test_a_promotions_gains_are_those_of_the_two_models_on_the_later_rows():
     won.certificate.verify(gate.risk.losses(POOR, *rows) - gate.risk.losses(GOOD, *rows))
 
 
-@pytest.mark.parametrize("size", [1, 37, 1000])
-def test_any_chunking_and_pickling_gives_the_same_decisions(size):
-    gate = cm.Gate(POOR).challenge(GOOD)
-    whole = pickle.loads(pickle.dumps(gate)).observe(X[:1000], Y[:1000]).history
-    parts = shown(
-        pickle.loads(pickle.dumps(shown(gate, X[:150], Y[:150], size))), X[150:1000], Y[150:1000], size
-    ).history
-    assert [each.rows for each in parts] == [each.rows for each in whole] and whole.promotions
-    assert parts[-1].evidence == pytest.approx(whole[-1].evidence)
+@pytest.mark.parametrize("risk", ["auto", "auc"])
+@pytest.mark.parametrize("size", [1, 37])
+def test_any_chunking_and_pickling_gives_the_same_evidence(size, risk):
+    gate = cm.Gate(GOOD, risk).challenge(LogisticRegression().fit(X[-2000:], Y[-2000:]))
+    (whole,) = pickle.loads(pickle.dumps(gate)).observe(X[:400], Y[:400]).status().duels
+    gate = pickle.loads(pickle.dumps(shown(gate, X[:150], Y[:150], size)))
+    (parts,) = shown(gate, X[150:400], Y[150:400], size).status().duels
+    assert (parts.evidence, parts.gain) == pytest.approx((whole.evidence, whole.gain)) and whole.evidence != 1
 
 
-def test_it_keeps_no_rows_and_does_not_grow():
+def test_it_keeps_no_rows_and_stops_growing(monkeypatch):
+    monkeypatch.setattr("cvxmono.gate.referee.run.ROWS_REMEMBERED", 50_000)
     rng, gate, sizes = np.random.default_rng(0), cm.Gate(Column(0), RISK).challenge(Column(1)), []
     for _ in range(60):
         rows = rng.random((10_000, 1)) * [1, 1, 777] + rng.normal(size=(10_000, 1)) * [0, 1e-6, 0]
         sizes.append(len(saved := pickle.dumps(gate.observe(rows, np.zeros(10_000)))))
-    assert max(sizes[30:]) < 1.3 * max(sizes[:10]) and rows[-1, 2].tobytes() not in saved and gate.status().duels
+    assert max(sizes[30:]) < 1.3 * max(sizes[:15]) and rows[-1, 2].tobytes() not in saved and gate.status().duels
 
 
 def test_refitting_a_model_after_it_was_entered_changes_nothing():

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import cvxmono as cm
-from cvxmono.gate.scoring.risks import risk_for
+from cvxmono.gate.scoring.objectives import risk_for
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(200, 3))

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cvxmono.gate.referee import alarm as watch
-from cvxmono.gate.referee.alarm import BETS, Watch
-from cvxmono.gate.rules.driver import Proposal
+from cvxmono.gate.referee.alarm import BETS, RankBets
+from cvxmono.gate.referee.watch import Watch
 
 DRAWS = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -20,9 +20,9 @@ DRAWS = {
 
 
 def alarm(errors, level=0.0025, cuts=()):
-    state, both = Watch(None, 0, level), np.stack([errors, np.abs(errors)])
+    state, both = RankBets(2 / level), np.stack([errors, np.abs(errors)])
     for rows in np.split(np.arange(len(errors)), cuts):
-        state, rang = state.after(both[:, rows], rows)
+        state, rang = state.noting(both[:, rows], rows).settled()
         if rang:
             return rang
     return None
@@ -34,7 +34,7 @@ def false_share(draw, level, runs=150):
 
 @pytest.mark.parametrize("draw", DRAWS)
 def test_independent_errors_ring_less_often_than_the_level(draw):
-    assert false_share(draw, 0.2) <= 0.1  # the first watch has half of the level
+    assert false_share(draw, 0.2) <= 0.1  # these bets have half of the level
 
 
 def test_an_alarm_that_does_not_pay_for_its_bets_rings_falsely(monkeypatch):
@@ -48,14 +48,14 @@ def test_each_bets_wealth_has_a_mean_of_at_most_one_over_all_orders(monkeypatch)
     # With no stake after the first, the wealth is that one bet's.
     monkeypatch.setattr(watch, "_log_prior", lambda blocks: np.where(blocks == 0, 0.0, -np.inf))
     orders = np.array(list(itertools.permutations(range(1, 7))), float)
-    wealth = [Watch(None, 0, 1e-9).after(np.stack([each, each]), np.arange(6))[0].wealth[0] for each in orders]
+    wealth = [RankBets(1e9).noting(np.stack([each, each]), np.arange(6)).settled()[0].wealth[0] for each in orders]
     means = np.exp(wealth).mean(axis=0)
     assert len(means) == len(BETS) and np.all(means <= 1) and means.max() > 0.99
 
 
 def test_the_stakes_of_all_blocks_and_of_all_watches_sum_to_at_most_the_level():
     assert 0.999 < 2 * len(BETS) * np.exp(watch._log_prior(np.arange(10**6))).sum() <= 1
-    assert 0.0099 < sum(1 / Watch(None, 0, 0.01, number).threshold for number in range(1000)) <= 0.01
+    assert 0.0099 < sum(1 / Watch.numbered(number, 0.01).bets.threshold for number in range(1000)) <= 0.01
 
 
 @pytest.mark.parametrize(("shift", "scale", "delay"), [(2, 1, 80), (0, 3, 200), (0, 0.3, 200), (-0.3, 1, 1500)])
@@ -64,19 +64,6 @@ def test_a_change_rings_soon_and_is_placed(shift, scale, delay):
     errors[20_000:] = shift + scale * errors[20_000:]
     rang = alarm(errors)
     assert 20_000 < rang.rows <= 20_000 + delay and abs(rang.change - 20_000) <= delay / 3
-
-
-@pytest.mark.parametrize("cuts", [[], range(7, 1000, 7)])
-@pytest.mark.parametrize(("overlap", "change", "rings"), [(400, 5, True), (0, 5, False), (400, 10**6, False)])
-def test_a_change_straight_after_a_handover_is_caught_by_the_watch_before(overlap, change, rings, cuts):
-    errors = np.random.default_rng(0).normal(size=2000) * np.where(np.arange(2000) < 1000 + change, 1, 5)
-    both = np.stack([errors, np.abs(errors)])
-    first = Watch("old", 0, 0.01).after(both[:, :1000], np.arange(1000))[0]
-    state, rang = first.handed_to(Proposal("new", 50), overlap), None
-    for rows in np.split(np.arange(1000, 2000), cuts):
-        if not rang:
-            state, rang = state.shown(lambda model, rows=rows: both[:, rows], rows)
-    assert (rang.rows < 1100 and rang.threshold == first.threshold) if rings else not (rang or state.previous)
 
 
 @given(st.sets(st.integers(1, 1499), max_size=12))

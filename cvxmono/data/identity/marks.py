@@ -1,6 +1,5 @@
 """A 64-bit mark for each row of a stream, by which rows, IDs and groups are recognised when they come again."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -8,9 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import InputError
 from ...storage import Stored
-from ..tables.arrays import Floats, Indices, check_complete, unpadded
+from ..tables.arrays import Floats, Indices
 
 Keys: TypeAlias = NDArray[np.uint64]
 
@@ -27,31 +25,6 @@ def scrambled(values: NDArray[Any]) -> Keys:
 def uniform(positions: Indices) -> Floats:
     """A seeded number in [0, 1) for each position, whatever the chunks in which the positions come."""
     return (scrambled(positions) >> np.uint64(11)) * 2.0**-53
-
-
-def as_names(values: Any, name: str, rows: int | None = None) -> NDArray[Any]:
-    """Check that IDs or groups are one number or text for each row, with none missing."""
-    check_complete(values, name)
-    names = unpadded(values.ravel() if isinstance(values, np.ndarray) and values.shape[1:] == (1,) else values)
-    if names.ndim != 1 or rows not in (None, len(names)):
-        raise InputError(f"{name} must hold one value for each row, but has shape {names.shape}.")
-    if names.dtype.kind == "f" and not np.all(np.abs(names) <= 2**53):
-        raise InputError(f"{name} holds NaN, or floats too large to be told apart. Read that column as text.")
-    return names
-
-
-def keys_of(names: NDArray[Any]) -> Keys:
-    """A key for each name. 17, 17.0 and "17" are one name, since a file's reader may give any of them."""
-    if names.dtype.kind in "biu":
-        return scrambled(names)
-    return scrambled(np.array([_number(name) % 2**64 for name in names.tolist()], np.uint64))
-
-
-def _number(name: Any) -> int:
-    text = str(int(name)) if isinstance(name, float) and name.is_integer() else str(name).strip()
-    if len(text) < 20 and text.removeprefix("-").isdecimal() and str(int(text)) == text:
-        return int(text)
-    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +54,21 @@ class Marks(Stored, record="marks"):
     def __len__(self) -> int:
         return sum(len(run.keys) for run in self.runs)
 
+    @property
+    def end(self) -> int:
+        """The position after the last key."""
+        return self.runs[-1].start + len(self.runs[-1].keys) if self.runs else 0
+
+    def appended(self, keys: Keys) -> "Marks":
+        """These marks and more, where positions mean nothing but the order."""
+        return self.plus(self.end, keys) if len(keys) else self
+
     def plus(self, start: int, keys: Keys) -> "Marks":
-        """These marks, and keys for the positions from `start` on."""
+        """These marks, and keys for the positions from `start` on. Positions that are passed over get the key 0."""
         runs = list(self.runs)
+        if runs and start > self.end:
+            keys = np.concatenate([np.zeros(start - self.end, np.uint64), keys])
+            start = self.end
         while runs and len(runs[-1].keys) < 2 * len(keys) and runs[-1].start + len(runs[-1].keys) == start:
             start, keys = runs[-1].start, np.concatenate([runs.pop().keys, keys])
         return Marks((*runs, Run(start, keys)))

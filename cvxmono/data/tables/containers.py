@@ -9,7 +9,7 @@ from scipy import sparse
 
 from . import frames
 
-__all__ = ["conform", "copy", "count", "specimen", "stack", "take"]
+__all__ = ["conform", "copy", "count", "form_of", "own", "stack", "take"]
 
 
 def count(X: Any) -> int:
@@ -29,12 +29,28 @@ def take(X: Any, rows: Any) -> Any:
 
 
 def copy(X: Any) -> Any:
-    """Rows that no change to X can reach, and the reverse."""
+    """Rows that a model may change without harm to X."""
     if not frames.is_frame(X):
         return X.copy()
     if nw.dependencies.is_pandas_like_dataframe(X):
         return X.reset_index(drop=True).copy()
     return nw.from_native(X).clone().to_native()
+
+
+def own(X: Any) -> Any:
+    """Rows that share no memory with X, and hold no byte of any other row.
+
+    A polars or Arrow table may lie over a caller's buffer, and a part of one still holds the text of the whole.
+    Categories that have an order all stay, since later rows need their places.
+    """
+    if not frames.is_frame(X):
+        return X.copy()
+    X = frames.without_unused_levels(X, ordered=False)
+    X = take(X, np.arange(X.shape[0]))
+    if not nw.dependencies.is_polars_dataframe(X):
+        return copy(X)
+    texts = [each for each in X if not (each.dtype.is_numeric() or each.dtype.is_temporal())]
+    return X.with_columns(type(each)(each.name, each.to_list(), each.dtype) for each in texts)
 
 
 def stack(tables: Sequence[Any]) -> Any:
@@ -48,11 +64,11 @@ def stack(tables: Sequence[Any]) -> Any:
     return np.concatenate(tables)
 
 
-def specimen(X: Any) -> Any:
+def form_of(X: Any) -> frames.TableForm | None:
     """The form of a table without its rows, or None for an array."""
-    return frames.specimen(X) if frames.is_frame(X) else None
+    return frames.form_of(X) if frames.is_frame(X) else None
 
 
-def conform(X: Any, specimen: Any) -> Any:
+def conform(X: Any, form: frames.TableForm | None) -> Any:
     """X in the form of the rows that a model was trained on. A table is copied, since the model may change it."""
-    return X if specimen is None else copy(frames.conform(X, specimen))
+    return X if form is None else copy(frames.conform(X, form))

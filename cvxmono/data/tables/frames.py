@@ -54,10 +54,19 @@ class TableForm(Stored, record="specimen"):
         forms = {name: Form.of(new) if old.holds in ("blank", "category") else old for (name, old), new in pairs}
         return replace(self, forms=forms)
 
-    def among(self, frame: Any, *, keep_codes: bool) -> "TableForm":
-        """This form, with no category that these rows lack. A fitted model's form must `keep_codes`."""
-        pairs = zip(self.forms.items(), columns(frame), strict=True)
-        return replace(self, forms={name: form.among(column, keep_codes) for (name, form), column in pairs})
+    def among(self, frame: Any, *, keep_codes: bool, ordered: bool = True) -> "TableForm":
+        """This form, with no category that these rows lack; None has no rows. A model's form must `keep_codes`.
+
+        Without `ordered`, a column whose categories have an order keeps them all.
+        """
+        pairs = zip(
+            self.forms.items(), columns(np.empty((0, len(self.forms))) if frame is None else frame), strict=True
+        )
+        forms = {
+            name: form.among(cells, keep_codes) if ordered or not form.ordered else form
+            for (name, form), cells in pairs
+        }
+        return replace(self, forms=forms)
 
 
 def is_frame(X: Any) -> bool:
@@ -173,16 +182,19 @@ def conform(X: Any, like: TableForm) -> Any:
     return _rebuilt(X, found, cells, library)
 
 
-def without_unused_levels(frame: Any) -> Any:
-    """The same rows, whose categorical dtypes and dictionaries hold only the categories that occur in them."""
+def without_unused_levels(frame: Any, *, ordered: bool = True) -> Any:
+    """The same rows, whose categorical dtypes and dictionaries hold only the categories that occur in them.
+
+    Without `ordered`, a column whose categories have an order keeps them all.
+    """
     library, found, cells = _library(frame), columns(frame), {}
     for column in found:
-        if column.declared != "category":
+        levels, has_order = native.levels(column.cells) if column.declared == "category" else ([], False)
+        if column.declared != "category" or (has_order and not ordered):
             cells[column.name] = column.cells
             continue
-        levels, ordered = native.levels(column.cells)
         used = column.distinct[1]
-        form = Form("category", None, tuple(filter(set(used).__contains__, levels)), ordered)
+        form = Form("category", None, tuple(filter(set(used).__contains__, levels)), has_order)
         # As plain cells, so that they are always coded again.
         plain = Column(column.name, column.spread(np.array(used, object), None))
         cells[column.name] = cast(plain, form, library)
@@ -267,6 +279,3 @@ def _rebuilt(X: Any, before: list[Column], after: dict[Any, nw.Series[Any]], lib
     pairs = zip(before, after.items(), strict=True)
     unchanged = all(old.cells is cells and old.name == name for old, (name, cells) in pairs)
     return X if unchanged else native.table(after, library)
-
-
-Specimen, specimen = TableForm, form_of

@@ -16,7 +16,8 @@ from sklearn.base import clone
 from ...data.tables.arrays import Floats
 from ...errors import InputError
 from ...gate.rules.driver import Geometric
-from ...gate.scoring.risks import LogLoss, Risk, risk_for
+from ...gate.scoring.objectives import risk_for
+from ...gate.scoring.risks import Risk
 from ...papers.code import code_length
 from ...program.objective import Objective, Rows
 from ...proof.audit import answer_of
@@ -29,7 +30,7 @@ from ..plan import Plan
 GIVEN_UP = 0.1
 # A constant model has about this guarded loss, under an automatic floor or cap.
 CONSTANT_LOSS = 0.15
-RUNGS = 120  # Half a binary digit each, which reaches past the 53 of a float.
+LEVELS = 120  # Half a binary digit each, which reaches past the 53 of a float.
 POWERS_OF_TWO = 2098  # that a float can hold
 
 
@@ -42,7 +43,7 @@ def coded_plan(rule: Any, base: Any, risk: Any, start: int, schedule: Geometric,
     nats = math.log(2) * len(classes) if classes is not None and len(classes) > 2 else 0.0
     if getattr(guarded, "cap", 0) is None:
         guarded, nats = PowerOfTwoCap(guarded), nats + math.log(POWERS_OF_TWO) / 2
-    elif not (guarded.complete or type(guarded) is LogLoss):  # whose floor follows from the classes alone
+    elif not guarded.complete:
         raise InputError(f"This rule needs a risk that is fixed before the rows, so fill in the settings of {guarded}.")
     return Plan(
         rule, schedule, guarded, start, partial(_train, base, rule.price), divergence=partial(_divergence, nats)
@@ -120,8 +121,8 @@ def _roundings(coef: Floats, intercept: Any, centre: Floats, spreads: Floats) ->
     """From coarse to fine. Each coefficient's step moves the scores about as much, whatever its column's scale."""
     spreads = spreads.reshape(-1, *[1] * (coef.ndim - 1))
     largest = max(np.abs(coef * spreads).max(), np.abs(intercept + centre @ coef).max())
-    for rung in range(RUNGS if largest else 0):
-        step = 4 * largest * 2 ** (-rung / 2)
+    for level in range(LEVELS if largest else 0):
+        step = 4 * largest * 2 ** (-level / 2)
         rounded = np.where(spreads > 0, _to_multiple(coef, step / np.where(spreads > 0, spreads, 1)), 0.0)
         # The intercept takes up what rounding does to the mean score, which is large when a column lies far from 0.
         moved = _to_multiple(intercept + centre @ (coef - rounded), step / 2)

@@ -1,44 +1,53 @@
 """The served model on its own, to be deployed."""
 
 import copy
-from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NoReturn
 
+import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
-from ...data.tables.arrays import Floats
+from ...data.tables import frames
+from ...data.tables.arrays import Floats, check_columns
 from ...errors import InputError
-from ...gate.scoring.scorer import Model
-from ...proof import Certificate
+from ...gate.scoring.copies import scrubbed
+from ...gate.scoring.scorer import Scorer
 from ...storage import Saved, Stored
 from .. import intake
 
 
-def scrubbed(estimator: Any) -> Any:
-    """A copy in which every certificate is None: each holds numbers for every row, which reveal its target."""
-    return copy.deepcopy(estimator, dict.fromkeys(map(id, _certificates(estimator))))
+def features(owner: Any, scorer: Scorer, form: Any, wrapped: bool, X: Any) -> Any:
+    """X as a stream's served model takes it. `owner` knows the stream's columns, and `form` their types."""
+    if scorer.bare and intake.is_plain(owner, X):
+        return X  # The served model checks the values, and one pass over them is half the cost of predicting.
+    names = getattr(owner, "feature_names_in_", None)
+    if scorer.takes_more_than(names):
+        return frames.unwrapped(X)
+    if wrapped and names is not None and len(frames.column_names(X) or ()) > len(names):
+        X = frames.by_name(frames.unwrapped(X), list(names))  # another model may take the other columns
+    return intake.cells(owner, X, False, form) if wrapped else intake.numbers(owner, X, False)
 
 
-def _certificates(part: Any) -> Iterator[Certificate]:
-    if isinstance(part, Certificate):
-        yield part
-    elif isinstance(part, list | tuple):
-        yield from (found for each in part for found in _certificates(each))
-    elif isinstance(part, dict):
-        yield from _certificates(list(part.values()))
-    elif hasattr(type(part), "predict") or hasattr(type(part), "transform"):
-        yield from _certificates(getattr(part, "__dict__", {}))
+def ask(owner: Any, scorer: Scorer, form: Any, wrapped: bool, method: str, X: Any) -> Any:
+    """A method of a stream's served model. A table with no rows gets an empty answer."""
+    if not intake.has_no_rows(X):
+        return getattr(scorer, method)(features(owner, scorer, form, wrapped, X))
+    check_columns(owner, X, reset=False)
+    if scorer.classes_ is None or method == "predict":
+        return np.empty(0) if scorer.classes_ is None else scorer.classes_[:0]
+    one_score = method == "decision_function" and len(scorer.classes_) == 2
+    return np.empty(0 if one_score else (0, len(scorer.classes_)))
 
 
 def _offers(method: str) -> Any:
     return available_if(lambda self: method in self._methods)
 
 
-class Predictor(Stored, Saved, BaseEstimator, record="predictor"):
+class Predictor(Stored, Saved, BaseEstimator, record="predictor", version=2):
     """What a monotone estimator's `export()` returns: it predicts as the estimator did, and learns no more.
 
     It checks its columns and knows every class. It holds no row, label or certificate, unless the wrapped estimator
@@ -49,17 +58,17 @@ class Predictor(Stored, Saved, BaseEstimator, record="predictor"):
         n_features_in_: The number of columns, beside `feature_names_in_` if they have names.
     """
 
-    _model: Model
+    _model: Scorer
     _form: Any
-    _opaque: bool
+    _wrapped: bool
     _methods: tuple[str, ...]
 
     @classmethod
-    def _of(cls, owner: Any, model: Model, form: Any, opaque: bool) -> "Predictor":
+    def _of(cls, owner: Any, model: Scorer, form: Any, wrapped: bool) -> "Predictor":
         predictor, known = cls(), ("classes_", "n_features_in_", "feature_names_in_")
         predictor.__dict__.update(copy.deepcopy({name: getattr(owner, name) for name in known if hasattr(owner, name)}))
-        predictor._model = Model(scrubbed(model.estimator), model.classes_, model.specimen, model.names, model.bare)
-        predictor._form, predictor._opaque = form, opaque
+        predictor._model = replace(model, estimator=scrubbed(model.estimator))
+        predictor._form, predictor._wrapped = form, wrapped
         predictor._methods = tuple(name for name in ("predict_proba", "decision_function") if hasattr(owner, name))
         return predictor
 
@@ -69,17 +78,17 @@ class Predictor(Stored, Saved, BaseEstimator, record="predictor"):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Labels or targets."""
-        return self._model.predict(self._features(X))
+        return self._ask("predict", X)
 
     @_offers("predict_proba")
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of `classes_`."""
-        return self._model.predict_proba(self._features(X))
+        return self._ask("predict_proba", X)
 
     @_offers("decision_function")
     def decision_function(self, X: Any) -> Floats:
         """The score of each of `classes_`, or of the second of two."""
-        return self._model.decision_function(self._features(X))
+        return self._ask("decision_function", X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, or R^2."""
@@ -88,8 +97,8 @@ class Predictor(Stored, Saved, BaseEstimator, record="predictor"):
 
     @property
     def estimator_(self) -> Any:
-        """The fitted estimator or pipeline."""
-        return self._model.served
+        """A new copy of the fitted estimator or pipeline."""
+        return self._model.copy_of_model()
 
     @property
     def coef_(self) -> Floats:
@@ -115,5 +124,5 @@ class Predictor(Stored, Saved, BaseEstimator, record="predictor"):
             tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         return tags
 
-    def _features(self, X: Any) -> Any:
-        return intake.cells(self, X, False, self._form) if self._opaque else intake.numbers(self, X, False)
+    def _ask(self, method: str, X: Any) -> Any:
+        return ask(self, self._model, self._form, self._wrapped, method, X)

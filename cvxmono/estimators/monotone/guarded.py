@@ -2,41 +2,42 @@
 
 import copy
 import warnings
+from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
-from operator import attrgetter, is_
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from ...data.identity.marks import as_names
+from ...data.identity.batch import Batch
+from ...data.identity.names import as_names
 from ...data.tables import containers, frames
+from ...data.tables.arrays import Indices, unpadded
 from ...errors import CvxmonoWarning, InputError
-from ...gate.gate import check_fitted, is_known, lock_of, warn_of_failures
 from ...gate.record.status import hopeless
-from ...gate.rules.driver import Proposal
-from ...gate.scoring.scorer import Model, final_step
-from ...gate.units import as_weights
+from ...gate.referee import overrides
+from ...gate.referee.contest import Contest
+from ...gate.referee.guardrails import Guardrail
+from ...gate.referee.run import classes_with, is_known, lock_of, warn_of
+from ...gate.scoring.objectives import final_step, is_auto
+from ...gate.scoring.scorer import check_fitted
 from .. import intake
 from ..plan import Plan
+from .driven import Driven
 from .fitting import warn_if_unweighted
 from .opening import Waiting
-from .repeats import admit, positions_of
-from .serving import ServingEstimator, is_robust
+from .serving import ADVICE, ServingEstimator, is_robust
 from .settings import plan_of, refuse_unless_open
-from .store import Block
 from .stream import Stream
+from .update import Update
 
-# The guarantee is about one rule and one budget, so these cannot change once it has started.
-_FIXED_SETTINGS = ("rule", "delta", "start", "growth", "refund", "bounds")
-_SETTINGS = attrgetter(*_FIXED_SETTINGS, "estimator", "risk", "incumbent", "window")
-# Making a plan costs a fifth of a call with one row. It is no part of an estimator's state.
-_PLANS = WeakKeyDictionary[Any, tuple[tuple[Any, ...], Plan]]()
+# The guarantee is about one rule, one budget and one first model, so these cannot change once it has started.
+_FIXED_SETTINGS = ("rule", "delta", "start", "growth", "refund", "bounds", "incumbent")
+_TERMS = ("risk", "tolerance", "guardrails", "max_weight")
 
 
-class GuardedEstimator(ServingEstimator, record="monotone", version=2):
+class GuardedEstimator(ServingEstimator, record="monotone", version=3):
     """A subclass supplies its task, its default estimator, and the check of its targets."""
 
     _task: str
@@ -49,6 +50,9 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=2):
         rule: Any = "betting",
         delta: float | None = 0.05,
         *,
+        tolerance: float = 0.0,
+        guardrails: Sequence[Guardrail] = (),
+        max_weight: float | None = None,
         incumbent: Any = None,
         window: int | None = None,
         start: int | str = "auto",
@@ -63,6 +67,9 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=2):
         self.risk = risk
         self.rule = rule
         self.delta = delta
+        self.tolerance = tolerance
+        self.guardrails = guardrails
+        self.max_weight = max_weight
         self.incumbent = incumbent
         self.window = window
         self.start = start
@@ -73,8 +80,10 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=2):
         self.random_state = random_state
         self.progress = progress
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, ids: Any = None) -> Self:
-        """Forget everything, shuffle the rows and stream them. An error or Ctrl-C leaves the estimator as it was.
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, ids: Any = None, segments: Any = None
+    ) -> Self:
+        """Forget everything, start on a few rows, and learn the rest as one batch. An error or Ctrl-C changes nothing.
 
         Args:
             X: The features.
@@ -83,13 +92,15 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=2):
             groups: A name for each row, if rows of one name depend on each other. Each new group is one unit of
                 evidence, and later rows of a known group are only trained on.
             ids: A name for each row. A row whose ID came before corrects the stored one, and is no evidence.
+            segments: A label for each row, for a guardrail that is per segment.
         """
-        stream = self._learn(X, y, None, sample_weight, groups, ids, restart=True)._stream
-        if isinstance(stream.state, Waiting):
-            refusal = stream.state.refusal
-            message = refusal and f"The estimator refused these rows, so a constant model predicts: {refusal}"
+        stage = self._learn(X, y, None, sample_weight, groups, ids, segments, restart=True)._stream.stage
+        if isinstance(stage, Waiting):
+            message = (
+                stage.refusal and f"The estimator refused these rows, so a constant model predicts: {stage.refusal}"
+            )
         else:
-            message = hopeless(stream.state)
+            message = stage.hopeless if isinstance(stage, Driven) else hopeless(stage, ADVICE)
         if message:
             warnings.warn(message, CvxmonoWarning, stacklevel=2)
         return self
@@ -98,55 +109,64 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=2):
         """Enter a model that was fitted elsewhere. It is judged on the rows that come from now on.
 
         It shares `delta` with all other challengers, and must not have been trained on those rows. The estimator
-        keeps a copy. A name that came before is skipped, so a job may run twice.
+        keeps a copy. Of a table it gets the columns that it was fitted on, which later batches may add. A name that
+        came before is skipped, so a job may run twice.
         """
         check_fitted(model)
         with lock_of(self):
-            stream, plan = self._resumed(opaque=True)
-            refuse_unless_open(plan, **{"challenge()": True})
-            waiting = stream.state if isinstance(stream.state, Waiting) else Waiting()
-            if is_known(name, stream.guard, waiting.queued):
+            update = self._resumed("challenge()", wrapped=True)
+            stream = update.stream
+            if is_known(name, stream.models, stream.stage.history):
                 return self
-            specimen = stream.form if isinstance(stream.form, frames.Specimen) else None
-            frozen = Model.guest(model, stream.classes, plan.risk.method, specimen)
-            if (latest := stream.rows.block(stream.rows.count - 20, stream.rows.count)) is not None:
-                getattr(frozen, plan.risk.method)(containers.copy(latest.X))  # raises now if it cannot take such rows
-            guest = Proposal(frozen, 0, label=name, guest=True, opened=stream.rows.count)
-            if stream.guard is None:
-                return self._adopt(self, replace(stream, state=replace(waiting, queued=(*waiting.queued, guest))))
-            return self._adopt(self, stream.step(plan, lambda guard, trainer: guard.admit(trainer, [guest])))
+            if hasattr(model, "classes_"):
+                update.stream = replace(stream, classes=classes_with(stream.classes, np.asarray(model.classes_)))
+                self._check_classes(update.stream, update.plan)
+            update.challenge(model, name)
+            return self._adopt(self, update)
 
     def retrain(self) -> Self:
-        """Train a challenger now, beside those of the checkpoints. It is served once later rows prove it better."""
+        """Train a challenger now, beside those of the policy. It is served once later rows prove it better."""
         with lock_of(self):
-            stream, plan = self._resumed()
-            refuse_unless_open(plan, **{"retrain()": True})
-            return self._adopt(self, stream.retrained(plan))
+            update = self._resumed("retrain()")
+            update.retrain()
+            return self._adopt(self, update)
+
+    def rollback(self, *, reason: str) -> Self:
+        """Serve the model before this one again. The step is sealed, and `verify()` reports it as unproved."""
+        return self._step("rollback()", lambda contest: overrides.rolled_back(contest, reason))
+
+    def promote(self, name: Any = None, *, reason: str) -> Self:
+        """Serve a challenger whatever its duel shows: that of this name, or else the newest live one.
+
+        The step is sealed, and `verify()` reports it as unproved.
+        """
+        return self._step("promote()", lambda contest: overrides.promoted(contest, name, reason))
+
+    def withdraw(self, name: Any) -> Self:
+        """End the duel of a challenger from outside."""
+        return self._step("withdraw()", lambda contest: overrides.withdrawn(contest, name))
 
     def forget(self, ids: Any = None, *, rows: Any = None) -> Self:
-        """Drop rows, and the fit certificates that would reveal their targets. Models trained on them stay as they are.
+        """Drop rows, and the fit certificates that would reveal their targets.
+
+        Models that were trained on them stay. But if they were the evidence for the last promotion, and the rows that
+        are kept do not bear it out, the earlier model returns.
 
         Args:
-            ids: Their IDs. Unknown ones are passed over. A forgotten row stays so if it comes again unchanged.
-            rows: Or else their positions in the stream, as `rows_seen` counts them.
+            ids: Their IDs. Unknown ones are passed over. A forgotten row stays so if an old export brings it again.
+            rows: Or else their positions in the stream, as `rows_seen` counts them, or a mask over those.
         """
         if (ids is None) == (rows is None):
             raise InputError("Give either the ids of the rows to forget, or their positions as rows=.")
         with lock_of(self):
-            stream, plan = self._resumed()
-            refuse_unless_open(plan, **{"forget()": True})
-            names = as_names(
-                [given] if np.isscalar(given := rows if ids is None else ids) else given,
-                "ids" if rows is None else "rows",
+            update = self._resumed("forget()")
+            stream = update.stream
+            positions = (
+                _as_positions(rows, stream.rows.count) if ids is None else stream.intake.positions_of(_as_ids(ids))
             )
-            if (
-                ids is None
-                and len(names)
-                and (names.dtype.kind not in "iu" or not 0 <= names.min() <= names.max() < stream.rows.count)
-            ):
-                raise InputError(f"rows must be positions from 0 to {stream.rows.count - 1}.")
-            positions = names if ids is None else positions_of(names, stream.memory)
-            return self._adopt(self, stream.without(positions, plan) if len(positions) else stream)
+            if len(positions):
+                update.forget(positions)
+            return self._adopt(self, update)
 
     def __sklearn_clone__(self) -> Self:
         # An incumbent is a setting that must stay fitted.
@@ -157,60 +177,57 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=2):
         return clone
 
     def _learn(
-        self, X: Any, y: Any, classes: Any, sample_weight: Any, groups: Any, ids: Any, restart: bool = False
+        self, X: Any, y: Any, classes: Any, weights: Any, groups: Any, ids: Any, segments: Any, restart: bool = False
     ) -> Self:
         with lock_of(self):
             owner, stream = self._blank() if restart or not self.__sklearn_is_fitted__() else (self, self._current())
             first = not stream.rows.count
-            rows = intake.cells(owner, X, first, stream.form) if stream.opaque else intake.numbers(owner, X, first)
-            count = containers.count(rows)
-            y, classes = self._targets(y, count, stream.classes, classes)
-            groups, ids = (None if v is None else as_names(v, k, count) for k, v in (("groups", groups), ("ids", ids)))
-            batch = Block(rows, y, as_weights(sample_weight, count), groups)
-
-            plan = self._plan(stream, classes, rows.shape[-1])
-            self._check(batch, ids, stream, plan)
+            X, wider = self._split_columns(X, stream)
+            rows = intake.cells(owner, X, first, stream.form) if stream.wrapped else intake.numbers(owner, X, first)
+            before = stream.classes
+            y, stream = self._targets(y, containers.count(rows), stream, classes, weights)
+            batch = Batch.checked(rows, y, weights, groups, ids, segments)
             if first:
-                form = intake.form(
-                    rows if stream.opaque or not frames.is_frame(frames.unwrapped(X)) else frames.unwrapped(X)
-                )
+                table = frames.unwrapped(X)
+                form = intake.form(containers.own(table) if frames.is_frame(table) and not stream.wrapped else rows)
                 stream = replace(stream, form=form, names=getattr(owner, "feature_names_in_", None))
-            elif stream.opaque:
-                stream = replace(stream, form=intake.form(rows, stream.form))
-            stream = self._under(stream, plan)
 
-            shuffle = check_random_state(self.random_state) if restart and self.shuffle else None
-            fresh, corrections, memory, skipped = admit(batch, ids, stream.memory, stream.rows, shuffle, plan.window)
-            if classes is not stream.classes or memory is not stream.memory or stream.notices:
-                stream = replace(stream, classes=classes, memory=memory, notices=())
-            if corrections is not None:
-                stream = stream.corrected(corrections, plan)
-            if fresh is not None:
-                whole = not restart and self.start == "auto" and not plan.rule.needs_class
-                stream = stream.extend(fresh, plan, whole, self.progress)
-            elif first:
-                raise InputError("sample_weight must not be all zero.")
-            if skipped:
-                message = f"Skipped {skipped:,} rows that repeat earlier ones: training rows are no fresh evidence."
-                warnings.warn(message, CvxmonoWarning, stacklevel=3)
-            return self._adopt(owner, stream)
+            update = self._update_of(stream, rows.shape[-1])
+            self._check(batch, stream, update.plan)
+            if stream.classes is not before and not isinstance(stream.stage, Waiting):
+                self._check_classes(stream, update.plan)
+            whole = not restart and is_auto(self.start) and not update.plan.rule.needs_class
+            update.learn(batch, whole=whole, shuffled=restart and self.shuffle, wider=wider)
+            return self._adopt(owner, update)
 
-    def _check(self, batch: Block, ids: Any, stream: Stream, plan: Plan) -> None:
-        if batch.weights is not None or batch.groups is not None or ids is not None:
-            refuse_unless_open(plan, sample_weight=batch.weights, groups=batch.groups, ids=ids)
-        if batch.groups is not None and plan.risk.paired:
-            raise InputError("The AUC compares rows in pairs, so it cannot take groups.")
-        if stream.rows.blocks and (batch.groups is None) != (stream.rows.blocks[-1].groups is None):
+    def _split_columns(self, X: Any, stream: Stream) -> tuple[Any, Any]:
+        """The stream's own columns, and the whole table too if a model from outside takes others."""
+        if not (stream.had_wider_model and frames.is_frame(X := frames.unwrapped(X))):
+            return X, None
+        return frames.by_name(X, list(stream.names)), X
+
+    def _check(self, batch: Batch, stream: Stream, plan: Plan) -> None:
+        if batch.weights is not None or batch.groups is not None or batch.ids is not None:
+            refuse_unless_open(plan, sample_weight=batch.weights, groups=batch.groups, ids=batch.ids)
+        latest = stream.rows.blocks[-1] if stream.rows.blocks else None
+        if latest is not None and (batch.groups is None) != (latest.groups is None):
             raise InputError(
                 "groups must be given with every batch of a stream, or with none. Call fit to start again."
             )
-        if batch.weights is not None and not (stream.rows.blocks and stream.rows.blocks[-1].weights is not None):
-            warn_if_unweighted(self._base())
+        if batch.weights is not None and (latest is None or latest.weights is None):
+            warn_if_unweighted(plan.base)
         if plan.check is not None:
             plan.check(batch.X, batch.y)
-        elif not stream.opaque:
+        elif not stream.wrapped:
             intake.check_size(batch.X, batch.y)
-        plan.risk.check_targets(batch.y)
+        plan.terms.check(batch) if plan.terms else plan.risk.check_targets(batch.y)
+
+    def _check_classes(self, stream: Stream, plan: Plan) -> None:
+        assert stream.classes is not None
+        if stream.classes is not self._stream.classes:
+            refuse_unless_open(plan, **{"A class that comes late": True})
+        if plan.terms is not None:
+            plan.terms.check_classes(stream.classes, stream.classes)
 
     def _blank(self) -> tuple[Self, Stream]:
         """Input checks write to their estimator, so a new run is set up on a copy."""
@@ -220,59 +237,86 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=2):
         if hasattr(final_step(self.estimator), "n_features_in_") and self.incumbent is None:
             message = "estimator is fitted, but only copies of it are trained. To serve it, pass it as incumbent= too."
             warnings.warn(message, CvxmonoWarning, stacklevel=4)
-        return owner, Stream(None, self._is_opaque())
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        return owner, Stream(None, self._is_wrapped(), seed)
 
-    def _current(self, opaque: bool = False) -> Stream:
+    def _current(self, wrapped: bool = False) -> Stream:
         """The stream, as the present settings need it."""
-        stream, before = self._fitted, self._settings
-        if changed := [name for name in _FIXED_SETTINGS if [getattr(self, name)] != [before[name]]]:
-            if isinstance(stream.state, Waiting):
-                stream = replace(stream, state=replace(stream.state, commonest=None, tried=0))
-            else:
-                raise InputError(
-                    f"{', '.join(changed)} cannot change in mid-stream. Call fit, or clone, to start again."
-                )
-        if (opaque or self._is_opaque()) and not stream.opaque:
+        stream = self._fitted
+        changed = self._changed(_FIXED_SETTINGS)
+        if changed and isinstance(stream.stage, Waiting):
+            stream = replace(stream, stage=replace(stream.stage, commonest=None, tried=0))
+        elif changed and not (changed == ["incumbent"] and self.incumbent is None):
+            remedy = (
+                "Enter a model with challenge(), and promote() it."
+                if "incumbent" in changed
+                else "Call fit, or clone, to start again."
+            )
+            raise InputError(f"{', '.join(changed)} cannot change in mid-stream. {remedy}")
+        if (wrapped or self._is_wrapped()) and not stream.wrapped:
             # Other estimators get the kind of table that the user gave, which was kept as bare numbers so far.
-            specimen = stream.form if isinstance(stream.form, frames.Specimen) else None
-            stream = replace(stream, opaque=True, rows=stream.rows.converted(lambda X: containers.conform(X, specimen)))
+            form = stream.form if isinstance(stream.form, frames.TableForm) else None
+            stream = replace(stream, wrapped=True, rows=stream.rows.converted(lambda X: containers.conform(X, form)))
         return stream
 
-    def _resumed(self, opaque: bool = False) -> tuple[Stream, Plan]:
-        stream = self._current(opaque)
-        stream = replace(stream, memory=stream.memory.caught_up(stream.rows), notices=())
-        plan = self._plan(stream, stream.classes, getattr(self, "n_features_in_", 0))
-        return self._under(stream, plan), plan
+    def _resumed(self, call: str, wrapped: bool = False) -> Update:
+        update = self._update_of(self._current(wrapped).marked(), getattr(self, "n_features_in_", 0))
+        refuse_unless_open(update.plan, **{call: True})
+        return update
 
-    def _under(self, stream: Stream, plan: Plan) -> Stream:
-        if stream.guard is None or [self.risk] == [self._settings["risk"]]:
-            return stream
-        refuse_unless_open(plan, **{"A change of risk in mid-stream": True})
-        return stream.under(plan)
+    def _update_of(self, stream: Stream, features: int) -> Update:
+        """An update under the present settings. Terms that have changed are put in force first."""
+        stage = stream.stage
+        changed = [] if isinstance(stage, Waiting) else self._changed(_TERMS)
+        kept = stage.terms.risk if isinstance(stage, Contest) and "risk" not in changed else None
+        update = Update(stream, plan_of(self, self._base(), self._task, stream.classes, features, kept), self.progress)
+        if changed:
+            refuse_unless_open(update.plan, **{f"A change of {changed[0]} in mid-stream": True})
+            update.take_terms()
+        return update
 
-    def _plan(self, stream: Stream, classes: NDArray[Any] | None, features: int) -> Plan:
-        guard = stream.guard
-        kept = guard.wanted if guard is not None and [self.risk] == [self._settings["risk"]] else None
-        given, known = (*_SETTINGS(self), classes, kept), _PLANS.get(self)
-        if known is not None and all(map(is_, given, known[0])):
-            return known[1]
-        plan = plan_of(self, self._base(), self._task, classes, features, kept)
-        if plan.free and kept is not None and self.estimator is None and self.incumbent is None:
-            _PLANS[self] = given, plan  # none of these settings can change in place
-        return plan
+    def _step(self, call: str, step: Callable[[Contest], Contest]) -> Self:
+        with lock_of(self):
+            update = self._resumed(call)
+            update.change(step)
+            return self._adopt(self, update)
 
-    def _adopt(self, owner: Any, stream: Stream) -> Self:
+    def _adopt(self, owner: Any, update: Update) -> Self:
         """Warn, which may raise, and only then take the new state."""
-        known = vars(owner).get("_stream")
-        if known is None or stream.history is not known.history:
-            rows = -1 if known is None else known.rows.count
-            old = set() if known is None else {id(each) for each in known.history if each.rows >= rows}
-            warn_of_failures([each for each in stream.history if each.rows >= rows and id(each) not in old])
-        for notice in stream.notices:
+        warn_of(update.decisions, update.skipped, stacklevel=4)
+        for notice in update.notices:
             warnings.warn(notice, CvxmonoWarning, stacklevel=4)
-        settings = {name: getattr(self, name) for name in (*_FIXED_SETTINGS, "risk")}
-        self.__dict__ = {**vars(owner), "_stream": stream, "_settings": settings}
+        settings = {name: self._setting(name) for name in (*_FIXED_SETTINGS, *_TERMS)}
+        self.__dict__ = {**vars(owner), "_stream": update.stream, "_settings": settings}
         return self
 
-    def _is_opaque(self) -> bool:
+    def _changed(self, names: Sequence[str]) -> list[str]:
+        # In a list, an object equals itself whatever its own comparison does.
+        return [name for name in names if [self._setting(name)] != [self._settings[name]]]
+
+    def _setting(self, name: str) -> Any:
+        value = getattr(self, name)
+        return tuple(value) if isinstance(value, list) else value
+
+    def _is_wrapped(self) -> bool:
         return self.incumbent is not None or not (self.estimator is None or is_robust(self.estimator))
+
+
+def _as_ids(ids: Any) -> NDArray[Any]:
+    """One ID, or any collection of them. A tuple could be either, so it is several unless it is inside a list."""
+    if isinstance(ids, Set) or (hasattr(ids, "__iter__") and not hasattr(ids, "__len__")):
+        ids = list(ids)
+    names = as_names([ids] if isinstance(ids, str | bytes) or not hasattr(ids, "__len__") else ids, "ids")
+    if names.dtype.kind == "b" or any(isinstance(name, bool | np.bool_) for name in names[:1]):
+        raise InputError("ids holds booleans. Give the IDs that the mask selects, or a mask over the stream as rows=.")
+    return names
+
+
+def _as_positions(rows: Any, count: int) -> Indices:
+    positions = np.atleast_1d(unpadded(list(rows) if isinstance(rows, Set) else rows))
+    if positions.dtype.kind == "b" and positions.shape == (count,):
+        return np.flatnonzero(positions)
+    valid = positions.ndim == 1 and positions.dtype.kind in "iu"
+    if positions.size and not (valid and 0 <= positions.min() <= positions.max() < count):
+        raise InputError(f"rows must be positions from 0 to {count - 1}, or a mask with an entry for each of those.")
+    return positions.astype(np.intp)

@@ -9,20 +9,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...data.identity.units import OPENS
 from ...errors import SolverError
-from ...gate.guard import Guard
 from ...gate.record.decision import Decision
-from ...gate.referee.piece import Stretch
+from ...gate.record.history import History
+from ...gate.referee.contest import Contest, Model
+from ...gate.referee.standard import READINGS, Standard
+from ...gate.referee.watch import Sample
 from ...gate.rules.driver import Driver, Proposal
 from ...gate.rules.rule import NOBODY
-from ...gate.scoring.risks import Risk
-from ...gate.scoring.scorer import Model
-from ...gate.units import OPENS, Scale
+from ...gate.scoring.scorer import Scorer, labels_of
 from ...storage import Stored
+from .driven import Driven
 from .store import Block
 from .trainer import Trainer
 
 PRIMING_ROWS = 200, 4000  # the fewest first rows that prime the alarm, and the most for each half of that
+TRIED_ROWS = 20  # the fewest on which a first model must show that it can score
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,28 +40,39 @@ class Waiting(Stored, record="waiting"):
         queued: Challengers from outside.
     """
 
-    stand_in: Proposal[Model] | None = None
+    stand_in: Model | None = None
     commonest: Any = None
     refusal: str = ""
     tried: int = 0
-    queued: tuple[Proposal[Model], ...] = ()
+    queued: tuple[Model, ...] = ()
+
+    @property
+    def served(self) -> Model:
+        """The model that predicts."""
+        assert self.stand_in is not None
+        return self.stand_in
+
+    @property
+    def history(self) -> History:
+        """No decision has been taken."""
+        return History()
 
 
-def begin(trainer: Trainer, waiting: Waiting, batch: Block, whole: bool) -> Guard | Waiting:
+def begin(trainer: Trainer, waiting: Waiting, batch: Block, whole: bool) -> Contest | Driven | Waiting:
     """Start the guarantee if the rows now allow it, and otherwise keep a stand-in. `whole` starts on all of them."""
     plan, count = trainer.plan, trainer.rows.count
     if waiting.commonest is not None and np.all(batch.y == waiting.commonest):
-        if trainer.opaque:
+        if trainer.wrapped:
             trainer.rehearse(batch)
         return waiting
     held = trainer.rows.block(0, count)
     assert held is not None
     for rows in _sizes(trainer, held, whole):
-        if rows > waiting.tried and (risk := _risk(trainer, held.y[: held.offset(rows)])):
+        if rows > waiting.tried and _can_start(trainer, held.y[: held.offset(rows)]):
             try:
-                return _started(trainer, held, rows, risk, whole)
+                return _started(trainer, held, rows, whole, waiting.queued)
             except ValueError as error:
-                if not trainer.opaque:
+                if not trainer.wrapped:
                     raise
                 waiting = replace(waiting, refusal=str(error), tried=rows)
     if waiting.tried == count:
@@ -73,13 +87,21 @@ def begin(trainer: Trainer, waiting: Waiting, batch: Block, whole: bool) -> Guar
     return replace(_standing_in(trainer, waiting, held.take(slice(held.offset(rows))), batch), commonest=commonest)
 
 
+def guest(trainer: Trainer, model: Any, name: Any, rows: int) -> Model:
+    """A frozen copy of a model that was fitted elsewhere."""
+    plan, classes = trainer.plan, trainer.classes
+    labels = None if classes is None else labels_of(model, classes)
+    scorer = Scorer.of_guest(model, classes, labels, plan.terms.methods if plan.terms else [plan.risk.method])
+    return Proposal(scorer, 0, label=name, guest=True, opened=rows)
+
+
 def _sizes(trainer: Trainer, held: Block, whole: bool) -> Iterator[int]:
     """The row counts to try: the first whose targets settle the risk, and then its doubles."""
     y, start = held.y, trainer.plan.start
     enough = start  # doubling first keeps the search within twice the rows that it takes
-    while enough < len(y) and _risk(trainer, y[:enough]) is None:
+    while enough < len(y) and not _can_start(trainer, y[:enough]):
         enough *= 2
-    size = bisect_left(range(min(enough, len(y)) + 1), True, start, key=lambda k: bool(_risk(trainer, y[:k])))
+    size = bisect_left(range(min(enough, len(y)) + 1), True, start, key=lambda rows: _can_start(trainer, y[:rows]))
     if start <= size <= len(y):
         while size < len(y) and not whole:
             yield trainer.boundary(int(held.positions[size - 1]) + 1)
@@ -87,78 +109,98 @@ def _sizes(trainer: Trainer, held: Block, whole: bool) -> Iterator[int]:
         yield trainer.rows.count
 
 
-def _risk(trainer: Trainer, y: NDArray[Any]) -> Risk | None:
-    """The guarded risk, if these first targets are varied enough to start on."""
-    return None if _one_class(trainer, y) else trainer.plan.risk.settled(y, trainer.classes)
+def _can_start(trainer: Trainer, y: NDArray[Any]) -> bool:
+    """Whether these first targets are varied enough."""
+    plan = trainer.plan
+    risks = plan.terms.risks if plan.terms else [plan.risk]
+    return not _nothing_to_fit(trainer, y) and all(risk.settled(y, trainer.classes) for risk in risks)
 
 
-def _one_class(trainer: Trainer, y: NDArray[Any]) -> bool:
-    return trainer.classes is not None and trainer.plan.first is None and bool(np.all(y == y[0]))
+def _nothing_to_fit(trainer: Trainer, y: NDArray[Any]) -> bool:
+    """One class has no fit, and nor have counts that are all zero."""
+    if trainer.classes is None:
+        return hasattr(trainer.plan.risk, "power") and not y.any()
+    return trainer.plan.first is None and bool(np.all(y == y[0]))
 
 
-def _incumbent(trainer: Trainer, rows: int) -> Proposal[Model] | None:
-    if (incumbent := trainer.plan.incumbent) is None:
-        return None
-    model = Model.guest(incumbent, trainer.classes, trainer.plan.risk.method, trainer.specimen)
-    return Proposal(model, 0, label="incumbent", guest=True, opened=rows)
+def _incumbent(trainer: Trainer, rows: int) -> Model | None:
+    incumbent = trainer.plan.incumbent
+    return None if incumbent is None else guest(trainer, incumbent, "incumbent", rows)
 
 
-def _started(trainer: Trainer, held: Block, rows: int, risk: Risk, whole: bool) -> Guard:
-    plan, failures = trainer.plan, []
-    block = held.take(slice(held.offset(trainer.first(rows)), held.offset(rows)))
+def _started(trainer: Trainer, held: Block, rows: int, whole: bool, queued: tuple[Model, ...]) -> Contest | Driven:
+    plan, failures, count = trainer.plan, [], trainer.rows.count
+    block = held.take(slice(held.offset(rows - (plan.window or rows)), held.offset(rows)))
     try:
         first = _incumbent(trainer, rows) or trainer.fit(block, rows, first=True)
     except SolverError as error:
         first = trainer.constant(block, rows)
         failures = [Decision(NOBODY, "failed", note=str(error), rows=rows, trained_on=rows, opened=rows)]
-    if trainer.opaque:
+    if trainer.wrapped:
         # An encoder that has not met every category would refuse rows that the stream already holds.
-        trainer.stretch(min(rows, max(trainer.rows.count - 20, block.start)), trainer.rows.count).predicted(
-            first.model, risk.method
+        trainer.check(first, held.take(slice(held.offset(min(rows, count - TRIED_ROWS)), None)))
+    trainer.fitted_to = rows
+    targets = held.y[: held.offset(rows)]
+    if plan.terms is None:
+        risk = plan.risk.settled(targets, trainer.classes)
+        assert risk is not None
+        return Driven(
+            Driver.begin(plan.rule, first, plan.schedule(rows), plan.schedule, before=failures, risk=risk), risk
         )
 
-    # An incumbent was not trained on these rows, so a challenger that is has something to show at once.
-    checkpoint = rows if first.guest else plan.schedule(rows)
-    driver = Driver.begin(plan.rule, first, checkpoint, plan.schedule, before=failures, risk=risk)
-    scale = Scale(newer=1.0 if block.weights is None else float(block.weights.max()))
-    guard = Guard(driver, plan.risk, risk, rows, rows, scale=scale).watching()
-    if first.guest:
-        seen = trainer.stretch(block.start, rows)
-        gauges = risk.gauges(seen.outputs(first.model, risk), seen.y)
-        guard = replace(guard, gauges={} if gauges is None else {0: gauges[-PRIMING_ROWS[1] :]})
+    standard = _first_standard(trainer, Standard.of(plan.terms, targets, trainer.classes), block, first)
+    contest = Contest.of(plan.terms, standard, first, rows, memory=plan.window)
+    contest = replace(contest, history=History().plus(failures)).started()
     # Rows whose number depended on their targets are not like later ones.
-    typical = whole or rows == trainer.boundary(plan.start)
-    return _primed(trainer, guard, block) if guard.watch and typical and len(block.y) >= PRIMING_ROWS[0] else guard
+    if (whole or rows == trainer.boundary(plan.start)) and len(block.y) >= PRIMING_ROWS[0]:
+        contest = _primed(trainer, contest, block)
+    for model in queued:
+        contest = contest.enter(model)
+    return contest
 
 
-def _primed(trainer: Trainer, guard: Guard, block: Block) -> Guard:
+def _first_standard(trainer: Trainer, standard: Standard, block: Block, first: Model) -> Standard:
+    """With the weights and the segments of the first rows, and an incumbent's errors on them."""
+    piece = trainer.piece(block)
+    if block.weights is not None and not standard.weights.declared:
+        standard = replace(standard, weights=replace(standard.weights, value=float(block.weights.max())).seeing(piece))
+    if standard.lacks_segments:
+        standard = standard.divided_by(piece)
+    if first.guest:
+        latest = trainer.piece(block.take(slice(max(len(block.y) - READINGS, 0), None)))
+        standard = replace(standard, risk=standard.risk.seeing(latest, first.model))
+    return standard
+
+
+def _primed(trainer: Trainer, contest: Contest, block: Block) -> Contest:
     """Give the alarm the first rows to compare with, or it would miss a change that comes straight after them.
 
     A model's errors on its own training rows are unlike those on new rows, so a second model is fitted on half.
     """
-    assert guard.watch is not None
     units = np.arange(len(block.y)) if block.roles is None else np.flatnonzero(block.roles == OPENS)
     size = min(len(units) // 2, PRIMING_ROWS[1])
     dealt = units[np.random.default_rng(0).choice(len(units), 2 * size, replace=False)]
     with suppress(ValueError, SolverError):
         if size >= PRIMING_ROWS[0] / 4:
-            model, other = trainer.fit(block.take(np.sort(dealt[:size])), 0).model, block.take(dealt[size:], 0)
-            errors = Stretch(0, size, other.X, other.y).errors(model, guard.risk)
-            return replace(guard, watch=replace(guard.watch, model=model, trained_on=len(units)).primed(errors))
-    return guard
+            stand_in = trainer.fit(block.take(np.sort(dealt[:size])), 0)
+            sample = Sample.of(trainer.piece(block.take(dealt[size:], 0)), stand_in.model, contest.standard.risk, size)
+            return replace(
+                contest, watch=contest.watch.primed(sample, replace(stand_in, trained_on=len(units), training=None))
+            )
+    return contest
 
 
 def _standing_in(trainer: Trainer, waiting: Waiting, block: Block, batch: Block) -> Waiting:
     rows = block.stop
     if incumbent := _incumbent(trainer, rows):
-        trainer.stretch(batch.start, batch.stop).predicted(incumbent.model, trainer.plan.risk.method)
-    if incumbent or _one_class(trainer, block.y):
-        if trainer.opaque:
+        trainer.check(incumbent, batch)
+    if incumbent or _nothing_to_fit(trainer, block.y):
+        if trainer.wrapped:
             trainer.rehearse(batch)
         return replace(waiting, stand_in=incumbent or trainer.constant(block, rows))
     try:
         stand_in = trainer.fit(block, rows, first=True)
-        trainer.stretch(batch.start, batch.stop).predicted(stand_in.model, "predict")
+        trainer.piece(batch).answers.check(stand_in.model, ["predict"])
     except (ValueError, SolverError) as error:
         # Many estimators refuse very few rows. The rehearsal raises if the rows or the settings are at fault.
         trainer.rehearse(batch)

@@ -11,22 +11,29 @@ from sklearn.utils.validation import check_is_fitted
 from ...data.tables import containers
 from ...data.tables.arrays import Floats
 from ...errors import InputError
-from ...gate.guard import Guard
 from ...gate.record.history import Audit, History
-from ...gate.record.status import Status, status_of
+from ...gate.record.report import Report
+from ...gate.record.status import Advice, Status, status_of
+from ...gate.referee.contest import Contest
 from ...gate.rules.losses import Losses
+from ...gate.scoring.copies import KeepsRows
+from ...gate.scoring.objectives import is_auto
 from ...gate.scoring.risks import Risk
 from ...gate.scoring.risks.targets import VARIED_TARGETS
-from ...gate.units import IDLE
 from ...storage import Saved, Stored
-from .. import intake
 from ..robust.models import RobustClassifier, RobustRegressor
-from .export import Predictor
+from .driven import Driven
+from .export import Predictor, ask, features
+from .judging import next_look
 from .opening import Waiting
 from .settings import FIRST_ROWS
 from .stream import Stream
 
-_FEW_UNITS = 0.02  # of the latest rows
+ADVICE = Advice(
+    idle="No challenger is live. The next is trained once enough new rows have come, or now with retrain().",
+    another="set_params(estimator=...) changes the next one.",
+    new_risk="set_params(risk={}) chooses the scale for you, from the next batch on.",
+)
 
 
 def is_robust(estimator: Any) -> bool:
@@ -34,11 +41,13 @@ def is_robust(estimator: Any) -> bool:
     return type(estimator) in (RobustClassifier, RobustRegressor)
 
 
-class ServingEstimator(Stored, Saved, BaseEstimator):
+class ServingEstimator(Stored, Saved, KeepsRows, BaseEstimator):
     """The half of a monotone estimator that only reads its stream."""
 
     _stream: Stream
     start: int | str
+    shuffle: bool
+    window: int | None
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The served model's predictions."""
@@ -47,20 +56,37 @@ class ServingEstimator(Stored, Saved, BaseEstimator):
     def guarded_risk(self, X: Any, y: Any) -> float:
         """The served model's mean guarded loss on these rows, in [0, 1]. Multiply by `risk_.scale` for usual units."""
         stream = self._fitted
-        X = self._features(X, stream)
-        if (risk := self.risk_) is None:
+        X = features(self, stream.scorer, stream.form, stream.wrapped, X)
+        if (risk := stream.risk) is None:
             raise InputError(f"The guarded risk is not fixed yet. {self.status().reason}")
-        y, _ = self._targets(y, containers.count(X), stream.classes, None)
-        model = stream.served.model
+        y, stream = self._targets(y, containers.count(X), stream, None, None)
+        model = stream.scorer
         return risk(model, X, y) if risk.paired else float(np.mean(Losses(risk.losses(model, X, y)).values))
 
     def status(self) -> Status:
-        """Why the model is not updating: the live duels, the rows they still need, any drift, and a remedy."""
+        """Why the model is not updating: the live duels, what holds them, the rows they need, and any drift."""
         stream = self._fitted
-        if isinstance(stream.state, Guard):
-            return status_of(stream.state, stream.rows.count, True, _starved(stream))
-        start = FIRST_ROWS if isinstance(self.start, str) else self.start
-        return Status(_waiting(stream, stream.state, start), stream.rows.count, stream.served.trained_on)
+        stage, rows = stream.stage, stream.rows.count
+        if isinstance(stage, Contest):
+            look = next_look(stage, stream.policy, ordered=not self.shuffle, window=self.window)
+            return status_of(stage, rows, max(look, rows + 1), ADVICE)
+        if isinstance(stage, Driven):
+            return stage.status(rows)
+        start = FIRST_ROWS if is_auto(self.start) else int(self.start)
+        return Status(_waiting(stream, stage, start), rows, stage.served.trained_on)
+
+    def report(self) -> Report:
+        """One page for a reviewer, under the betting rule. The run is verified first."""
+        if not isinstance(stage := self._fitted.stage, Contest):
+            raise InputError(f"A report needs a run of the betting rule that has started. {self.status().reason}")
+        return Report.of(stage, self.status(), self.verify())
+
+    def training_rows(self) -> tuple[Any, NDArray[Any]]:
+        """A copy of the `(X, y)` that the served model was trained on, against which `certificate_` can be verified."""
+        served = self._fitted.stage.served
+        if served.training is None:
+            raise InputError("The served model was trained elsewhere.")
+        return self.rows_seen(*served.training)
 
     def rows_seen(self, start: int = 0, stop: int | None = None) -> tuple[Any, NDArray[Any]]:
         """A copy of `(X, y)` in the order of learning, against which the certificates can be verified.
@@ -70,7 +96,7 @@ class ServingEstimator(Stored, Saved, BaseEstimator):
         span = range(self.n_samples_seen_)[start:stop]
         if not span or (block := self._stream.rows.block(span.start, span.stop)) is None:
             raise InputError(f"There are no rows from {start} up to {stop}: {self.n_samples_seen_} have been seen.")
-        return containers.copy(block.X), block.y.copy()
+        return containers.own(block.X), block.y.copy()
 
     def verify(self) -> Audit:
         """Check the whole run, and each fit whose rows are still kept: `history_.verify(*rows_seen())`."""
@@ -80,18 +106,20 @@ class ServingEstimator(Stored, Saved, BaseEstimator):
     def export(self) -> Predictor:
         """The served model on its own: it checks its columns, knows every class, and holds no row or certificate."""
         stream = self._fitted
-        return Predictor._of(self, stream.served.model, stream.form, stream.opaque)
+        if stream.rows.first:
+            stream = stream.without_lost_text(ordered=False)
+        return Predictor._of(self, stream.scorer, stream.form, stream.wrapped)
 
     @property
     def estimator_(self) -> Any:
-        """The model in service. To deploy it, use `export()`."""
-        return self._fitted.served.model.served
+        """A new copy of the model in service, so that nothing can change that from outside. To deploy, `export`."""
+        return self._fitted.scorer.copy_of_model()
 
     @property
     def history_(self) -> History:
         """Every decision since the guarantee started."""
         stream = self._fitted
-        history = History(stream.history) if stream.rows.first else stream.history
+        history = History(stream.stage.history) if stream.rows.first else stream.stage.history
         if stream.rows.first:
             history.first = stream.rows.first
         return history
@@ -99,8 +127,7 @@ class ServingEstimator(Stored, Saved, BaseEstimator):
     @property
     def risk_(self) -> Risk | None:
         """The guarded risk in force, with its floor or cap filled in; None until the guarantee starts."""
-        guard = self._fitted.guard
-        return guard.risk if guard else None
+        return self._fitted.risk
 
     @property
     def n_samples_seen_(self) -> int:
@@ -110,17 +137,17 @@ class ServingEstimator(Stored, Saved, BaseEstimator):
     @property
     def coef_(self) -> Floats:
         """The served model's coefficients, if it has any. For more than two classes, a row for each of `classes_`."""
-        return self._fitted.served.model.linear[0]
+        return self._fitted.scorer.linear[0]
 
     @property
     def intercept_(self) -> Any:
         """The served model's intercept, if it has one."""
-        return self._fitted.served.model.linear[1]
+        return self._fitted.scorer.linear[1]
 
     @property
     def certificate_(self) -> Any:
         """The proof that the served model solves its program on its training rows, or None if it has none."""
-        return self._fitted.served.certificate
+        return self._fitted.stage.served.certificate
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_stream" in vars(self)
@@ -140,17 +167,13 @@ class ServingEstimator(Stored, Saved, BaseEstimator):
 
     def _ask(self, method: str, X: Any) -> Any:
         stream = self._fitted
-        return getattr(stream.served.model, method)(self._features(X, stream))
-
-    def _features(self, X: Any, stream: Stream) -> Any:
-        if stream.served.model.bare and intake.is_plain(self, X):
-            return X  # The served model checks the values, and one pass over them is half the cost of predicting.
-        return intake.cells(self, X, False, stream.form) if stream.opaque else intake.numbers(self, X, False)
+        return ask(self, stream.scorer, stream.form, stream.wrapped, method, X)
 
     def _base(self) -> Any:
         raise NotImplementedError
 
-    def _targets(self, y: Any, rows: int, known: Any, declared: Any) -> tuple[NDArray[Any], NDArray[Any] | None]:
+    def _targets(self, y: Any, rows: int, stream: Stream, declared: Any, weights: Any) -> tuple[NDArray[Any], Stream]:
+        """y in the stream's own type, and the stream with what y shows."""
         raise NotImplementedError
 
 
@@ -165,14 +188,3 @@ def _waiting(stream: Stream, waiting: Waiting, start: int) -> str:
         wanted = "a second class has appeared"
     refusal = f" The estimator refused the rows so far: {waiting.refusal}" if waiting.refusal else ""
     return f"The guarantee starts when {wanted}. Until then a stand-in predicts.{refusal}"
-
-
-def _starved(stream: Stream) -> str:
-    """A sentence if rows come, but hardly any evidence with them."""
-    roles = stream.rows.blocks[-1].roles if stream.rows.blocks else None
-    if roles is None or np.mean(roles[-1000:] != IDLE) > _FEW_UNITS:
-        return ""
-    return (
-        "The latest rows belong to groups that came before, so they are trained on but prove nothing. Only new groups "
-        "are evidence. If the model serves these same groups, name a group and a period together in groups=."
-    )

@@ -7,22 +7,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...data.identity.names import spelled
+from ...data.identity.units import OPENS, Roles
 from ...data.tables import containers
 from ...data.tables.arrays import Floats, Indices
-from ...gate.units import OPENS, Roles, joined
 from ...storage import Stored
 
 LOOSE_ROWS = 16  # that are joined together, since joining two costs almost as much
 
 
 @dataclass(frozen=True, eq=False)
-class Block(Stored, record="block", version=2):
+class Block(Stored, record="block", version=3):
     """Rows in the order of the stream.
 
     Attributes:
         roles: Whether each row opens a unit of evidence, joins one or is none. None if each opens one.
         start: The position of the first row.
         at: The position of every row, if some between them have been forgotten.
+        segments: The segment of each row, if they were given.
     """
 
     X: Any
@@ -32,6 +34,7 @@ class Block(Stored, record="block", version=2):
     roles: Roles | None = None
     start: int = 0
     at: Indices | None = None
+    segments: NDArray[Any] | None = None
 
     @property
     def positions(self) -> Indices:
@@ -57,14 +60,29 @@ class Block(Stored, record="block", version=2):
         elif start is None:
             at = self.positions[rows]
             start = int(at[0]) if len(at) else self.start
-        extras = (None if each is None else each[rows] for each in (self.weights, self.groups, self.roles))
-        return Block(containers.take(self.X, rows), self.y[rows], *extras, start, at)  # type: ignore[call-arg, arg-type]
+        return Block(
+            X=containers.take(self.X, rows),
+            y=self.y[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            roles=None if self.roles is None else self.roles[rows],
+            segments=None if self.segments is None else self.segments[rows],
+            start=start,
+            at=at,
+        )
 
-    def copy(self, start: int | None = None) -> "Block":
-        """Rows that share no memory with these, at the same positions or from `start` on."""
-        weights, groups = (None if each is None else each.copy() for each in (self.weights, self.groups))
-        start = self.start if start is None else start
-        return Block(containers.copy(self.X), self.y.copy(), weights, groups, self.roles, start, self.at)
+    def owned(self) -> "Block":
+        """Rows that share no memory with these, and hold no byte of any others."""
+        return Block(
+            X=containers.own(self.X),
+            y=self.y.copy(),
+            weights=None if self.weights is None else self.weights.copy(),
+            groups=None if self.groups is None else self.groups.copy(),
+            roles=self.roles,
+            segments=None if self.segments is None else self.segments.copy(),
+            start=self.start,
+            at=self.at,
+        )
 
 
 def join(blocks: Sequence[Block]) -> Block:
@@ -73,18 +91,31 @@ def join(blocks: Sequence[Block]) -> Block:
         return blocks[0]
     lengths, first = [len(block.y) for block in blocks], blocks[0]
     whole = blocks[-1].stop - first.start == sum(lengths) and all(block.at is None for block in blocks)
-    groups = [block.groups for block in blocks if block.groups is not None]
-    if len({names.dtype.kind for names in groups}) > 1:  # one file's reader may give numbers, and another's text
-        groups = [names.astype(str).astype(object) for names in groups]
     return Block(
-        containers.stack([block.X for block in blocks]),
-        np.concatenate([block.y for block in blocks]),
-        joined([block.weights for block in blocks], lengths, 1.0),
-        np.concatenate(groups) if groups else None,
-        joined([block.roles for block in blocks], lengths, np.int8(OPENS)),
-        first.start,
-        None if whole else np.concatenate([block.positions for block in blocks]),
+        X=containers.stack([block.X for block in blocks]),
+        y=np.concatenate([block.y for block in blocks]),
+        weights=_joined([block.weights for block in blocks], lengths, 1.0),
+        groups=_joined_names([block.groups for block in blocks], lengths),
+        roles=_joined([block.roles for block in blocks], lengths, np.int8(OPENS)),
+        segments=_joined_names([block.segments for block in blocks], lengths),
+        start=first.start,
+        at=None if whole else np.concatenate([block.positions for block in blocks]),
     )
+
+
+def _joined(parts: Sequence[NDArray[Any] | None], lengths: list[int], filler: Any) -> NDArray[Any] | None:
+    """A column of consecutive blocks, of which some may lack it."""
+    if all(part is None for part in parts):
+        return None
+    pairs = zip(parts, lengths, strict=True)
+    return np.concatenate([np.full(length, filler) if part is None else part for part, length in pairs])
+
+
+def _joined_names(parts: Sequence[NDArray[Any] | None], lengths: list[int]) -> NDArray[Any] | None:
+    kinds = {None if part is None else part.dtype.kind for part in parts}
+    if len(kinds) > 1:  # one file's reader may give numbers, and another's text
+        parts = [None if part is None else np.array(list(map(spelled, part)), object) for part in parts]
+    return _joined(parts, lengths, np.array("", object))
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,14 +169,16 @@ class RowStore(Stored, record="store", version=2):
         if blocks and (cut := blocks[0].offset(first)):
             # A view keeps the whole block alive, but the block is copied anyway once the later ones have grown.
             rest = blocks[0].take(slice(cut, None))
-            blocks[0] = rest.copy() if cut > len(rest.y) else rest
+            blocks[0] = rest.owned() if cut > len(rest.y) else rest
         return RowStore(tuple(blocks), self.count, first)
 
     def without(self, positions: Indices) -> "RowStore":
         """Without the rows at some positions, of which no trace stays in memory."""
         keeps = (np.flatnonzero(~np.isin(block.positions, positions)) for block in self.blocks)
         pairs = zip(self.blocks, keeps, strict=True)
-        blocks = (block if len(keep) == len(block.y) else block.take(keep) for block, keep in pairs if len(keep))
+        blocks = (
+            block if len(keep) == len(block.y) else block.take(keep).owned() for block, keep in pairs if len(keep)
+        )
         return replace(self, blocks=tuple(blocks))
 
     def corrected(self, rows: Block) -> "RowStore":
@@ -156,9 +189,13 @@ class RowStore(Stored, record="store", version=2):
                 order = np.arange(len(block.y))
                 order[np.searchsorted(block.positions, rows.positions[inside])] = len(order) + np.arange(len(inside))
                 merged = join([block, rows.take(inside)]).take(order, block.start)
-                block = replace(merged, roles=block.roles, at=block.at)
+                block = replace(merged, roles=block.roles, at=block.at).owned()
             blocks.append(block)
         return replace(self, blocks=tuple(blocks))
+
+    def owned(self) -> "RowStore":
+        """With no byte of the rows that have left it. A part of a table may still hold the text of the whole."""
+        return replace(self, blocks=tuple(block.owned() for block in self.blocks))
 
     def converted(self, convert: Callable[[Any], Any]) -> "RowStore":
         """With each block's X in another container."""

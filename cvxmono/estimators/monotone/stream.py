@@ -1,185 +1,156 @@
-"""The whole state of a monotone estimator. Each step returns a new stream, so a failure leaves the old one intact."""
+"""The whole state of a monotone estimator: its rows, its contest and its policy. No step changes one in place."""
 
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.dummy import DummyClassifier, DummyRegressor
-from tqdm import tqdm
 
+from ...data.identity.intake import Intake
+from ...data.tables import frames
 from ...data.tables.arrays import Indices
-from ...errors import InputError
-from ...gate.guard import Guard
 from ...gate.record.history import History
-from ...gate.referee.alarm import Watch
-from ...gate.rules.driver import Proposal
+from ...gate.referee.contest import Contest, Model
+from ...gate.scoring.copies import scrubbed
 from ...gate.scoring.risks import Risk
-from ...gate.scoring.scorer import Model
+from ...gate.scoring.scorer import Scorer
 from ...storage import Stored
-from ..plan import Plan
-from .export import scrubbed
-from .opening import Waiting, begin
-from .repeats import Memory
-from .store import Block, RowStore
-from .trainer import Trainer
-from .windows import Windows
+from .driven import Driven
+from .opening import Waiting
+from .policy import Policy
+from .store import RowStore
 
 LONGEST_HISTORY = 1000  # decisions, in a stream with a window
+WINDOWS_REMEMBERED = 10  # for which rows are recognised, since an export may overlap by more than one
 
 
 @dataclass(frozen=True, eq=False)
-class Stream(Stored, record="stream", version=2):
+class Stream(Stored, record="stream", version=3):
     """The rows so far and what has been learnt from them.
 
     Attributes:
         classes: The sorted labels, or None for regression.
-        opaque: Whether only the wrapped estimator knows which rows it can take. It then gets copies of them, and
+        wrapped: Whether only the wrapped estimator knows which rows it can take. It then gets copies of them, and
             must score each batch before that is kept.
-        state: The guard, once the guarantee has started.
+        seed: From which each batch is shuffled.
+        stage: The referee's contest once the guarantee has started, or the plain driver under another rule.
+        declared: Whether the user gave the classes, so that another label is a mistake.
+        decimal: The decimal mark of targets that came as text.
         form: The form of the caller's tables, with none of their cells.
         names: The names of their columns, if they have any.
-        windows: None until the first alarm.
+        had_wider_model: Whether a model from outside has taken columns that the stream lacks.
         refused: The positions of the rows that the estimator cannot be fitted with.
-        sound: The row count of the last fit that succeeded.
-        notices: What the caller is to be told of the last step.
+        fitted_to: The row count of the last fit that succeeded.
     """
 
     classes: NDArray[Any] | None
-    opaque: bool
+    wrapped: bool
+    seed: int = 0
     rows: RowStore = field(default_factory=RowStore)
-    state: Guard | Waiting = field(default_factory=Waiting)
-    memory: Memory = field(default_factory=Memory)
+    stage: Contest | Driven | Waiting = field(default_factory=Waiting)
+    policy: Policy = field(default_factory=lambda: Policy(0))
+    intake: Intake = field(default_factory=Intake)
+    declared: bool = False
+    decimal: str | None = None
     form: Any = None
     names: Any = None
-    windows: Windows | None = None
+    had_wider_model: bool = False
     refused: Indices = field(default_factory=lambda: np.empty(0, np.intp))
-    sound: int = 0
-    notices: Sequence[str] = ()
+    fitted_to: int = 0
 
     @property
-    def guard(self) -> Guard | None:
-        """None until the guarantee starts."""
-        return self.state if isinstance(self.state, Guard) else None
+    def scorer(self) -> Scorer:
+        """The served model, for the classes so far."""
+        return self.stage.served.model.among(self.classes)
 
     @property
-    def served(self) -> Proposal[Model]:
-        """The model that predicts."""
-        served = self.state.driver.served if isinstance(self.state, Guard) else self.state.stand_in
-        assert served is not None
-        return served
+    def risk(self) -> Risk | None:
+        """The guarded risk in force, once the guarantee has started."""
+        if isinstance(self.stage, Contest):
+            return self.stage.standard.risk.now
+        return self.stage.risk if isinstance(self.stage, Driven) else None
 
     @property
-    def history(self) -> History:
-        """Every decision so far."""
-        return self.state.driver.history if isinstance(self.state, Guard) else History()
+    def models(self) -> list[Model]:
+        """The served model and its challengers from outside."""
+        if isinstance(self.stage, Waiting):
+            return [each for each in (self.stage.stand_in, *self.stage.queued) if each is not None]
+        return self.stage.models if isinstance(self.stage, Contest) else [self.stage.served]
 
-    def extend(self, batch: Block, plan: Plan, whole: bool, progress: bool) -> "Stream":
-        """Add a batch and take every decision that falls due. `whole` is as for `begin`."""
-        rows, state = self.rows.plus(batch), self.state
-        count, queued = rows.count, state.queued if isinstance(state, Waiting) else ()
-        slow = progress and (not isinstance(state, Guard) or state.driver.due <= count)
-        with tqdm(total=count, initial=self.rows.count, unit="row") if slow else nullcontext() as bar:
-            trainer = Trainer(self, rows, plan, bar)
-            if isinstance(state, Waiting) and isinstance(state := begin(trainer, state, batch, whole), Guard):
-                trainer.sound = state.scored
-                if queued:
-                    state = state.admit(trainer, [replace(each, opened=state.scored) for each in queued])
-            if isinstance(state, Guard):
-                if self.opaque and isinstance(state.driver.served.model.estimator, DummyClassifier | DummyRegressor):
-                    trainer.rehearse(batch)  # a constant takes any row, and so shows nothing
-                # Rows that could fail a later look are scored now, while their batch can still be refused.
-                weights = batch.weights if batch.weights is None else batch.weights[batch.offset(state.scored) :]
-                state = state.advance(trainer, count, weights, lazy=not self.opaque and state.risk.total)
-            if bar is not None:
-                bar.update(count - bar.n)
-        return self._after(trainer, state).within(plan.window, len(batch.y))
-
-    def step(self, plan: Plan, act: Callable[[Guard, Trainer], Guard] = lambda guard, _: guard) -> "Stream":
-        """Score any rows that wait, and then do something with the guard."""
-        if not isinstance(self.state, Guard):
+    def marked(self) -> Self:
+        """With the marks of any rows that came too few at a time to be hashed."""
+        if self.intake.count == self.rows.count:
             return self
-        trainer = Trainer(self, self.rows, plan)
-        return self._after(trainer, act(self.state.advance(trainer, self.rows.count), trainer))
+        return replace(self, intake=self.intake.plus(*self.rows.between(self.intake.count, self.rows.count)))
 
-    def retrained(self, plan: Plan) -> "Stream":
-        """With a checkpoint now, unless a challenger has been trained on just these rows."""
-
-        def act(guard: Guard, trainer: Trainer) -> Guard:
-            trainer.urgent = trainer.asked = True
-            return replace(guard, driver=replace(guard.driver, checkpoint=guard.scored)).admit(trainer)
-
-        return self if self.sound == self.rows.count else self.step(plan, act)
-
-    def under(self, plan: Plan) -> "Stream":
-        """With the plan's risk in force from now on, as a recorded step."""
-
-        def act(guard: Guard, trainer: Trainer) -> Guard:
-            recent = trainer.stretch(max(self.rows.first, guard.scored - 2000), guard.scored)
-            risk: Risk | None = plan.risk.settled(recent.y, self.classes)
-            if risk is None:
-                raise InputError(f"The latest targets vary too little to set the scale of {plan.risk}. Give it a cap.")
-            return guard.admit(trainer, risks=(plan.risk, risk))
-
-        return self.step(plan, act)
-
-    def corrected(self, rows: Block, plan: Plan) -> "Stream":
-        """With stored rows replaced. Their evidence stays as it was first given."""
-        stream, positions = self.step(plan), rows.positions
-        changed = replace(stream, rows=stream.rows.corrected(rows), refused=np.setdiff1d(self.refused, positions))
-        if rows.weights is not None and not rows.weights.all():
-            return changed.without(positions[rows.weights == 0], plan)._unproved(int(positions[0]), False)
-        return changed._unproved(int(positions[0]), False)
-
-    def without(self, positions: Indices, plan: Plan) -> "Stream":
-        """Without some rows, and without the fit certificates that would reveal their targets."""
-        stream = self.step(plan)
-        stream = replace(stream, rows=stream.rows.without(positions), refused=np.setdiff1d(self.refused, positions))
-        return stream._unproved(int(positions.min()), True)
-
-    def within(self, window: int | None, batch: int) -> "Stream":
+    def within(self, window: int | None, batch: int) -> Self:
         """Without what has left the window. Rows that may still be needed for the start stay."""
-        if window is None or not isinstance(guard := self.state, Guard):
+        if window is None or not isinstance(contest := self.stage, Contest):
             return self
-        count, history = self.rows.count, guard.driver.history
-        rows, memory = self.rows.since(min(count - window, guard.scored)), self.memory.within(count, window, batch)
-        if (bounded := history.since(rows.first, LONGEST_HISTORY)) is not history:
-            guard = replace(guard, driver=replace(guard.driver, history=bounded))
-        return replace(self, rows=rows, memory=memory, state=guard, refused=self.refused[self.refused >= rows.first])
+        rows = self.rows.since(min(self.rows.count - window, contest.rows))
+        history = contest.history.since(rows.first, LONGEST_HISTORY)
+        return replace(
+            self,
+            rows=rows,
+            intake=self.intake.within(max(WINDOWS_REMEMBERED * window, 2 * batch)),
+            stage=contest if history is contest.history else replace(contest, history=history),
+            refused=self.refused[self.refused >= rows.first],
+        )
 
-    def _after(self, trainer: Trainer, state: Guard | Waiting) -> "Stream":
-        kept = self.classes, self.opaque, trainer.rows, state, self.memory, self.form, self.names
-        return Stream(*kept, trainer.windows, trainer.refused, trainer.sound, tuple(trainer.notices))
-
-    def _unproved(self, position: int, scrub: bool) -> "Stream":
-        """Drop the history's proofs of the fits that the rows no longer match. `scrub` drops the models' own too."""
+    def unproved_from(self, position: int, *, scrub: bool) -> Self:
+        """Without the proofs of the fits that the rows no longer match. `scrub` drops the models' own copies too."""
 
         @cache
-        def model(old: Model) -> Model:
+        def scorer(old: Scorer) -> Scorer:
             return replace(old, estimator=scrubbed(old.estimator)) if scrub else old
 
-        def proposal(old: Proposal[Model]) -> Proposal[Model]:
-            if old.guest or (old.opened or old.trained_on) <= position:
+        def model(old: Model) -> Model:
+            if old.training is not None and old.training[1] <= position:
                 return old
-            return replace(old, model=model(old.model), certificate=None)
+            return replace(old, model=scorer(old.model), certificate=None)
 
-        if isinstance(state := self.state, Waiting):
-            return replace(self, state=replace(state, stand_in=state.stand_in and proposal(state.stand_in)))
-        driver, windows = state.driver, self.windows
-        past = (replace(each, fit_certificate=None) if each.opened > position else each for each in driver.history)
-        driver = replace(driver, history=History(past), models={k: proposal(v) for k, v in driver.models.items()})
+        stream = replace(self._with_models(model), fitted_to=min(self.fitted_to, position))
+        if not isinstance(stream.stage, Contest):
+            return stream
+        decisions = (
+            each
+            if each.fit_certificate is None or each.training_rows[1] <= position
+            else replace(each, fit_certificate=None)
+            for each in stream.stage.history
+        )
+        return replace(stream, stage=replace(stream.stage, history=History(decisions)))
 
-        def watching(old: Watch | None) -> Watch | None:
-            if old is None:
-                return None
-            live = any(old.model is each.model for each in driver.models.values())
-            return replace(old, model=old.model if live else model(old.model), previous=watching(old.previous))
+    def without_lost_text(self, *, ordered: bool) -> Self:
+        """With no text but that of the rows which are kept: a table's buffers and categories outlast their rows.
 
-        if windows is not None:
-            rungs = tuple(replace(rung, fit=rung.fit and proposal(rung.fit)) for rung in windows.rungs)
-            windows = replace(windows, rungs=rungs)
-        state = replace(state, driver=driver, watch=watching(state.watch))
-        return replace(self, state=state, windows=windows, sound=min(self.sound, position))
+        `ordered` also drops the unused categories of a column that declares their order.
+        """
+        if not isinstance(self.form, frames.TableForm):
+            return self
+        rows, X = self.rows.owned(), None
+        if not any(form.holds == "category" for form in self.form.forms.values()):
+            return replace(self, rows=rows)
+        if self.wrapped and (kept := rows.block(0, rows.count)) is not None:
+            X = frames.without_unused_levels(kept.X, ordered=ordered)
+            rows = replace(rows, blocks=(replace(kept, X=X).owned(),))
+
+        @cache
+        def scorer(old: Scorer) -> Scorer:
+            return replace(old, form=old.form and old.form.among(X, keep_codes=True, ordered=ordered))
+
+        stream = self._with_models(lambda old: replace(old, model=scorer(old.model)))
+        return replace(stream, rows=rows, form=self.form.among(X, keep_codes=False, ordered=ordered))
+
+    def __getstate__(self) -> Any:
+        return Stored.__getstate__(self.without_lost_text(ordered=False) if self.rows.first else self)
+
+    def _with_models(self, change: Callable[[Model], Model]) -> Self:
+        stage = self.stage
+        if isinstance(stage, Waiting):
+            stand_in = stage.stand_in and change(stage.stand_in)
+            stage = replace(stage, stand_in=stand_in, queued=tuple(map(change, stage.queued)))
+        elif isinstance(stage, Contest):
+            stage = stage.with_models(change)
+        return replace(self, stage=stage, policy=self.policy.with_models(change))

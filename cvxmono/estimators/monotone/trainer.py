@@ -1,186 +1,183 @@
-"""Feeds the guard from the store, and trains its challengers. It lives for the length of one call."""
+"""Fits and scores models on the stored rows. It lives for the length of one call."""
 
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from ...data.identity.units import boundary
 from ...data.tables import containers
 from ...data.tables.arrays import Indices
-from ...data.tables.frames import Specimen
 from ...errors import SolverError
-from ...gate.feed import Feed
-from ...gate.referee.alarm import Alarm
-from ...gate.referee.piece import Stretch
+from ...gate.referee.contest import Model
+from ...gate.referee.piece import Piece, SegmentCodes
 from ...gate.rules.driver import Proposal
-from ...gate.rules.losses import Losses
-from ...gate.scoring.scorer import Model, final_step
-from ...gate.units import boundary
-from ...solvers.search import expecting_constants
+from ...gate.scoring.answers import Answers
+from ...gate.scoring.boosters import library_of
+from ...gate.scoring.objectives import final_step, innermost
+from ...gate.scoring.scorer import Scorer, labels_of
 from ..plan import Plan
 from ..robust.base import RobustModel
 from .store import Block, RowStore, join
-from .windows import Windows
 
 REHEARSALS = 50, 2000  # rows; some estimators need many, as a vocabulary with a least count does
-SEARCH_FITS = 80  # small fits at one checkpoint, in search of the rows that the estimator refuses
-SOUND_ROWS = 300  # that go into each of them
+SEARCH_FITS = 80  # small fits for one challenger, in search of the rows that the estimator refuses
+ACCEPTED_ROWS = 300  # of an earlier fit, that go into each of them
 
 
-class Trainer(Feed):
-    """Its attributes are those of the `Stream`, of which it changes `windows`, `refused` and `sound`."""
+@dataclass(eq=False)
+class Trainer:
+    """Its fields are those of the `Stream`, of which it changes `refused` and `fitted_to`.
 
-    trains = True
-    asked = False  # whether the user wants a new challenger now
+    Attributes:
+        earlier: The latest model. One that is trained on recent rows alone reads the columns as this did.
+        notices: What the user is to be told.
+    """
 
-    def __init__(self, stream: Any, rows: RowStore, plan: Plan, bar: Any = None) -> None:
-        self.rows = rows
-        self.classes: NDArray[Any] | None = stream.classes
-        self.windows: Windows | None = stream.windows
-        self.refused: Indices = stream.refused
-        self.sound: int = stream.sound
-        self.opaque, self.names, self.plan, self.bar = stream.opaque, stream.names, plan, bar
-        self.specimen = stream.form if stream.opaque and isinstance(stream.form, Specimen) else None
-        # The latest model. One that trains on recent rows alone reads the columns as this did.
-        self.earlier = stream.guard.driver.served.model.estimator if stream.opaque and stream.guard else None
-        self.memory, self.urgent, self.notices = plan.window, stream.windows is not None, list[str]()
-
-    def stretch(self, start: int, stop: int) -> Stretch:
-        block = self.rows.block(start, stop)
-        assert block is not None
-        # A risk of the user's own may change the rows, as a wrapped estimator may.
-        X, y = (block.X, block.y) if self.plan.risk.total else (containers.copy(block.X), block.y.copy())
-        return Stretch(start, stop, X, y, block.weights, block.roles, self.opaque)
+    plan: Plan
+    rows: RowStore
+    classes: NDArray[Any] | None
+    wrapped: bool
+    names: Any
+    refused: Indices
+    fitted_to: int
+    earlier: Any = None
+    notices: list[str] = field(default_factory=list)
 
     def boundary(self, rows: int) -> int:
+        """The first row count from this one on that does not cut a unit."""
         for block in self.rows.blocks:
             if block.roles is not None and block.start < rows < block.stop:
                 offset = block.offset(rows)
                 return rows + boundary(block.roles, offset) - offset
         return rows
 
-    def losses(self, model: Model, start: int, stop: int) -> Losses:
-        if self.rows.block(max(start, stop - 1), stop) is None and self.rows.block(start, stop) is None:
-            return Losses(np.empty(0))
-        losses = super().losses(model, start, stop)
-        return replace(losses, divergence=self.plan.divergence(model.estimator)) if self.plan.divergence else losses
+    def piece(self, block: Block, wider: Any = None) -> Piece:
+        """Some rows as the referee sees them. Where rows are forgotten, it is shorter than their span."""
+        count = len(block.y)
+        return Piece(
+            start=block.start,
+            stop=block.start + count,
+            answers=Answers(block.X, block.y, self.classes, wider),
+            rows=slice(0, count),
+            batch_start=block.start,
+            weights=block.weights,
+            roles=block.roles,
+            segments=SegmentCodes.of(block.segments),
+        )
 
-    def hastened(self, rows: int, alarm: Alarm | None, served: Proposal[Model]) -> int | None:
-        if alarm is not None:
-            windows, self.urgent = self.windows or Windows.first(rows, served), True
-            self.windows, soon = windows.alarmed(alarm.change, rows, self.first(rows), served.model, self._total)
-            return soon
-        if self.windows is None:
-            return None
-        self.windows, self.urgent = replace(self.windows, stirred=rows), True
-        return rows if self.windows.can_hurry(rows) else None
+    def check(self, model: Model, block: Block) -> None:
+        """Raise if a model cannot take these rows."""
+        self.piece(block).answers.check(model.model, [self.plan.risk.method])
 
-    def next_checkpoint(self, rows: int) -> int | None:
-        return self.windows.next_checkpoint(rows) if self.windows else None
-
-    def propose(self, rows: int, ball: Any) -> Sequence[Proposal[Model]]:
-        if self.bar is not None:
-            self.bar.update(max(rows - self.bar.n, 0))
-        first, fit = self.first(rows), partial(self._challenger, rows=rows, ball=ball)
-        if self.windows is None:
-            return [fit(first)]
-        live = None if self.asked else [each.model for each in self.live]
-        # A few rows from both sides of a change may leave only a constant model, which is no slip of the user's.
-        self.windows, entrants = expecting_constants(self.windows.renewed, rows, first, self._total, fit, live)
-        return entrants
-
-    def first(self, rows: int) -> int:
-        """The first row that may be trained on at this row count."""
-        return max(self.rows.first, rows - (self.plan.window or rows))
-
-    def fit(self, block: Block, rows: int, ball: Any = None, *, first: bool = False) -> Proposal[Model]:
-        """Train on some rows, and freeze the model at the row count `rows`."""
-        given = {"sample_weight": block.weights, "groups": block.groups}
-        given["earlier"] = self.earlier if block.start else None
-        if self.live and self.windows is None and not self.opaque and 4 * self.live[0].trained_on >= len(block.y):
-            given["earlier"] = self.live[0].model.estimator  # the served model, so that chunks cannot matter
-        own = block.copy() if self.opaque else block  # a wrapped estimator may change its rows
+    def fit(self, block: Block, rows: int, ball: Any = None, *, first: bool = False, like: Any = None) -> Model:
+        """Train on some rows, and freeze the model at the row count `rows`. It may start from a `like` one."""
+        X, y, labels = block.X, block.y, None
+        if self.wrapped:  # which may change its rows
+            X, y = containers.copy(X), y.copy()
+        if self.classes is not None and library_of(innermost(self.plan.base)) == "xgboost":
+            labels, y = np.unique(y, return_inverse=True)  # it takes only the labels 0, 1, ..., with none left out
         if first and self.plan.first is not None:
-            estimator = self.plan.first(own.X, own.y)
+            estimator = self.plan.first(X, y)
         else:
-            estimator = self.plan.train(own.X, own.y, ball, **{k: v for k, v in given.items() if v is not None})
-        if isinstance(estimator, RobustModel) and not self.opaque:
-            model = Model(estimator, self.classes, names=self.names, bare=True)
-        else:
-            model = Model(estimator, self.classes, containers.specimen(block.X))
-        self.earlier = estimator if self.opaque and rows else self.earlier
+            earlier = (self.earlier if block.start else None) if self.wrapped else like
+            given = {"sample_weight": block.weights, "groups": block.groups, "earlier": earlier}
+            given = {name: value for name, value in given.items() if value is not None and self.plan.free}
+            estimator = self.plan.train(X, y, ball, **given)
+        if self.wrapped and rows:
+            self.earlier = estimator
+
         last = final_step(estimator)
         # A fit on one class within declared bounds is proved on the labels -1 and 1.
         lone = self.classes is not None and not self.plan.free and bool(np.all(block.y == block.y[0]))
-        plain = last is estimator and not lone and self.rows.whole and block.at is None
-        return Proposal(model, len(block.y), getattr(last, "certificate_", None), None, not plain, opened=rows)
+        on_stored_rows = last is estimator and not lone and self.rows.whole and block.at is None
+        return Proposal(
+            self._scorer(estimator, block, labels),
+            trained_on=len(block.y),
+            certificate=getattr(last, "certificate_", None),
+            transformed=not on_stored_rows,
+            opened=rows,
+            training=(block.start, block.stop),
+        )
 
-    def constant(self, block: Block, rows: int) -> Proposal[Model]:
+    def constant(self, block: Block, rows: int) -> Model:
         """The best constant model, for when the estimator gives none."""
         constant = DummyRegressor() if self.classes is None else DummyClassifier()
         constant.fit(np.empty((len(block.y), 0)), block.y, block.weights)
-        return Proposal(Model(constant, self.classes), len(block.y), opened=rows)
+        scorer = Scorer(constant, self.classes, labels_of(constant, None))
+        return Proposal(scorer, len(block.y), opened=rows, training=(block.start, block.stop))
 
     def rehearse(self, block: Block) -> None:
-        """Raise if the estimator cannot take these rows, even when they are repeated and given every label."""
-        labels = np.array([0, 1]) if self.classes is None or len(self.classes) < 2 else self.classes
+        """Raise if the estimator cannot take these rows, even when they are repeated and their targets vary."""
         for size in REHEARSALS:
             order = np.arange(max(len(block.y), size, self.plan.start))
             rows = replace(block.take(order % len(block.y), 0), groups=None if block.groups is None else order)
+            if self.classes is not None:
+                labels = np.array([0, 1]) if len(self.classes) < 2 else self.classes
+                rows = replace(rows, y=labels[order % len(labels)])
+            elif not rows.y.any():
+                rows = replace(rows, y=1.0 + order % 2)  # a model of counts has no fit to zeros alone
             try:
                 with suppress(SolverError):
-                    self.fit(
-                        rows if self.classes is None else replace(rows, y=labels[order % len(labels)]), 0, first=True
-                    )
+                    self.fit(rows, 0, first=True)
                 return
             except ValueError:
-                if size == REHEARSALS[-1] or len(order) >= REHEARSALS[-1]:
+                if len(order) >= REHEARSALS[-1]:
                     raise
 
-    def _challenger(self, start: int, rows: int, ball: Any) -> Proposal[Model]:
-        """A refusal is a failed fit. It must not undo the batch, since earlier rows may be at fault."""
-        block = self._usable(start, rows)
+    def challenger(self, start: int, stop: int, ball: Any = None, like: Any = None) -> Model:
+        """A model of some rows. A refusal is a `SolverError`, as earlier rows may be at fault and not the batch."""
+        block = self._usable(start, stop)
         try:
-            proposal = self.fit(block, rows, ball)
+            model = self.fit(block, stop, ball, like=like)
         except ValueError as error:
-            if not self.plan.rule.open_ended and not self.opaque:
+            if self.plan.terms is None and not self.wrapped:
                 raise
-            if not len(found := self._search(block)):
-                raise SolverError(f"The estimator refused rows {start:,} to {rows:,}: {error}") from error
-            self.refused = np.union1d(self.refused, found)
-            self.notices.append(
-                f"The estimator cannot be fitted with the row(s) at position {', '.join(map(str, found[:5]))}"
-                f"{' and others' * (len(found) > 5)}, so challengers leave them out. forget() drops them. {error}"
-            )
+            self._leave_out(self._refused_rows(block), error, f"{start:,} to {stop:,}")
             try:
-                proposal = self.fit(self._usable(start, rows), rows, ball)
+                model = self.fit(self._usable(start, stop), stop, ball)
             except ValueError as again:
-                raise SolverError(f"The estimator refused rows {start:,} to {rows:,}: {again}") from again
-        self.sound = rows
-        return proposal
+                raise SolverError(f"The estimator refused rows {start:,} to {stop:,}: {again}") from again
+        self.fitted_to = stop
+        return model
 
-    def _usable(self, start: int, rows: int) -> Block:
-        block = self.rows.block(start, rows)
+    def _scorer(self, estimator: Any, block: Block, labels: NDArray[Any] | None) -> Scorer:
+        coded = labels is not None
+        if self.classes is not None and not coded:
+            labels = labels_of(estimator, self.classes)
+        if isinstance(estimator, RobustModel) and not self.wrapped:
+            return Scorer(estimator, self.classes, labels, names=self.names, bare=True)
+        return Scorer(estimator, self.classes, labels, containers.form_of(block.X), coded=coded)
+
+    def _usable(self, start: int, stop: int) -> Block:
+        block = self.rows.block(start, stop)
         if block is not None and len(self.refused) and (bad := np.isin(block.positions, self.refused)).any():
             block = None if bad.all() else block.take(np.flatnonzero(~bad))
         if block is None:
             raise SolverError("No rows are left to train on.")
         return block
 
-    def _search(self, block: Block) -> Indices:
-        """Find refused rows among those since the last good fit, by halving. Each trial adds some rows of that fit."""
-        cut, found = block.offset(self.sound), list[int]()
-        if not (self.opaque and 0 < cut < len(block.y)):
+    def _leave_out(self, positions: Indices, error: ValueError, span: str) -> None:
+        if not len(positions):
+            raise SolverError(f"The estimator refused rows {span}: {error}") from error
+        self.refused = np.union1d(self.refused, positions)
+        self.notices.append(
+            f"The estimator cannot be fitted with the row(s) at position {', '.join(map(str, positions[:5]))}"
+            f"{' and others' * (len(positions) > 5)}, so challengers leave them out. forget() drops them. {error}"
+        )
+
+    def _refused_rows(self, block: Block) -> Indices:
+        """Find them among the rows since the last good fit, by halving. Each trial adds some rows of that fit."""
+        cut, found = block.offset(self.fitted_to), list[int]()
+        if not (self.wrapped and 0 < cut < len(block.y)):
             return np.array(found, np.intp)
-        sound = block.take(np.unique(np.linspace(0, cut - 1, SOUND_ROWS).astype(np.intp)))
-        suspects = [slice(cut, len(block.y))] if self._takes(sound) else []
+        accepted = block.take(np.unique(np.linspace(0, cut - 1, ACCEPTED_ROWS).astype(np.intp)))
+        suspects = [slice(cut, len(block.y))] if self._takes(accepted) else []
         for _ in range(SEARCH_FITS):
-            if suspects and not self._takes(join([sound, block.take(span := suspects.pop())])):
+            if suspects and not self._takes(join([accepted, block.take(span := suspects.pop())])):
                 middle = (span.start + span.stop) // 2
                 if middle == span.start:
                     found.append(block.positions[middle])
@@ -194,10 +191,3 @@ class Trainer(Feed):
         except (ValueError, SolverError) as error:
             return isinstance(error, SolverError)
         return True
-
-    def _total(self, model: Model, start: int, stop: int) -> float:
-        """A window's loss in the risk's usual units, which do not change with its cap."""
-        try:
-            return self.risk.scale * float(self.losses(model, start, stop).values.sum())
-        except (ValueError, TypeError, KeyError):
-            return self.risk.scale * (stop - start)

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq
 
-from ...data.tables.arrays import Floats
+from ...data.tables.arrays import Floats, Indices
 from ...display import Displayed, Table
 from ...errors import CertificateError
 from ...storage import Stored
@@ -47,10 +47,18 @@ def condense(gains: Floats, counts: Floats | None) -> tuple[Floats, Floats]:
     `log(1 + b g)` is concave, so this never raises the evidence. The variance grows by 0.2% at most.
     """
     counts = np.ones(len(gains)) if counts is None else counts
-    above = np.searchsorted(_GRID, gains).clip(1, len(_GRID) - 1)
+    above = _cell_ends(gains)
     upper = counts * (gains - _GRID[above - 1]) / (_GRID[above] - _GRID[above - 1])
     totals = np.bincount(above, upper, len(_GRID)) + np.bincount(above - 1, counts - upper, len(_GRID))
     return _GRID[totals > 0], np.asarray(totals[totals > 0], float)
+
+
+def _cell_ends(gains: Floats) -> Indices:
+    """The grid point above each gain. A logarithm finds it several times sooner than a search."""
+    steps = (8 * np.log2(np.maximum(np.abs(gains), _SIZES[0] / 1.01)) + len(_SIZES)).astype(np.intp)
+    above = np.where(gains > 0, len(_SIZES) + 1 + steps, len(_SIZES) - steps).clip(1, len(_GRID) - 1)
+    above -= gains < _GRID[above - 1]  # rounding may miss by one cell
+    return above + (gains > _GRID[above])
 
 
 def best_bet(gains: Floats, counts: Floats | None) -> float:
@@ -161,8 +169,8 @@ class BettingCertificate(Stored, Displayed, record="betting_certificate", versio
 
     def _check_bets(self) -> None:
         bets, priors = self.bets, self.priors
-        sound = bets.shape == priors.shape == (len(bets),) and np.all((bets > 0) & (bets < 1) & (priors > 0))
-        if not (sound and abs(priors.sum() - 1) <= 1e-12):
+        valid = bets.shape == priors.shape == (len(bets),) and np.all((bets > 0) & (bets < 1) & (priors > 0))
+        if not (valid and abs(priors.sum() - 1) <= 1e-12):
             raise CertificateError("The bets must lie in (0, 1), with positive priors that sum to 1.")
         found = evidence_of(np.log(priors) + growth(bets, self.gains, self.counts))
         if not math.isclose(self.evidence, found, rel_tol=1e-8, abs_tol=1e-300):

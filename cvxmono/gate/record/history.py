@@ -9,18 +9,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _safe_indexing
 
 from ...data.matrices.design import with_constant
+from ...data.tables import containers
 from ...display import Displayed, Table
 from ...errors import CertificateError
 from ...storage import files
 from . import history_file
 from .certificate import BettingCertificate
-from .decision import COLUMNS, Decision, filled, seal, seal_of
+from .decision import COLUMNS, Decision, filled, seal, seal_of, shown
 from .ledger_audit import totals
 
 _SHOWN = 20
+_EVENTS = "promoted", "alarm", "forced", "rolled back"
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,15 +33,18 @@ class Audit(Displayed):
         promotions: How many of them replaced the served model.
         fits: How many fits were verified against their rows.
         unchecked: What the records or the given rows did not allow to be checked, in sentences.
+        unproved: How many steps replaced the served model with no proof: rollbacks, and forced promotions.
     """
 
     decisions: int
     promotions: int
     fits: int
     unchecked: tuple[str, ...]
+    unproved: int = 0
 
     def _tables(self) -> list[Table]:
         counts = [("decisions", self.decisions), ("promotions", self.promotions), ("fits", self.fits)]
+        counts += [("unproved steps", self.unproved)] * bool(self.unproved)
         return [Table([*counts, *(("not checked", note) for note in self.unchecked)], title="Verified")]
 
 
@@ -52,8 +56,13 @@ class History(Displayed, tuple[Decision, ...]):
 
     @property
     def promotions(self) -> "History":
-        """The decisions that replaced the served model."""
+        """The decisions that replaced the served model on proof."""
         return self._with("promoted")
+
+    @property
+    def unproved(self) -> "History":
+        """The steps that replaced it with no proof: rollbacks, and forced promotions."""
+        return self._with("forced", "rolled back")
 
     @property
     def alarms(self) -> "History":
@@ -76,9 +85,9 @@ class History(Displayed, tuple[Decision, ...]):
         """
         kept = self
         if self._proved_from is None or first > self._proved_from:
-            proved = [each.fit_certificate is not None and each.opened - each.trained_on < first for each in self]
+            proved = [each.fit_certificate is not None and each.training_rows[0] < first for each in self]
             kept = History(replace(d, fit_certificate=None) if old else d for d, old in zip(self, proved, strict=True))
-            starts = (each.opened - each.trained_on for each in kept if each.fit_certificate is not None)
+            starts = (each.training_rows[0] for each in kept if each.fit_certificate is not None)
             kept._proved_from = min(starts, default=math.inf)
         if len(kept) > longest:
             kept = kept._trimmed(longest // 2)
@@ -114,13 +123,16 @@ class History(Displayed, tuple[Decision, ...]):
                 notes.append(f"The record lacks the code of {rule or 'its rule'}, so its verdicts are taken as stated.")
             fits = [decision for decision in self if decision.fit_certificate is not None]
             checked = sum(_check_fit(decision, X, y, first) for decision in fits if y is not None)
-        except (TypeError, AttributeError, IndexError, ArithmeticError) as error:
+        except (TypeError, AttributeError, LookupError, ArithmeticError) as error:
             raise CertificateError(f"The history is malformed: {error}") from error
         if checked < len(fits):
             notes.append(
                 f"{len(fits) - checked} fit(s) had no rows given, or were on rows that a pipeline transformed."
             )
-        return Audit(len(self), len(self.promotions), checked, tuple(notes))
+        for step in self.unproved:
+            what = "rollback" if step.verdict == "rolled back" else "forced promotion"
+            notes.append(f"The {what} at row {step.rows:,} is unproved. Its reason: {step.note}")
+        return Audit(len(self), len(self.promotions), checked, tuple(notes), unproved=len(self.unproved))
 
     def to_json(self) -> str:
         """The audit record: the decisions and the duels as versioned JSON, with no model, row or fit certificate."""
@@ -148,8 +160,8 @@ class History(Displayed, tuple[Decision, ...]):
         gap = Decision(closed, "trimmed", note=note, value=spent, rows=last.rows, trained_on=0, seal=last.seal)
         return History([*self[:head], gap, *self[-length:]])
 
-    def _with(self, verdict: str) -> "History":
-        return History(decision for decision in self if decision.verdict == verdict)
+    def _with(self, *verdicts: str) -> "History":
+        return History(decision for decision in self if decision.verdict in verdicts)
 
     def _check_order(self) -> list[str]:
         verdicts = [decision.verdict for decision in self if decision.verdict != "failed"]
@@ -166,13 +178,12 @@ class History(Displayed, tuple[Decision, ...]):
                 raise CertificateError(f"{where} is out of order.")
             if (decision.rule is not None) != (decision.verdict == "started") and decision.seal is not None:
                 raise CertificateError(f"{where} must name the rule if it starts the run, and only then.")
-            if decision.verdict not in ("promoted", "rejected") and (decision.certificate, decision.receipt) != (
-                None,
-                None,
-            ):
+            has_proof = decision.certificate is not None or decision.receipt is not None
+            if has_proof and decision.verdict not in ("promoted", "rejected"):
                 raise CertificateError(f"{where} judged no challenger, but has a certificate.")
-            judged = decision.evidence is not None and decision.threshold is not None
-            if decision.verdict == "promoted" and judged and not decision.evidence >= decision.threshold:  # type: ignore[operator]
+            evidence, threshold = decision.evidence, decision.threshold
+            reached = evidence is None or threshold is None or evidence >= threshold
+            if decision.verdict == "promoted" and not reached:
                 raise CertificateError(f"{where} is a promotion, but its evidence is short of its threshold.")
             before, rows = decision.seal, decision.rows
         if unsealed := sum(decision.seal is None for decision in self):
@@ -180,28 +191,31 @@ class History(Displayed, tuple[Decision, ...]):
         return notes
 
     def _tables(self) -> list[Table]:
-        shown = list(range(len(self)))
+        listed = list(range(len(self)))
         if len(self) > _SHOWN:
-            events = [index for index in shown if self[index].verdict in ("promoted", "alarm")]
-            shown = sorted({*shown[:3], *events[-_SHOWN:], *shown[-3:]})
-        names = [name for name in COLUMNS if any(filled(getattr(self[index], name)) for index in shown)]
+            events = [index for index in listed if self[index].verdict in _EVENTS]
+            listed = sorted({*listed[:3], *events[-_SHOWN:], *listed[-3:]})
+        names = [name for name in COLUMNS if any(filled(getattr(self[index], name)) for index in listed)]
+        if "gain" in names:  # the radius of a duel says less than its interval
+            names = [name for name in names if name != "radius"]
 
         lines: list[list[Any]] = []
-        for before, index in zip([-1, *shown], shown, strict=False):
+        for before, index in zip([-1, *listed], listed, strict=False):
             if index > before + 1:
                 lines.append(["..."] + [None] * (len(names) - 1))
-            lines.append([getattr(self[index], name) for name in names])
+            lines.append([shown(getattr(self[index], name)) for name in names])
         verdicts = Counter(decision.verdict for decision in self)
         summary = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.items())
         return [Table(lines, names, f"History: {summary or 'empty'}")]
 
 
 def _check_fit(decision: Decision, X: Any, y: Any, first: int) -> bool:
-    rows = slice(decision.opened - decision.trained_on - first, decision.opened - first)
+    start, stop = decision.training_rows
+    rows = slice(start - first, stop - first)
     if decision.transformed or not 0 <= rows.start < rows.stop <= len(y):
         return False
-    X, certificate = _safe_indexing(X, rows), decision.fit_certificate
+    X, certificate = containers.take(X, rows), decision.fit_certificate
     if len(certificate.coef) == np.shape(X)[1] + 1:  # within declared bounds, the intercept is a column of ones
         X = with_constant(X, True)
-    certificate.verify(X, _safe_indexing(y, rows))
+    certificate.verify(X, np.asarray(y)[rows])
     return True

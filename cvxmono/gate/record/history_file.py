@@ -10,10 +10,11 @@ from ...errors import CertificateError
 from ...storage import files
 from ..referee.betting import Betting
 from .certificate import BettingCertificate
-from .decision import SEALED, Decision, name_of, plain
+from .decision import SEALED, Decision, GuardrailResult, guardrail_fields, measures_of, name_of, plain
 
-VERSION = 1
+VERSION = 2  # version 1 lacks the measures of a duel, and its guardrails
 _NUMBERS = ("evidence", "threshold", "radius", "margin", "value")
+_PAIRS = ("interval", "plain_losses", "training")
 _ARRAYS = ("gains", "counts", "bets", "priors")
 
 
@@ -24,7 +25,7 @@ def dumps(decisions: Sequence[Decision]) -> str:
 
 def loads(text: str | bytes) -> list[Decision]:
     """The decisions that a file's text holds."""
-    _, content = files.loads("history", [VERSION], text)
+    _, content = files.loads("history", [1, VERSION], text)
     try:
         return [_read(dict(entry)) for entry in content]
     except (TypeError, ValueError, KeyError, OverflowError) as error:
@@ -34,15 +35,22 @@ def loads(text: str | bytes) -> list[Decision]:
 def _write(decision: Decision) -> dict[str, Any]:
     entry = {name: plain(getattr(decision, name)) for name in (*SEALED, "seal")}
     entry |= {name: str(entry[name]) for name in _NUMBERS if entry[name] is not None and not np.isfinite(entry[name])}
+    entry |= measures_of(decision)
+    entry["guardrails"] = [
+        guardrail_fields(each) | {"record": each.record and _write_bets(each.record)} for each in decision.guardrails
+    ]
     entry["path"] = [list(point) for point in decision.path]
     if (rule := decision.rule) is not None:
         name = name_of(rule)  # a file cannot hold the code of another rule
         entry["rule"] = {"delta": float(rule.delta), "refund": bool(rule.refund)} if isinstance(rule, Betting) else name
     for name in "certificate", "receipt":
         if isinstance(record := getattr(decision, name), BettingCertificate):
-            values = {field.name: getattr(record, field.name) for field in fields(record)}
-            entry[name] = {key: np.asarray(value).tolist() for key, value in values.items()}
+            entry[name] = _write_bets(record)
     return entry
+
+
+def _write_bets(record: BettingCertificate) -> dict[str, Any]:
+    return {field.name: np.asarray(getattr(record, field.name)).tolist() for field in fields(record)}
 
 
 def _read(entry: dict[str, Any]) -> Decision:
@@ -50,8 +58,18 @@ def _read(entry: dict[str, Any]) -> Decision:
     entry["path"] = tuple((int(rows), float(evidence)) for rows, evidence in entry["path"])
     if isinstance(entry.get("rule"), dict):
         entry["rule"] = Betting(**entry["rule"])
-    for name in {"certificate", "receipt"} & entry.keys():
-        record = dict(entry[name])
-        record |= {key: np.array(record[key], float) for key in _ARRAYS if record[key] is not None}
-        entry[name] = BettingCertificate(**record)
+    entry |= {name: tuple(entry[name]) for name in _PAIRS if entry.get(name) is not None}
+    entry |= {name: _read_bets(entry[name]) for name in ("certificate", "receipt") if name in entry}
+    if not isinstance(guardrails := entry.get("guardrails", []), list):
+        raise TypeError("guardrails must be a list")
+    entry["guardrails"] = tuple(
+        GuardrailResult(**each | {"record": None if each["record"] is None else _read_bets(each["record"])})
+        for each in guardrails
+    )
     return Decision(**entry)
+
+
+def _read_bets(written: Any) -> BettingCertificate:
+    record = dict(written)
+    record |= {key: np.array(record[key], float) for key in _ARRAYS if record[key] is not None}
+    return BettingCertificate(**record)

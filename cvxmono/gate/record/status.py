@@ -1,19 +1,21 @@
 """The answer to "why is my model not updating?"."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...display import Displayed, Table
-from ..guard import Guard
+from ..referee.contest import Contest
 from ..referee.ledger import Duel
-from ..rules.planner import futility
+from ..referee.opening import FIRST_ROWS
+from .decision import GuardrailResult, guardrail_table, shown
 
 _MANY_CAPPED = 0.1
 _DRAINED = 100  # how many times 1 / delta a threshold must be to deserve a word
-BROKEN = "could not score"
+_FEW_UNITS = 0.02  # of a duel's rows
+_UNEVEN = 1 / 20  # the mean weight, over the bound
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,14 @@ class DuelStatus:
         trained_on: The rows behind the challenger; 0 for one from outside.
         rows: The later rows on which it has been scored.
         gain: Its mean lead on those rows, in the risk's usual units.
-        evidence: It is promoted when this reaches `threshold`.
+        evidence: The least of its tests'. It is promoted when this reaches `threshold`, unless the veto holds it.
         rows_needed: About how many more rows that takes at its present lead; None if it has no lead to build on.
         label: Its name, if it has one.
         opened: The row count at which its duel opened.
         path: The row count and the evidence at each look.
+        interval: Where its true gain lies, with a chance of at least `1 - 2 / threshold` at all times together.
+        guardrails: The test of each guardrail so far.
+        held_by: The guardrail that is further from a proof than the guarded risk, or "hold-out" for the veto.
     """
 
     trained_on: int
@@ -40,23 +45,32 @@ class DuelStatus:
     label: Any = None
     opened: int = 0
     path: tuple[tuple[int, float], ...] = ()
+    interval: tuple[float, float] | None = None
+    guardrails: tuple[GuardrailResult, ...] = field(default=(), repr=False)
+    held_by: str | None = None
+
+    @property
+    def name(self) -> str:
+        """Its label, or what it was trained on."""
+        return f"trained on {self.trained_on:,} rows" if self.label is None else str(self.label)
 
 
 @dataclass(frozen=True, repr=False)
 class Status(Displayed):
-    """Where a gate or a monotone estimator stands.
+    """Where a referee, a gate or a monotone estimator stands.
 
     Attributes:
         reason: In plain words, why the served model has not been replaced yet, and any remedy.
         rows: The rows seen.
         trained_on: The rows behind the served model; 0 for one from outside.
-        next_look: The row count of the next decision; None if none is due.
+        next_look: The row count from which the next decision can fall; None if none is due.
         duels: The live duels of the betting rule, oldest first.
         rows_needed: The least of their estimates.
         capped_share: The share of the latest rows outside its training set on which the served model's loss hit the
             cap, where no challenger can show a small gain. None if there are no such rows or the risk has no cap.
         alarms: How often the drift alarm has rung.
         change: The row count at which the last change probably began, or None.
+        pooled: The segments that are too rare for a test of their own.
     """
 
     reason: str
@@ -68,6 +82,7 @@ class Status(Displayed):
     capped_share: float | None = None
     alarms: int = 0
     change: int | None = None
+    pooled: tuple[str, ...] = ()
 
     def _tables(self) -> Sequence[Table]:
         facts = [
@@ -77,94 +92,182 @@ class Status(Displayed):
             ("rows at the loss cap", None if self.capped_share is None else f"{self.capped_share:.1%}"),
             ("drift alarms", self.alarms or None),
             ("last change at about", self.change),
+            ("pooled segments", ", ".join(self.pooled[:20]) + " and others" * (len(self.pooled) > 20) or None),
         ]
-        header = ("challenger", "scored on", "mean gain", "evidence", "threshold", "rows needed")
-        lines = [(_name(d), d.rows, d.gain, d.evidence, d.threshold, d.rows_needed) for d in self.duels]
-        duels = [Table(lines, header, "Live duels")] if lines else []
-        return [Table([fact for fact in facts if fact[1] is not None], title=self.reason), *duels]
+        return [Table([fact for fact in facts if fact[1] is not None], title=self.reason), *self.duel_tables()]
+
+    def duel_tables(self) -> list[Table]:
+        """The live duels, and the guardrails of each."""
+        header = ("challenger", "scored on", "gain", "interval", "evidence", "threshold", "rows needed", "held by")
+        lines = [
+            (d.name, d.rows, d.gain, shown(d.interval), d.evidence, d.threshold, d.rows_needed, d.held_by)
+            for d in self.duels
+        ]
+        guardrails = [guardrail_table(d.guardrails, f"Guardrails of {d.name}") for d in self.duels if d.guardrails]
+        return [Table(lines, header, "Live duels"), *guardrails] if lines else []
 
 
-def status_of(guard: Guard, rows: int, trains: bool, cause: str = "") -> Status:
-    """Report on a run without changing it. `cause` is a stall that only the caller can see."""
-    driver, risk = guard.driver, guard.risk
-    live = driver.rule.duels(driver.state)
-    duels = tuple(_duel_status(duel, driver.models[duel.challenger], risk.scale) for duel in live)
-    needed = min((duel.rows_needed for duel in duels if duel.rows_needed is not None), default=None)
-    reason, capped = hopeless(guard) or cause or _reason(guard, live, duels, needed, trains), None
-    if risk.capped and len(gauges := guard.gauges.get(driver.incumbent, np.empty(0))):
-        capped = float(np.mean(risk.units(gauges, None) == 1))
+class Advice(NamedTuple):
+    """The remedies that exist for one kind of owner.
+
+    Attributes:
+        idle: What to say while no challenger is live.
+        another: How to get another kind of challenger.
+        new_risk: How to change the risk, with `{}` for it.
+    """
+
+    idle: str
+    another: str
+    new_risk: str
+
+
+def status_of(contest: Contest, rows: int, next_look: int | None, advice: Advice) -> Status:
+    """Report on a run without changing it."""
+    duels = tuple(_duel_status(contest, duel) for duel in contest.ledger.duels)
+    needed = min((duel.rows_needed for duel in duels if duel.rows_needed), default=None)
+    reason = hopeless(contest, advice) or _starved(contest) or _reason(contest, duels, advice)
+    risk, capped = contest.standard.risk, None
+    if risk.now.capped and len(risk.readings):
+        capped = float(np.mean(risk.readings >= risk.now.scale * (1 - 1e-12)))
         if capped > _MANY_CAPPED:
-            reason += f" On {capped:.0%} of the rows the loss is at its cap, which hides gains. {_remedy(guard)}"
-    if alarms := driver.history.alarms:
-        recent = alarms[-1].rows >= max([0, *(each.rows for each in driver.history.promotions)])
-        reason += recent * f" The rows changed at about row {alarms[-1].change:,}, after the served model was chosen."
-    due = driver.due if live or trains else None
-    change = alarms[-1].change if alarms else None
-    return Status(reason, rows, driver.served.trained_on, due, duels, needed, capped, len(alarms), change)
+            reason += (
+                f" On {capped:.0%} of the rows the loss is at its cap, which hides gains. {_remedy(contest, advice)}"
+            )
+    alarms = contest.history.alarms
+    if alarms and alarms[-1].rows >= max([0, *(each.rows for each in contest.history.promotions)]):
+        reason += f" Since the served model was chosen, {alarms[-1].note}."
+    return Status(
+        reason,
+        rows,
+        contest.served.trained_on,
+        next_look=next_look,
+        duels=duels,
+        rows_needed=needed,
+        capped_share=capped,
+        alarms=len(alarms),
+        change=alarms[-1].change if alarms else None,
+        pooled=contest.standard.pooled,
+    )
 
 
-def hopeless(guard: Guard) -> str:
-    """A sentence if the settings, and not the challengers, stand in the way of a promotion."""
-    driver, risk = guard.driver, guard.risk
-    if not driver.rule.open_ended:
-        return "" if driver.history.promotions else futility(driver.rule, driver.history[-1].rows)
-    for duel in driver.rule.duels(driver.state):
-        fixed = risk.task == "regressor" and guard.wanted == risk
-        if fixed and duel.lead > 6 and (needed := duel.rows_needed or 0) > 3 * guard.scored:
+def hopeless(contest: Contest, advice: Advice) -> str:
+    """A sentence if a cap that the user set, and not the challengers, stands in the way of a promotion."""
+    risk = contest.standard.risk
+    if risk.now.task != "regressor" or risk.asked != risk.now:
+        return ""
+    for duel in contest.ledger.duels:
+        if duel.bets.lead > 6 and (needed := duel.rows_needed_by(duel.trials[0]) or 0) > 3 * contest.rows:
             return (
-                f"A challenger is clearly ahead, but by only {duel.gain / duel.rows:.1g} of the loss cap, so it needs "
-                f"about {needed:,} more rows to prove it. The losses are far below the cap of {risk.scale:.3g}. "
-                + _remedy(guard)
+                f"A challenger is clearly ahead, but by only {duel.bets.gain / duel.bets.units:.1g} of the loss cap, "
+                f"so it needs about {needed:,} more rows to prove it. The losses are far below the cap of "
+                f"{risk.now.scale:.3g}. {_remedy(contest, advice)}"
             )
     return ""
 
 
-def _remedy(guard: Guard) -> str:
-    if guard.wanted != guard.risk and guard.risk.task == "regressor":
-        return "The cap will follow the errors at the next challenger."
-    name = type(guard.risk).__name__ if guard.risk.task == "regressor" else "ProperScore"
-    return f"set_params(risk=cvxmono.{name}()) chooses the scale for you, from the next batch on."
+def _remedy(contest: Contest, advice: Advice) -> str:
+    risk = contest.standard.risk
+    if risk.asked != risk.now and risk.now.task == "regressor":
+        return "The cap will follow the errors."
+    name = type(risk.now).__name__ if risk.now.task == "regressor" else "ProperScore"
+    return advice.new_risk.format(f"cvxmono.{name}()")
 
 
-def _name(duel: DuelStatus) -> str:
-    return f"trained on {duel.trained_on:,} rows" if duel.label is None else str(duel.label)
+def _duel_status(contest: Contest, duel: Duel) -> DuelStatus:
+    entrant = contest.entrants[duel.challenger]
+    measures = contest.measures(duel, entrant)
+    return DuelStatus(
+        trained_on=entrant.model.trained_on,
+        rows=max(duel.seen - duel.opened, duel.bets.units),
+        gain=measures["gain"],
+        evidence=duel.evidence,
+        threshold=duel.threshold,
+        rows_needed=duel.rows_needed,
+        label=entrant.model.label,
+        opened=duel.opened,
+        path=duel.path,
+        interval=measures["interval"],
+        guardrails=measures["guardrails"],
+        held_by=_held_by(contest, duel),
+    )
 
 
-def _duel_status(duel: Duel, challenger: Any, scale: float) -> DuelStatus:
-    gain, rows = scale * duel.gain / duel.rows if duel.rows else None, max(duel.seen - duel.opened, duel.rows)
-    found = gain, duel.evidence, duel.threshold, duel.rows_needed
-    return DuelStatus(challenger.trained_on, rows, *found, challenger.label, duel.opened, duel.path)
+def _held_by(contest: Contest, duel: Duel) -> str | None:
+    if duel.evidence >= duel.threshold:
+        return contest.objection(duel) if contest.entrants[duel.challenger].hold_out.chunks else None
+
+    def distance(trial: Any) -> tuple[float, float]:
+        needed = duel.rows_needed_by(trial)
+        return np.inf if needed is None else needed, -trial.bets.lead
+
+    main = duel.trials[0]
+    slowest = max((trial for trial in duel.trials if trial.required), key=distance)
+    return slowest.name if slowest is not main and duel.rows_needed_by(main) is not None else None
 
 
-def _reason(guard: Guard, live: Sequence[Duel], duels: Sequence[DuelStatus], needed: int | None, trains: bool) -> str:
-    last, scored = guard.driver.history[-1], [duel for duel in live if duel.rows]
+def _starved(contest: Contest) -> str:
+    """A sentence if rows come, but hardly any evidence with them."""
+    if contest.idle_share < 1 - _FEW_UNITS:
+        return ""
+    return (
+        "The latest rows belong to groups that came before, so they prove nothing. Only new groups are evidence. "
+        "If the model serves these same groups, name a group and a period together in groups=."
+    )
+
+
+def _reason(contest: Contest, duels: Sequence[DuelStatus], advice: Advice) -> str:
+    if not contest.standard.settled:
+        return f"The risk takes its scale from the first {FIRST_ROWS} rows, or more if their targets hardly vary."
+    last = contest.history[-1]
+    scored = [duel for duel in contest.ledger.duels if duel.bets.units]
     if last.verdict == "failed":
         return f"The latest challenger could not be fitted: {last.note}"
-    if needed is not None:
-        reason = f"A challenger is ahead so far. At this lead it needs about {needed:,} more rows to prove it."
-        if min(duel.threshold for duel in live) * getattr(guard.driver.rule, "delta", 0) > _DRAINED:
-            reason += " Earlier challengers lost most of the budget, which raises the threshold."
-        return reason + " Most rows weigh far less than the heaviest, and prove little: cap the weights." * _uneven(
-            guard
-        )
-    if scored and all(duel.square == 0 for duel in scored):
+    held = [_held(duel) for duel in duels if duel.held_by]
+    needs = [duel.rows_needed for duel in duels if duel.rows_needed and not duel.held_by]
+    if held or needs:
+        ahead = [_ahead(contest, min(needs))] if needs else []
+        return " ".join([*ahead, *held[-3:]])
+    if scored and all(duel.bets.square == 0 for duel in scored):
         return "The challengers have had the same loss as the served model on every row."
-    if scored and all(duel.lead < -2 for duel in scored):
-        other = "set_params(estimator=...) changes the next one" if trains else "challenge() takes another"
-        return f"No challenger has a lead: they are worse than the served model on new rows. {other}."
+    if scored and all(duel.bets.lead < -2 for duel in scored):
+        return f"No challenger has a lead: they are worse than the served model on new rows. {advice.another}"
     if scored:
         return "No challenger has a lead over the served model that could grow into a proof."
-    if live and live[-1].seen > live[-1].opened and guard.risk.paired:
+    if duels and duels[-1].rows and contest.standard.risk.now.paired:
         return "Only one class has come since the duel opened, and the AUC needs both."
     if duels:
-        return f"The challenger {_name(duels[-1])} has not been scored yet."
+        return f"The challenger {duels[-1].name} has not been scored yet."
+    if contest.queued:
+        return "The challengers wait for the first segments."
     if last.verdict == "rejected":
-        return f"The rule rejected the latest challenger{': ' * bool(last.note)}{last.note}."
-    if not trains:
-        return "No challenger is live. challenge() takes one."
-    return "The served model is new, and its first challenger is trained at the next look."
+        return f"The latest challenger was rejected: {last.note}. {advice.idle}"
+    return advice.idle
 
 
-def _uneven(guard: Guard) -> bool:
-    weights = [each.weights for each in guard.tape if each.weights is not None]
-    return bool(weights) and bool(np.concatenate(weights).mean() < 1 / 20)
+def _ahead(contest: Contest, needed: int) -> str:
+    reason = f"A challenger is ahead so far. At this lead it needs about {needed:,} more rows to prove it."
+    duels = contest.ledger.duels
+    if min(duel.threshold for duel in duels) * contest.terms.rule.delta > _DRAINED:
+        reason += " Earlier challengers lost most of the budget, which raises the threshold."
+    weighted = contest.standard.weights.value != 1 or len(contest.standard.weights.peaks)
+    if weighted and any(0 < duel.trials[0].mass < _UNEVEN * duel.bets.units for duel in duels):
+        reason += " Most rows weigh far less than the heaviest, and prove little: cap the weights."
+    return reason
+
+
+def _held(duel: DuelStatus) -> str:
+    if duel.held_by == "hold-out":
+        return (
+            f"The challenger {duel.name} has the evidence, but the hold-out veto holds it: its plain loss on all its "
+            "rows is not the lower. Look for wild rows, heavy weights, or large groups on which it is worse."
+        )
+    reason = f"The challenger {duel.name} is held by the guardrail on the {duel.held_by}"
+    if duel.rows_needed:
+        return f"{reason}, which needs about {duel.rows_needed:,} more rows."
+    result = next(each for each in duel.guardrails if each.name == duel.held_by)
+    if result.served_loss is None or result.challenger_loss is None:
+        return f"{reason}, which has had no rows yet."
+    return (
+        f"{reason}: its loss there is {result.challenger_loss:.3g} against {result.served_loss:.3g}, with a tolerance "
+        f"of {100 * result.tolerance:.3g}%. No number of such rows would prove it."
+    )

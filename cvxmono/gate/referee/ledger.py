@@ -1,36 +1,40 @@
-"""One challenger's running bets. With g = loss(incumbent) - loss(challenger) on each unit since the duel opened,
+"""Where `delta` is. All stakes come out of one budget, and a duel wins when `stake * evidence >= 1`."""
 
-evidence = sum over bets b of  prior(b) * prod_i (1 + b g_i).
-"""
-
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple, Self
 
-import numpy as np
-
-from ...data.tables.arrays import Floats
 from ...storage import Stored
-from ..record.certificate import BettingCertificate, best_bet, condense, evidence_of, growth
+from ..record.certificate import BettingCertificate, best_bet
+from .bets import Bets
+from .trials import Trial
 
+# These set only how fast the rule learns: the guarantee holds for any values.
+RESERVE_SHARE = 0.05  # of the budget, which keeps late duels possible however many were lost
+RESERVE_PATIENCE = 10  # duel j = 0, 1, ... gets 1 / (j + patience) of what is left in reserve
+ALARM_SHARE = 0.05  # of the budget, as the rate of false alarms
 LONGEST_PATH = 128  # points of the path of evidence, which is thinned beyond that
 
 
+class Place(NamedTuple):
+    """The ledger as a duel opened: what was `spent` and `held`, and how many duels had closed, if that is known."""
+
+    spent: float
+    held: float
+    settled: int | None
+
+
 @dataclass(frozen=True, eq=False)
-class Duel(Stored, record="duel", version=2):
-    """A challenger, with its stake and its bets.
+class Duel(Stored, record="duel", version=3):
+    """A challenger's stake, and the tests that it must all pass.
 
     Attributes:
+        challenger: Its serial number.
         opened: The row count at which challenger, stake and bets were fixed.
         seen: The row count up to which it has been scored.
-        log_wealth: log(prior * product) for each bet.
-        place: The stake's place in the ledger: the `spent`, `held` and `settled` of its certificate.
+        trials: The test on the guarded risk, and then those of the guardrails.
+        place: The fields of a `Place`.
         guest: Whether the challenger came from outside.
-        rows: How many units have been scored.
-        gain: The sum of their gains.
-        square: The sum of the squares.
-        chunks: The gains of each look, and their counts or None.
         path: The row count and the evidence at each look.
     """
 
@@ -38,80 +42,122 @@ class Duel(Stored, record="duel", version=2):
     opened: int
     seen: int
     stake: float
-    bets: Floats
-    priors: Floats
-    log_wealth: Floats
+    trials: tuple[Trial, ...]
     place: tuple[float, float, int | None]
     guest: bool = False
-    rows: int = 0
-    gain: float = 0.0
-    square: float = 0.0
-    chunks: tuple[tuple[Floats, Any], ...] = ()
-    condensed: bool = False
     path: tuple[tuple[int, float], ...] = ()
+
+    @property
+    def bets(self) -> Bets:
+        """Those on the guarded risk."""
+        return self.trials[0].bets
 
     @cached_property
     def evidence(self) -> float:
-        """E."""
-        return evidence_of(self.log_wealth)
+        """The least of its tests'. One of them is null whenever a promotion would be wrong."""
+        return min(trial.bets.evidence for trial in self.trials if trial.required)
 
     @property
     def threshold(self) -> float:
         """The evidence that wins."""
         return 1 / self.stake
 
-    @property
-    def lead(self) -> float:
-        """The challenger's lead, in about its standard errors."""
-        return self.gain / math.sqrt(self.square) if self.square else 0.0
-
     @cached_property
     def rows_needed(self) -> int | None:
-        """About how many more rows it takes to win if the gains go on as so far; None if they never would."""
-        if self.gain <= 0:
-            return None
-        rates = (self.bets * self.gain - self.bets**2 * self.square / 2) / max(self.seen - self.opened, self.rows)
-        shortfalls = -math.log(self.stake) - self.log_wealth
-        return math.ceil(np.min(shortfalls[rates > 0] / rates[rates > 0])) if np.any(rates > 0) else None
+        """About how many more rows its slowest test takes, if the gains go on as so far. None if one has no lead."""
+        needs = [self.rows_needed_by(trial) for trial in self.trials if trial.required]
+        return None if None in needs else max(filter(None, needs), default=0)
 
-    def after(self, gains: Floats, counts: Floats | None, seen: int) -> "Duel":
-        """The duel once the gains up to row `seen` are settled."""
-        # A duel from a format that kept no gains is scored again from its first row.
-        duel = self if self.chunks else replace(self, log_wealth=np.log(self.priors), rows=0, gain=0.0, square=0.0)
-        weighted, chunks = gains if counts is None else gains * counts, (*self.chunks, (gains, counts))
-        if counts is not None and self.chunks and np.array_equal(gains, self.chunks[-1][0]):
-            chunks = (*self.chunks[:-1], (gains, counts + self.chunks[-1][1]))  # the same points of a sample space
-        log_wealth = duel.log_wealth + growth(self.bets, gains, counts)
+    def rows_needed_by(self, trial: Trial) -> int | None:
+        """The same for one test."""
+        return trial.bets.rows_needed(self.stake, self.seen - self.opened)
+
+    def after(self, trials: tuple[Trial, ...], seen: int) -> Self:
+        """The duel once its tests have been scored up to a row count."""
+        evidence = min(trial.bets.evidence for trial in trials if trial.required)
         path = self.path[1::2] if len(self.path) >= LONGEST_PATH else self.path
-        return replace(
-            self,
-            seen=seen,
-            log_wealth=log_wealth,
-            rows=duel.rows + (len(gains) if counts is None else round(counts.sum())),
-            gain=duel.gain + float(weighted.sum()),
-            square=duel.square + float(weighted @ gains),
-            chunks=chunks,
-            path=(*path, (seen, evidence_of(log_wealth))),
+        return replace(self, trials=trials, seen=seen, path=(*path, (seen, evidence)))
+
+    def certificate(self, bets: Bets, delta: float) -> BettingCertificate:
+        """The record of one test's bets so far."""
+        gains, counts = bets.gains()
+        return BettingCertificate(
+            gains=gains,
+            counts=counts,
+            stake=self.stake,
+            bet=best_bet(gains, counts),
+            bets=bets.sizes,
+            priors=bets.priors,
+            evidence=bets.evidence,
+            delta=delta,
+            condensed=bets.condensed,
+            **Place(*self.place)._asdict(),
         )
 
-    def within(self, memory: int | None) -> "Duel":
-        """The duel with its gains condensed, from when they first exceed `memory` numbers."""
-        loose = sum(len(gains) for gains, counts in self.chunks if counts is None)
-        return self._condensed() if loose and (self.condensed or loose > (memory or math.inf)) else self
 
-    def certificate(self, delta: float) -> BettingCertificate:
-        """The record of the duel so far."""
-        gains, counts = self._joined()
-        placed = self.stake, best_bet(gains, counts), self.bets, self.priors, self.evidence
-        return BettingCertificate(gains, counts, *placed, delta, *self.place, self.condensed)
+@dataclass(frozen=True)
+class Ledger(Stored, record="ledger", version=4):
+    """`delta` is free to stake, in reserve, held by the alarm, staked on live duels, or spent.
 
-    def _condensed(self) -> "Duel":
-        gains, counts = condense(*self._joined())
-        log_wealth = np.log(self.priors) + growth(self.bets, gains, counts)
-        return replace(self, log_wealth=log_wealth, chunks=((gains, counts),), condensed=True)
+    Attributes:
+        entered: How many duels have opened since the start or the last refill.
+        guests: How many of those were for outside challengers.
+        settled: How many duels have closed in the whole run.
+        latest: The row count at which the last duel of a trained challenger opened.
+        span: The rows behind that challenger.
+        wary: Whether the trained challenger before it was plainly behind.
+    """
 
-    def _joined(self) -> tuple[Floats, Any]:
-        gains = np.concatenate([np.empty(0), *(gains for gains, _ in self.chunks)])
-        if all(counts is None for _, counts in self.chunks):
-            return gains, None
-        return gains, np.concatenate([np.ones(len(each)) if counts is None else counts for each, counts in self.chunks])
+    free: float
+    reserve: float
+    duels: tuple[Duel, ...] = ()
+    alarm: float = 0.0
+    spent: float = 0.0
+    entered: int = 0
+    guests: int = 0
+    settled: int = 0
+    latest: int = 0
+    span: int = 0
+    wary: bool = False
+
+    def with_alarm(self) -> Self:
+        """With the false alarms paid for."""
+        return replace(
+            self,
+            free=(1 - ALARM_SHARE) * self.free,
+            reserve=(1 - ALARM_SHARE) * self.reserve,
+            alarm=ALARM_SHARE * (self.free + self.reserve),
+        )
+
+    def refilled(self, delta: float) -> Self:
+        """After an alarm: with what was spent back in the budget."""
+        left = max(delta - self.alarm - sum(duel.stake for duel in self.duels), 0.0)
+        reserve = RESERVE_SHARE * left
+        return replace(self, free=left - reserve, reserve=reserve, entered=0, guests=0, spent=0.0, wary=False)
+
+    def opened(self, challenger: int, rows: int, share: float, trials: tuple[Trial, ...], guest: bool) -> Self:
+        """With a new duel, whose stake is a share of the free budget and a payout from the reserve."""
+        taken = share * self.free
+        payout = self.reserve / (self.entered + RESERVE_PATIENCE)
+        place = Place(spent=self.spent, held=self.alarm + sum(duel.stake for duel in self.duels), settled=self.settled)
+        duel = Duel(
+            challenger, opened=rows, seen=rows, stake=taken + payout, trials=trials, place=(*place,), guest=guest
+        )
+        return replace(
+            self,
+            free=self.free - taken,
+            reserve=self.reserve - payout,
+            duels=(*self.duels, duel),
+            entered=self.entered + 1,
+            guests=self.guests + guest,
+        )
+
+    def closed(self, duel: Duel, refund: float) -> Self:
+        """Without a duel, of whose stake the refund comes back."""
+        return replace(
+            self,
+            free=self.free + refund,
+            spent=self.spent + (duel.stake - refund),
+            duels=tuple(other for other in self.duels if other.challenger != duel.challenger),
+            settled=self.settled + 1,
+        )

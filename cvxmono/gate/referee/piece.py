@@ -1,101 +1,162 @@
-"""Consecutive rows on their way through the gate. Each model predicts them once, whoever asks."""
+"""Consecutive rows of a stream as the referee sees them: each model's losses, with the weights, units and segments."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ...data.tables.arrays import Floats, Indices
+from ...data.identity.names import coded
+from ...data.identity.units import IDLE, OPENS, Roles, boundary
+from ...data.tables.arrays import Floats, Indices, Mask
+from ..scoring.answers import Answers
 from ..scoring.risks import Risk
-from ..scoring.scorer import Model
-from ..units import Roles, Scale, boundary, unit_losses
+from ..scoring.scorer import Scorer
+
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+class SegmentCodes(NamedTuple):
+    """For each row, the place of its segment among the `labels`."""
+
+    codes: Indices
+    labels: list[str]
+
+    @classmethod
+    def of(cls, names: NDArray[Any] | None) -> "SegmentCodes | None":
+        """From a name for each row."""
+        return None if names is None else cls(*coded(names))
+
+    def take(self, rows: Any) -> "SegmentCodes":
+        """Of some rows."""
+        return SegmentCodes(self.codes[rows], self.labels)
+
+    def among(self, labels: Collection[str]) -> Mask:
+        """Which rows are in one of these segments."""
+        return np.array([label in labels for label in self.labels])[self.codes]
 
 
 @dataclass(frozen=True, eq=False)
-class Stretch:
+class Units:
+    """The rows of a piece that are evidence in one test.
+
+    Attributes:
+        weights: Theirs, over the bound on the weights; None if all are 1.
+        starts: For groups, where each begins among `rows`. A group's loss is a mean over all its `sizes` rows.
+    """
+
+    rows: Indices | slice
+    count: int
+    weights: Floats | None
+    starts: Indices | None = None
+    sizes: Indices | None = None
+
+    def losses(self, risk: Risk, outputs: Floats) -> Floats:
+        """A loss in [0, 1] for each unit."""
+        return self._by_unit(risk.units(outputs[self.rows], self.weights))
+
+    @cached_property
+    def mass(self) -> float:
+        """The sum of the units' losses, if every row's were 1."""
+        if self.weights is None and self.starts is None:
+            return self.count
+        return float(self._by_unit(np.ones(self.count) if self.weights is None else self.weights).sum())
+
+    def _by_unit(self, losses: Floats) -> Floats:
+        if self.starts is None or not self.count:
+            return losses
+        return np.minimum(np.add.reduceat(losses, self.starts) / self.sizes, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
     """The stream's rows from `start` up to `stop`.
 
     Attributes:
-        X: The rows as models take them. With `y`, it may hold others beside this stretch's.
-        weights: Like `roles`, one for each row of the stretch, or None.
-        guarded: Whether a model might change the rows, and so gets a copy.
-        picks: Which rows of X these are.
+        answers: What the models say about a batch, of which these are the `rows`.
+        weights: Like `roles` and `segments`, one for each row of the piece, or None.
+        batch_start: Where the batch that they came in starts.
     """
 
     start: int
     stop: int
-    X: Any
-    y: Any
+    answers: Answers
+    rows: Indices | slice
+    batch_start: int
     weights: Floats | None = None
     roles: Roles | None = None
-    guarded: bool = False
-    picks: Indices | slice = field(default_factory=lambda: slice(0, None))
-    _known: dict[Any, Any] = field(default_factory=dict)
+    segments: SegmentCodes | None = None
 
-    def part(self, start: int, stop: int) -> "Stretch":
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    def part(self, start: int, stop: int) -> Self:
         """Some of these rows, which share the predictions."""
         if (start, stop) == (self.start, self.stop):
             return self
-        rows, picks = slice(start - self.start, stop - self.start), self.picks
-        picks = slice(picks.start + rows.start, picks.start + rows.stop) if isinstance(picks, slice) else picks[rows]
-        weights = None if self.weights is None else self.weights[rows]
-        roles = None if self.roles is None else self.roles[rows]
-        return replace(self, start=start, stop=stop, weights=weights, roles=roles, picks=picks)
+        inside = slice(start - self.start, stop - self.start)
+        return replace(
+            self,
+            start=start,
+            stop=stop,
+            rows=self._within_batch(inside),
+            weights=None if self.weights is None else self.weights[inside],
+            roles=None if self.roles is None else self.roles[inside],
+            segments=self.segments and self.segments.take(inside),
+        )
 
     def boundary(self, rows: int) -> int:
         """The first row count from this one on that does not cut a unit."""
         return self.start + boundary(self.roles, rows - self.start)
 
     @property
-    def targets(self) -> Any:
+    def targets(self) -> NDArray[Any]:
         """The targets of these rows."""
-        return self.y[self.picks]
+        return self.answers.y[self.rows]
 
-    def outputs(self, model: Model, risk: Risk) -> Floats:
+    def outputs(self, model: Scorer, risk: Risk) -> Floats:
         """What the risk keeps of each row."""
-        if (key := (model, id(risk))) not in self._known:
-            self._known[key] = risk.outputs(_Once(self, model), self.X, self.y), risk
-        return self._known[key][0][self.picks]
+        return self.answers.outputs(model, risk)[self.rows]
 
-    def losses(self, model: Model, risk: Risk, scale: Scale) -> Floats:
-        """The loss of each unit."""
-        return unit_losses(risk, self.outputs(model, risk), scale.of(self.weights, len(self.targets)), self.roles)
+    def plain(self, model: Scorer, risk: Risk, asked: Risk) -> Floats:
+        """The same, as the user would compute it."""
+        return self.answers.plain(model, risk, asked)[self.rows]
 
-    def errors(self, model: Model, risk: Risk) -> Floats:
-        """The signed error of each row and its size, which a change of the stream is likely to move."""
-        if (key := (model, "errors")) not in self._known:
-            self._known[key] = _errors(_Once(self, model), self.X, self.y, risk.method == "predict_proba")
-        return self._known[key][:, self.picks]
+    def errors(self, model: Scorer, risk: Risk, most: int) -> Floats:
+        """The signed error and its size on the first row of at most so many units, taken from all over the piece."""
+        firsts = np.arange(len(self)) if self.roles is None else np.flatnonzero(self.roles == OPENS)
+        return self.answers.errors(model, risk, self._within_batch(firsts[scattered(len(firsts), most)]))
 
-    def predicted(self, model: Model, method: str) -> Any:
-        """A method's answer for all of X."""
-        if (key := (model, method)) not in self._known:
-            rows = self.X.copy() if self.guarded and model.specimen is None and hasattr(self.X, "copy") else self.X
-            self._known[key] = getattr(model, method)(rows)
-        return self._known[key]
+    def units(self, bound: float, chosen: Mask | None = None) -> Units:
+        """The evidence among all rows, or the `chosen` ones. A weight above the bound counts as the bound."""
+        weights = self.weights
+        if weights is not None or bound != 1:
+            weights = np.minimum(np.ones(len(self)) if weights is None else weights, bound) / bound
+        if self.roles is None and chosen is None:
+            return Units(slice(None), len(self), weights)
+        active = np.ones(len(self), bool) if self.roles is None else self.roles != IDLE
+        rows = np.flatnonzero(active if chosen is None else active & chosen)
+        units = Units(rows, len(rows), None if weights is None else weights[rows])
+        if self.roles is None or np.count_nonzero(self.roles == OPENS) == np.count_nonzero(active):
+            return units
+        groups = np.cumsum(self.roles == OPENS)
+        starts = np.flatnonzero(np.diff(groups[rows], prepend=-1))
+        return replace(units, starts=starts, sizes=np.bincount(groups[active])[groups[rows[starts]]])
+
+    def _within_batch(self, inside: Any) -> Any:
+        if not isinstance(self.rows, slice):
+            return self.rows[inside]
+        if isinstance(inside, slice):
+            return slice(self.rows.start + inside.start, self.rows.start + inside.stop)
+        return self.rows.start + inside
 
 
-class _Once:
-    """A model as a risk sees it."""
-
-    def __init__(self, stretch: Stretch, model: Model) -> None:
-        self._stretch, self._model, self.classes_ = stretch, model, model.classes_
-
-    def __getattr__(self, name: str) -> Any:
-        found, stretch = getattr(self._model, name), self._stretch
-        if name not in ("predict", "predict_proba", "decision_function"):
-            return found
-        return lambda X: stretch.predicted(self._model, name) if X is stretch.X else found(X)
-
-
-def _errors(model: _Once, X: Any, y: Any, chances: bool) -> Floats:
-    if (classes := model.classes_) is None:
-        signed = y - model.predict(X)
-    elif not chances:
-        signed = np.searchsorted(classes, y) - np.searchsorted(classes, model.predict(X)).astype(float)
-    elif len(classes) == 2:
-        signed = (y == classes[1]) - model.predict_proba(X)[:, 1]
-    else:
-        forecast, codes = model.predict_proba(X), np.searchsorted(classes, y)
-        return np.stack([codes - forecast @ np.arange(len(classes)), 1 - forecast[np.arange(len(y)), codes]])
-    return np.stack([signed, np.abs(signed)])
+def scattered(count: int, most: int | None = None) -> Indices:
+    """An order of so many rows in which neighbours lie far apart, or its first rows. It does not depend on them."""
+    step = round(count * _GOLDEN) or 1
+    while math.gcd(step, count) > 1 and count:
+        step += 1
+    return np.arange(min(count, most or count)) * step % max(count, 1)

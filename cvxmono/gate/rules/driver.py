@@ -17,13 +17,14 @@ Model = TypeVar("Model")
 
 
 @dataclass(frozen=True)
-class Proposal(Stored, Generic[Model], record="proposal", version=2):
+class Proposal(Stored, Generic[Model], record="proposal", version=3):
     """A frozen model, the number of rows behind it, the certificate of its fit, and a name for the record.
 
     Attributes:
         transformed: Whether the certificate is about other rows than those of the stream.
         guest: Whether the model came from outside.
-        opened: The row count at which its training rows end, or at which a guest came. None means `trained_on`.
+        opened: The row count at which its duel opened. None means `trained_on`.
+        training: The positions at which its training rows start and stop, if they are rows of the stream.
     """
 
     model: Model
@@ -33,10 +34,11 @@ class Proposal(Stored, Generic[Model], record="proposal", version=2):
     transformed: bool = False
     guest: bool = False
     opened: int | None = None
+    training: tuple[int, int] | None = None
 
 
 class Learner(Protocol[Model]):
-    """Holds the rows; trains and scores models on them. Subclass it to inherit the last two methods."""
+    """Holds the rows; trains and scores models on them. Subclass it to inherit the last method."""
 
     def propose(self, rows: int, ball: Any) -> Sequence[Proposal[Model]]:
         """Train challengers on the first `rows` rows, over the rule's ball if it has one."""
@@ -47,10 +49,6 @@ class Learner(Protocol[Model]):
     def compare(self, challenger: Model, incumbent: Model, rows: int) -> Comparison:
         """Sum up two models on the first `rows` rows."""
         return Comparison.of(self.losses(challenger, 0, rows), self.losses(incumbent, 0, rows))
-
-    def next_checkpoint(self, rows: int) -> int | None:
-        """After a checkpoint: the row count of the next, or None to follow the driver's schedule."""
-        return None
 
 
 @dataclass(frozen=True)
@@ -92,9 +90,17 @@ class Driver(Stored, Generic[Model], record="driver", version=2):
         risk: Any = None,
     ) -> "Driver[Model]":
         """Serve `first`, and hold the first checkpoint at `checkpoint` rows. `before` are fits that failed."""
-        started = replace(_record(Ruling(0, "started"), None, first), rule=rule, risk=risk)
+        started = replace(record(Ruling(0, "started"), None, first), rule=rule, risk=risk)
         return cls(
-            rule, schedule, rule.start(), {0: first}, 0, 1, checkpoint, checkpoint, History().plus([*before, started])
+            rule=rule,
+            schedule=schedule,
+            state=rule.start(),
+            models={0: first},
+            incumbent=0,
+            proposed=1,
+            checkpoint=checkpoint,
+            due=checkpoint,
+            history=History().plus([*before, started]),
         )
 
     @property
@@ -106,93 +112,55 @@ class Driver(Stored, Generic[Model], record="driver", version=2):
         """Take every decision that falls due within the first `rows` rows. A `SolverError` is recorded as a failure."""
         driver, decisions = self, list[Decision]()
         while driver.due <= rows:
-            driver = driver.decide(learner, driver.due, decisions)
-        return driver.noting(decisions)
+            driver = driver._look(learner, decisions)
+        return replace(driver, history=driver.history.plus(decisions)) if decisions else driver
 
-    def noting(self, decisions: Sequence[Decision]) -> "Driver[Model]":
-        """The driver with these decisions in its history."""
-        return replace(self, history=self.history.plus(decisions)) if decisions else self
-
-    def decide(
-        self,
-        learner: Learner[Model],
-        rows: int,
-        decisions: list[Decision],
-        entering: Sequence[Proposal[Model]] = (),
-        train: bool = True,
-        **hints: Any,
-    ) -> "Driver[Model]":
-        """One look, which adds to `decisions`. Challengers are `entering`, and at a checkpoint the learner's too.
-
-        The `hints` are further fields of the `Look`.
-        """
-        rule, state, checkpoint, entering = self.rule, self.state, self.checkpoint, list(entering)
-        look = self._look(learner, rows, self.models, {}, hints)
-        if train and rows >= checkpoint:
+    def _look(self, learner: Learner[Model], decisions: list[Decision]) -> "Driver[Model]":
+        """The look that is due, which adds to `decisions`. At a checkpoint the learner proposes challengers."""
+        rule, rows, state, checkpoint = self.rule, self.due, self.state, self.checkpoint
+        entrants: dict[int, Proposal[Model]] = {}
+        if rows >= checkpoint:
             try:
-                state, refusal = rule.screen(state, look)
+                state, refusal = rule.screen(state, self._view(learner, entrants))
                 if refusal is None:
-                    entering += learner.propose(rows, rule.training_ball(rows))
+                    entrants = dict(enumerate(learner.propose(rows, rule.training_ball(rows)), self.proposed))
             except SolverError as error:
                 refusal = Ruling(NOBODY, "failed", note=str(error))
             if refusal is not None:
                 decisions.append(Decision(**vars(refusal), rows=rows, trained_on=rows, opened=rows))
-            checkpoint = learner.next_checkpoint(rows) or self.schedule(rows)
+            checkpoint = self.schedule(rows)
             if not (checkpoint > rows and checkpoint == int(checkpoint)):
                 raise InputError(f"The schedule must return a whole number above {rows}, but gave {checkpoint}.")
 
-        entrants = dict(enumerate(entering, self.proposed))
+        state, rulings = rule.step(state, self._view(learner, entrants))
         models = {**self.models, **entrants}
-        state, rulings = rule.step(state, self._look(learner, rows, models, entrants, hints) if entrants else look)
-        return self._after(state, rulings, models, rows, decisions, int(checkpoint), len(entrants))
-
-    def interrupt(
-        self, learner: Learner[Model], rows: int, decisions: list[Decision], note: str, only: Sequence[int] = ()
-    ) -> "Driver[Model]":
-        """Reject every waiting challenger, or `only` some."""
-        look = self._look(learner, rows, self.models, {}, {})
-        state, rulings = self.rule.interrupt(self.state, look, note, only or self.rule.waiting(self.state))
-        return self._after(state, rulings, self.models, rows, decisions, self.checkpoint, 0)
-
-    def _look(
-        self,
-        learner: Learner[Model],
-        rows: int,
-        models: Mapping[int, Proposal[Model]],
-        entrants: Mapping[int, Proposal[Model]],
-        hints: Mapping[str, Any],
-    ) -> Look:
-        trained = [each for each in entrants.values() if not each.guest and each.opened is not None]
-        return Look(
-            rows,
-            self.incumbent,
-            tuple(entrants),
-            lambda serial, start: learner.losses(models[serial].model, start, rows),
-            lambda serial: learner.compare(models[serial].model, self.served.model, rows),
-            max(rows - trained[-1].trained_on, 0) if trained else 0,
-            [serial for serial, each in entrants.items() if each.guest],
-            **hints,
+        decisions.extend(record(ruling, rows, models[ruling.challenger]) for ruling in rulings)
+        incumbent = next((ruling.challenger for ruling in rulings if ruling.verdict == "promoted"), self.incumbent)
+        return Driver(
+            rule=rule,
+            schedule=self.schedule,
+            state=state,
+            models={serial: models[serial] for serial in (incumbent, *rule.waiting(state))},
+            incumbent=incumbent,
+            proposed=self.proposed + len(entrants),
+            checkpoint=int(checkpoint),
+            due=int(min(checkpoint, rule.next_look(state, rows) or checkpoint)),
+            history=self.history,
         )
 
-    def _after(
-        self,
-        state: Any,
-        rulings: Sequence[Ruling],
-        models: Mapping[int, Proposal[Model]],
-        rows: int,
-        decisions: list[Decision],
-        checkpoint: int,
-        entered: int,
-    ) -> "Driver[Model]":
-        decisions.extend(_record(ruling, rows, models[ruling.challenger]) for ruling in rulings)
-        incumbent = next((ruling.challenger for ruling in rulings if ruling.verdict == "promoted"), self.incumbent)
-        models = {serial: models[serial] for serial in (incumbent, *self.rule.waiting(state))}
-        due = int(min(checkpoint, self.rule.next_look(state, rows) or checkpoint))
-        counts = incumbent, self.proposed + entered, checkpoint, due
-        return Driver(self.rule, self.schedule, state, models, *counts, self.history)
+    def _view(self, learner: Learner[Model], entrants: Mapping[int, Proposal[Model]]) -> Look:
+        models = {**self.models, **entrants}
+        return Look(
+            rows=self.due,
+            incumbent=self.incumbent,
+            entrants=tuple(entrants),
+            losses=lambda serial, start: learner.losses(models[serial].model, start, self.due),
+            compare=lambda serial: learner.compare(models[serial].model, self.served.model, self.due),
+        )
 
 
-def _record(ruling: Ruling, rows: int | None, proposal: Proposal[Any]) -> Decision:
+def record(ruling: Ruling, rows: int | None, proposal: Proposal[Any]) -> Decision:
+    """A ruling on a model as the history holds it. With no `rows` it falls where the model was frozen."""
     opened = proposal.trained_on if proposal.opened is None else proposal.opened
     return Decision(
         **vars(ruling),
@@ -202,4 +170,5 @@ def _record(ruling: Ruling, rows: int | None, proposal: Proposal[Any]) -> Decisi
         fit_certificate=proposal.certificate,
         transformed=proposal.transformed,
         label=proposal.label,
+        training=proposal.training,
     )

@@ -12,15 +12,16 @@ MOST_ROWS = 2**62
 
 
 def rows_needed(rule: Rule[Any], improvement: float, *, variance: float = 0.0, setback: float | None = None) -> float:
-    """The fewest rows at which a rule can promote a challenger whose mean loss is lower by `improvement`.
+    """The rows that a rule takes to promote a challenger whose mean loss is lower by `improvement`.
 
-    The defaults are the best case, a challenger that gains the same on every row, so no run can do with fewer.
-    The rule's sequences must not grow with the rows.
+    The defaults are the best case, a challenger that gains the same on every row, so no run can do with fewer. Given
+    a variance, the betting rule answers with the median for the first challenger of a gate or a referee. The rule's
+    sequences must not grow with the rows.
 
     Args:
         rule: The rule, such as `IPMRule(Massart(10))`.
-        improvement: The fall in mean loss, on the rule's scale of [0, 1].
-        variance: The variance of the difference in losses, for the rules that adapt to it.
+        improvement: The fall in mean loss, on the rule's scale of [0, 1]: a gain over `risk.scale`.
+        variance: The variance of the difference in losses, on that scale.
         setback: The most by which the challenger loses at any point, for Algorithm 2 on a known sample space.
 
     Returns:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 from .losses import Comparison, Losses
 
 State = TypeVar("State")
-Verdict = Literal["started", "promoted", "rejected", "failed", "alarm", "rescaled", "trimmed"]
+Verdict = Literal["started", "promoted", "rejected", "failed", "alarm", "rescaled", "forced", "rolled back", "trimmed"]
 NOBODY = -1  # the serial number in a ruling for which no challenger was trained
 
 
@@ -22,10 +22,6 @@ class Look:
         entrants: The challengers just trained on those rows; empty between checkpoints.
         losses: `losses(model, start)` scores a model on the rows from `start` up to `rows`.
         compare: `compare(challenger)` sums up a challenger against the incumbent on all rows.
-        since: The first row on which the entrants were trained.
-        guests: The entrants that came from outside, of which no loss is known yet.
-        urgent: Whether drift or the user asked for this look's challenger, so that it is never too soon.
-        memory: How many numbers the rule may keep for each challenger, if that is limited.
     """
 
     rows: int
@@ -33,10 +29,6 @@ class Look:
     entrants: Sequence[int]
     losses: Callable[[int, int], Losses]
     compare: Callable[[int], Comparison]
-    since: int = 0
-    guests: Collection[int] = ()
-    urgent: bool = False
-    memory: int | None = None
 
 
 @dataclass(frozen=True)
@@ -85,12 +77,9 @@ class Rule(ABC, Generic[State]):
 
     Attributes:
         needs_class: Whether its proof assumes something of the challengers: their class, or how they were trained.
-        open_ended: Whether its proof takes any challenger at any time, and any independent units of evidence.
-            Only then are there alarms, windows, outside challengers, weights, groups and steps of the risk.
     """
 
     needs_class: ClassVar[bool] = False
-    open_ended: ClassVar[bool] = False
 
     @abstractmethod
     def start(self) -> State:
@@ -119,20 +108,6 @@ class Rule(ABC, Generic[State]):
     def could_accept(self, rows: int, prospect: Prospect) -> bool | None:
         """For the planner: whether so many rows could be enough for such a challenger. None if the rule cannot tell."""
         return None
-
-    def duels(self, state: State) -> Sequence[Any]:
-        """The live duels, for a status report."""
-        return ()
-
-    def watched(self, state: State, alarm: bool) -> tuple[State, float]:
-        """Pay for a drift alarm, at the start or after one rang: the new state, and the false-alarm rate bought."""
-        return state, 0.0
-
-    def interrupt(
-        self, state: State, look: Look, note: str, serials: Collection[int]
-    ) -> tuple[State, Sequence[Ruling]]:
-        """Reject some waiting challengers whatever their evidence, as when the risk is about to change."""
-        raise NotImplementedError
 
     def audit(self, decisions: Sequence[Any]) -> list[str]:
         """Check that a run's decisions follow from their certificates, and say what the records leave unchecked.

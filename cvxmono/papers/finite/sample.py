@@ -11,7 +11,8 @@ from sklearn.base import is_classifier
 from ...data.tables.arrays import Floats, Indices, as_floats
 from ...errors import InputError
 from ...gate.rules.losses import check_losses
-from ...gate.scoring.risks import ErrorRate, LogLoss, as_risk
+from ...gate.scoring.objectives import as_risk
+from ...gate.scoring.risks import ErrorRate, LogLoss
 from ...storage import Stored
 from ..loss_ball import as_table
 

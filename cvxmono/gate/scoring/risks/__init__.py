@@ -1,9 +1,8 @@
 """Guarded risks: each is one fixed function of a model and a row, with values in [0, 1]."""
 
 from .base import CustomRisk, Risk
-from .choice import as_risk, risk_for
 from .classes import AUC, BrierScore, CostMatrix, ErrorRate, LogLoss, ProperScore
-from .targets import AbsoluteError, PinballError, SquaredError, TweedieDeviance
+from .targets import AbsoluteError, HuberError, PinballError, SquaredError, TweedieDeviance
 
 __all__ = [
     "AUC",
@@ -12,12 +11,11 @@ __all__ = [
     "CostMatrix",
     "CustomRisk",
     "ErrorRate",
+    "HuberError",
     "LogLoss",
     "PinballError",
     "ProperScore",
     "Risk",
     "SquaredError",
     "TweedieDeviance",
-    "as_risk",
-    "risk_for",
 ]

@@ -1,5 +1,6 @@
 """What a guarded risk is, and one made from a function."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,6 +39,16 @@ class Risk(ABC):
         return 1.0
 
     @property
+    def title(self) -> str:
+        """The risk's name in words."""
+        return re.sub("(?<=[a-z])(?=[A-Z])", " ", type(self).__name__).lower()
+
+    @property
+    def plain_title(self) -> str:
+        """The name of what `plain` gives, for a risk as it was asked for."""
+        return self.title
+
+    @property
     def terms(self) -> str:
         """The risk's name and its plain settings, for the record."""
         shown = (f"{name}={value!r}" for name, value in vars(self).items() if isinstance(value, float | int | tuple))
@@ -57,8 +68,8 @@ class Risk(ABC):
     def check_targets(self, y: Any) -> None:  # noqa: B027
         """Refuse targets for which the loss is not defined."""
 
-    def followed(self, current: Self, gauges: Floats) -> Self:
-        """The risk to go on with, given the served model's latest gauges. Only settings that are open here move."""
+    def followed(self, current: Self, readings: Floats) -> Self:
+        """The risk to go on with, given the served model's latest readings. Only settings that are open here move."""
         return current
 
     @abstractmethod
@@ -74,9 +85,13 @@ class Risk(ABC):
         """The losses that follow from some outputs, under weights of at most 1."""
         return outputs if weights is None else outputs * weights
 
-    def gauges(self, outputs: Floats, y: Any) -> Floats | None:
-        """The number per row from which `followed` and a status report judge the risk's settings, if they do."""
-        return outputs if self.capped else None
+    def plain(self, asked: Self, outputs: Floats, model: Any, X: Any, y: Any) -> Floats:
+        """The outputs in the usual units, with no cap or floor but those that the user set in `asked`."""
+        return outputs * self.scale
+
+    def readings(self, plain: Floats, y: Any) -> Floats | None:
+        """The number for each row by which `followed` and a status judge the risk's settings, if they do."""
+        return plain if self.capped else None
 
     def __call__(self, model: Any, X: Any, y: Any) -> float:
         return float(np.mean(self.losses(model, X, y)))

@@ -32,7 +32,7 @@ class _ClassRisk(Risk):
             object.__setattr__(self, "class_weight", checked)
 
     @abstractmethod
-    def _plain(self, model: Any, X: Any, y: Any) -> Floats:
+    def _unweighted(self, model: Any, X: Any, y: Any) -> Floats:
         """The losses before the classes are weighted."""
 
     def settled(self, y: Any, classes: Any = None) -> Self:
@@ -43,21 +43,23 @@ class _ClassRisk(Risk):
         weights = {label: given.get(label, 1.0) for label in labels}
         return replace(self, class_weight={label: each / max(weights.values()) for label, each in weights.items()})
 
-    def followed(self, current: Self, gauges: Floats) -> Self:
+    def followed(self, current: Self, readings: Floats) -> Self:
         if self.class_weight != "balanced":
             return current
         labels, weights = zip(*current.class_weight, strict=True)
-        counts = np.bincount(gauges.astype(np.intp), minlength=len(labels)) + 0.5
+        counts = np.bincount(readings[readings >= 0].astype(np.intp), minlength=len(labels)) + 0.5
         # A rare class's count is itself uncertain.
         if np.ptp(np.log(weights * counts)) < math.log(WEIGHT_DRIFT) + 1 / math.sqrt(counts.min()):
             return current
         return replace(current, class_weight=dict(zip(labels, counts.min() / counts, strict=True)))
 
-    def gauges(self, outputs: Floats, y: Any) -> Floats | None:
-        return super().gauges(outputs, y) if self.class_weight is None else self._codes(y).astype(float)
+    def readings(self, plain: Floats, y: Any) -> Floats | None:
+        return None if self.class_weight is None else self._codes(y).astype(float)
 
     def losses(self, model: Any, X: Any, y: Any) -> Floats:
-        losses = self._plain(model, X, y)
+        return self._weighted(self._unweighted(model, X, y), y)
+
+    def _weighted(self, losses: Floats, y: Any) -> Floats:
         if self.class_weight is None:
             return losses
         if self.class_weight == "balanced":
@@ -77,7 +79,7 @@ class ErrorRate(_ClassRisk):
         class_weight: A weight for each label, or "balanced". The estimators scale the largest to 1.
     """
 
-    def _plain(self, model: Any, X: Any, y: Any) -> Floats:
+    def _unweighted(self, model: Any, X: Any, y: Any) -> Floats:
         return (np.ravel(model.predict(X)) != np.asarray(y)).astype(float)
 
 
@@ -91,7 +93,7 @@ class BrierScore(_ClassRisk):
 
     method = "predict_proba"
 
-    def _plain(self, model: Any, X: Any, y: Any) -> Floats:
+    def _unweighted(self, model: Any, X: Any, y: Any) -> Floats:
         chances, truth = _forecast(model, X, y)
         # Probabilities sum to 1 only up to rounding.
         return np.clip((np.einsum("ik,ik->i", chances, chances) + 1) / 2 - truth, 0.0, 1.0)
@@ -120,6 +122,10 @@ class ProperScore(_ClassRisk):
     def scale(self) -> float:
         return 1 - math.log(_floor(self))
 
+    @property
+    def plain_title(self) -> str:
+        return self.title if self.floor else "log loss"
+
     def settled(self, y: Any, classes: Any = None) -> Self:
         weighted, (_, counts) = super().settled(y, classes), _class_counts(y, classes)
         # One early row makes a rare class look common, and a floor that is too high hides more than a low one.
@@ -132,8 +138,12 @@ class ProperScore(_ClassRisk):
             weighted, floor=self.floor or float(FLOOR_SHARE * sure * counts[counts > 0].min() / counts.sum())
         )
 
-    def _plain(self, model: Any, X: Any, y: Any) -> Floats:
-        (chances, truth), floor = _forecast(model, X, y), _floor(self)
+    def plain(self, asked: Self, outputs: Floats, model: Any, X: Any, y: Any) -> Floats:
+        return outputs * self.scale if asked.floor else self._weighted(_log_loss(model, X, y), y)
+
+    def _unweighted(self, model: Any, X: Any, y: Any) -> Floats:
+        chances, truth = _forecast(model, X, y)
+        floor = _floor(self)
         low = np.minimum(chances, floor)
         losses = (low * (low / (2 * floor) - 1)) @ np.ones(low.shape[1]) + (floor / 2 + 1)
         losses -= np.log(np.maximum(truth, floor)) + np.minimum(truth, floor) / floor
@@ -160,12 +170,18 @@ class LogLoss(Risk):
     def scale(self) -> float:
         return -math.log(_floor(self))
 
+    @property
+    def complete(self) -> bool:
+        return True  # an open floor depends on the classes alone
+
+    def plain(self, asked: Self, outputs: Floats, model: Any, X: Any, y: Any) -> Floats:
+        return outputs * self.scale if asked.floor else _log_loss(model, X, y)
+
     def settled(self, y: Any, classes: Any = None) -> Self:
         return replace(self, floor=self.floor or 0.02 / len(np.unique(y) if classes is None else classes))
 
     def losses(self, model: Any, X: Any, y: Any) -> Floats:
-        with np.errstate(divide="ignore"):
-            return np.clip(-np.log(_forecast(model, X, y)[1]) / self.scale, 0.0, 1.0)
+        return np.clip(-np.log(np.maximum(_forecast(model, X, y)[1], 1e-300)) / self.scale, 0.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -228,6 +244,10 @@ class AUC(Risk):
     def method(self) -> str:
         return self.response
 
+    @property
+    def title(self) -> str:
+        return "1 - AUC"
+
     def settled(self, y: Any, classes: Any = None) -> Self:
         if (count := len(np.unique(y) if classes is None else classes)) > 2:
             raise InputError(f"The AUC is for two classes, but there are {count}.")
@@ -239,12 +259,12 @@ class AUC(Risk):
             raise InputError("The model's scores contain NaN.")
         return np.column_stack([scores, np.asarray(y) == model.classes_[-1]])
 
+    def plain(self, asked: Self, outputs: Floats, model: Any, X: Any, y: Any) -> Floats:
+        return outputs
+
     def units(self, outputs: Floats, weights: Floats | None) -> Floats:
         scores, positive = outputs.T
-        # A unit ends at a change of class, unless the row before it ended the last one.
-        changes = np.flatnonzero(np.diff(positive)) + 1
-        order = np.arange(len(changes))
-        ends = changes[(order - np.maximum.accumulate(order * (np.diff(changes, prepend=-1) > 1))) % 2 == 0]
+        ends = unit_ends(positive)
         if not len(ends):
             return np.empty(0)
         sizes = np.diff(ends, prepend=-1)
@@ -261,6 +281,19 @@ class AUC(Risk):
     def __call__(self, model: Any, X: Any, y: Any) -> float:
         scores, positive = self.outputs(model, X, y).T
         return 1 - float(roc_auc_score(positive, scores))
+
+
+def unit_ends(positive: Floats) -> Indices:
+    """The last row of each unit of the AUC: a change of class, unless the row before it ended the last unit."""
+    changes = np.flatnonzero(np.diff(positive)) + 1
+    order = np.arange(len(changes))
+    run_starts = np.maximum.accumulate(order * (np.diff(changes, prepend=-1) > 1))
+    return changes[(order - run_starts) % 2 == 0]
+
+
+def _log_loss(model: Any, X: Any, y: Any) -> Floats:
+    """As scikit-learn computes it."""
+    return -np.log(np.maximum(_forecast(model, X, y)[1], np.finfo(float).eps))
 
 
 def _forecast(model: Any, X: Any, y: Any) -> tuple[Floats, Floats]:

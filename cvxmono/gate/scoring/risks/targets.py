@@ -5,14 +5,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import huber, xlogy
 
 from ....data.tables.arrays import Floats, as_number
 from ....errors import InputError
 from .base import Risk
 
 VARIED_TARGETS = 20  # a cap taken from a nearly constant target would be so low that every model hits it
-FEWEST_GAUGES = 50
+FEWEST_READINGS = 50
+LARGEST_ERROR = 1e150  # stands for any larger one in a plain mean, whose squares must stay finite
 CAP_DRIFT = 2.5  # the factor by which an automatic cap must be off before it is set anew
 
 
@@ -50,24 +51,27 @@ class _CappedError(Risk):
             return None
         return self._with(self._first_cap(np.asarray(y, float)))
 
-    def followed(self, current: Self, gauges: Floats) -> Self:
-        if self._cap is not None or len(gauges) < FEWEST_GAUGES:
+    def followed(self, current: Self, readings: Floats) -> Self:
+        if self._cap is not None or len(readings) < FEWEST_READINGS:
             return current
         # One wild target must not set the cap, so the largest errors count as the third largest.
-        wanted = self.reach * float(np.minimum(gauges, np.partition(gauges, -3)[-3]).mean())
+        wanted = self.reach * float(np.minimum(readings, np.partition(readings, -3)[-3]).mean())
         near = current.scale / CAP_DRIFT < wanted < current.scale * CAP_DRIFT
-        idle = wanted > current.scale and np.count_nonzero(gauges > current.scale) < 3
+        idle = wanted > current.scale and np.count_nonzero(readings > current.scale) < 3
         return current if near or idle or not 0 < wanted < np.inf else self._with(wanted)
 
     def outputs(self, model: Any, X: Any, y: Any) -> Floats:
         with np.errstate(over="ignore"):
-            errors = self._error(np.asarray(y, dtype=float), np.ravel(model.predict(X)))
+            errors = self._error(np.asarray(y, dtype=float), np.ravel(model.predict(X)).astype(float, copy=False))
         if np.isnan(errors).any():
             raise InputError("The model's predictions, or the targets, contain NaN.")
         return errors
 
     def units(self, outputs: Floats, weights: Floats | None) -> Floats:
         return super().units(np.minimum(outputs, self.scale) / self.scale, weights)
+
+    def plain(self, asked: Self, outputs: Floats, model: Any, X: Any, y: Any) -> Floats:
+        return np.minimum(outputs, asked._cap or LARGEST_ERROR)
 
     def losses(self, model: Any, X: Any, y: Any) -> Floats:
         return self.units(self.outputs(model, X, y), None)
@@ -107,6 +111,27 @@ class AbsoluteError(_CappedError):
 
     def _error(self, y: Floats, predictions: Floats) -> Floats:
         return np.abs(y - predictions)
+
+
+@dataclass(frozen=True)
+class HuberError(_CappedError):
+    """min(h, cap) / cap, where h is `e^2 / 2` for an error e up to the threshold, and grows in line with e beyond it.
+
+    Attributes:
+        cap: None starts at the loss of a miss by 3 standard deviations, and follows the errors.
+        threshold: In target units.
+    """
+
+    cap: float | None = None
+    threshold: float = 1.35
+    reach = 15.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        as_number(self.threshold, "threshold", strict=True)
+
+    def _error(self, y: Floats, predictions: Floats) -> Floats:
+        return huber(self.threshold, y - predictions)
 
 
 @dataclass(frozen=True)

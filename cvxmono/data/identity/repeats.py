@@ -1,0 +1,98 @@
+"""Finds the rows of a batch that repeat an earlier export, where no ID says so.
+
+For independent rows, the share of a batch that matches earlier rows is about the share of earlier rows that have a
+twin. A batch far above that overlaps an old export.
+"""
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+from scipy.stats import hypergeom
+
+from ..tables.arrays import Floats, Indices, Mask
+from .marks import Keys, Marks, uniform
+
+FALSE_OVERLAP = 1e-9  # for Fisher's test. Twins come in pairs, so the true level is far higher than this
+FEWEST_REPEATS = 5  # fewer could not pass that test
+NEIGHBOURS = 41  # rows, over which the share that came again is measured
+FRESH_LABELS = 0.1  # the share of returning features that must have another label for the labels to be new draws
+COMMONEST_LABELS = 20
+
+
+def repeated_rows(contents: Keys, labels: Keys, earlier: Marks, eligible: Mask) -> Mask:
+    """Which rows came before.
+
+    Args:
+        contents: A mark of each row, which is that of its features plus `labels`, that of its label.
+        earlier: The marks of the earlier rows.
+        eligible: The rows that may be repeats.
+    """
+    none = np.zeros(len(contents), bool)
+    # Sorted keys are found several times sooner, and most batches have no match.
+    if np.count_nonzero(earlier.counts(np.sort(contents[eligible]))) < FEWEST_REPEATS:
+        return none
+    matched = eligible & (earlier.counts(contents) > 0)
+    if not _beyond_chance(int(matched.sum()), int(eligible.sum()), earlier):
+        return none
+    if _has_fresh_labels(contents[eligible], labels[eligible], earlier):
+        return none
+    repeated = none.copy()
+    repeated[eligible] = _located(contents[eligible], earlier)
+    return repeated
+
+
+def _beyond_chance(matches: int, rows: int, earlier: Marks) -> bool:
+    """Whether so many matches are far more than the twins among a sample of earlier rows, a small one first."""
+    first, held = earlier.runs[0].start, len(earlier)
+    for size in min(max(rows, 100), held), min(max(50 * rows, 5000), held):
+        offsets = np.arange(held) if size == held else (uniform(np.arange(size)) * held).astype(np.intp)
+        twins = np.count_nonzero(earlier.counts(earlier.at(first + offsets)) > 1)
+        if matches / rows <= twins / size:
+            return False
+    return bool(hypergeom.sf(matches - 1, rows + size, matches + twins, rows) < FALSE_OVERLAP)
+
+
+def _has_fresh_labels(contents: Keys, labels: Keys, earlier: Marks) -> bool:
+    """Whether the same subjects come back with new outcomes. An old export would bring their old labels."""
+    _, firsts, counts = np.unique(contents - labels, return_index=True, return_counts=True)
+    lone = firsts[counts == 1]
+    features, same = (contents - labels)[lone], earlier.find(contents[lone])
+    kinds, frequencies = np.unique(labels, return_counts=True)
+    latest = same
+    for label in kinds[np.argsort(-frequencies)[:COMMONEST_LABELS]]:
+        latest = np.maximum(latest, earlier.find(features + label))
+    return bool(np.count_nonzero(latest > same) > FRESH_LABELS * np.count_nonzero(latest >= 0))
+
+
+def _located(contents: Keys, earlier: Marks) -> Mask:
+    """The repeats in an overlap. A row with no twin is one if it matches, and others follow their neighbours."""
+    held = np.concatenate([run.keys for run in earlier.runs])
+    keys, member, counts = np.unique(held, return_inverse=True, return_counts=True)
+    lone = counts[member] == 1
+    came_again = np.where(lone, 1.0, _share_around(np.isin(held, contents), lone))
+    # Rounded up from a quarter: to skip a fresh row costs less than to count a training row.
+    expected = np.floor(np.bincount(member, came_again) + 0.75)
+
+    places = np.searchsorted(keys, contents).clip(max=len(keys) - 1)
+    matched = keys[places] == contents
+    likelihood = _share_around(matched, ~matched | (counts[places] == 1))
+    # In a shuffled batch the neighbours say nothing, and chance must decide or the kept rows would be bunched.
+    chosen_first = np.round(likelihood - 0.5, 1).clip(-0.4, 0.4)
+    chosen_first[np.abs(chosen_first) < 0.4] = 0
+    order = np.lexsort((uniform(np.arange(len(contents))), -chosen_first, contents))
+    return matched & (_occurrences(contents, order) < expected[places])
+
+
+def _share_around(flags: Mask, telling: Mask) -> Floats:
+    """For each row, the share of the flags among the nearest rows that tell; 1 if none does."""
+    if not telling.any():
+        return np.ones(len(flags))
+    shares = uniform_filter1d(flags[telling].astype(float), NEIGHBOURS, mode="mirror")
+    return shares[(telling.cumsum() - 1).clip(0)]
+
+
+def _occurrences(keys: Keys, order: Indices) -> Indices:
+    """For each key, how many equal ones come before it in an order that sorts them."""
+    ordered = keys[order]
+    occurrences = np.empty(len(keys), np.intp)
+    occurrences[order] = np.arange(len(keys)) - np.searchsorted(ordered, ordered)
+    return occurrences

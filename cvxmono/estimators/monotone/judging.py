@@ -1,0 +1,157 @@
+"""Takes the stored rows that have not been judged through the contest, and trains what the policy asks for."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...errors import SolverError
+from ...gate.record.decision import Decision
+from ...gate.referee.contest import Contest, Model
+from ...gate.referee.hold_out import losses_of
+from ...gate.referee.piece import Piece
+from ...gate.referee.stakes import SIZING_ROWS
+from ...gate.rules.losses import Comparison, Losses
+from ...gate.rules.rule import NOBODY
+from ...gate.scoring.answers import REFUSALS
+from ...solvers.search import expecting_constants
+from .policy import SHORTEST_PIECE, Loss, Policy
+from .trainer import Trainer
+
+PREDICTED_ROWS = 2000  # at a time, where rows are judged in small pieces
+TAME_SHARE = 0.98  # of the rows, above whose losses the others are cut down
+SCORED_ROWS = 5000  # the latest, on which a window is scored
+
+
+def next_look(contest: Contest, policy: Policy, *, ordered: bool, window: int | None) -> int:
+    """The row count from which the rows that wait are judged."""
+    if not ordered:
+        return contest.rows + SHORTEST_PIECE
+    length = policy.piece_length(contest.rows)
+    return contest.rows + min(length, window // 2 if window else length)
+
+
+@dataclass(eq=False)
+class Judging:
+    """The contest and the policy, as one call changes them.
+
+    Attributes:
+        first: The first row that may be trained on.
+        report: Hears of each row count that is reached.
+    """
+
+    contest: Contest
+    policy: Policy
+    trainer: Trainer
+    first: int
+    report: Callable[[int], Any]
+
+    def catch_up(self, wider: Any = None, *, every_row: bool = False) -> None:
+        """Judge what is due. A few rows wait for more, unless `every_row` is asked for or they have a `wider` table."""
+        plan, count = self.trainer.plan, self.trainer.rows.count
+        ahead = None
+        while plan.ordered and wider is None and (look := self._next_look) <= count:
+            start, stop = self.contest.rows, self.trainer.boundary(look)
+            if ahead is None or ahead.stop < stop:
+                ahead = self._piece(start, max(stop, self.trainer.boundary(start + PREDICTED_ROWS)))
+            # Rows before this would already have left the window, had they come one at a time.
+            self.first = max(self.first, stop - (plan.window or stop))
+            self._judge(replace(ahead.part(start, stop), batch_start=start), split=False)
+        waiting = count - self.contest.rows
+        if waiting and (every_row or wider is not None or count >= self._next_look):
+            self._judge(self._piece(self.contest.rows, count, wider), split=not plan.ordered)
+
+    def train_now(self) -> None:
+        """Enter a challenger of the rows so far."""
+        self.policy = replace(self.policy, hurried=True)
+        self._challenge(self.contest.rows, rivals=0)
+
+    def fit(self, start: int, stop: int, like: Model | None) -> Model:
+        """For the policy: a model of some rows, which may start from a like one."""
+        window = self.trainer.plan.window
+        start = max(start, stop - (window or stop))
+        alike = like.model.estimator if like and like.model.bare and 4 * like.trained_on >= stop - start else None
+        if not self.policy.windows:
+            return self.trainer.challenger(start, stop, like=alike)
+        # A few rows from both sides of a change may leave only a constant model, which is no slip of the user's.
+        return expecting_constants(self.trainer.challenger, start, stop, like=alike)
+
+    def loss(self, model: Model, start: int, stop: int) -> Loss:
+        """For the policy: a model's loss on some rows. It is infinite if they are refused, and 0 if they are gone."""
+        if (block := self.trainer.rows.block(max(start, stop - SCORED_ROWS, self.first), stop)) is None:
+            return Loss(0.0, 0.0)
+        try:
+            losses, weight = losses_of(
+                self.contest.standard.risk.plain(self.trainer.piece(block), model.model), block.weights
+            )
+        except REFUSALS:
+            return Loss(math.inf, math.inf)
+        if not weight:
+            return Loss(0.0, 0.0)
+        usual = np.partition(losses, tame := int(TAME_SHARE * (len(losses) - 1)))[tame]
+        return Loss(plain=float(losses.sum() / weight), tamed=float(np.minimum(losses, usual).sum() / weight))
+
+    @property
+    def _next_look(self) -> int:
+        return next_look(self.contest, self.policy, ordered=self.trainer.plan.ordered, window=self.trainer.plan.window)
+
+    def _piece(self, start: int, stop: int, wider: Any = None) -> Piece:
+        block = self.trainer.rows.block(start, stop)
+        assert block is not None
+        return self.trainer.piece(block, wider)
+
+    def _judge(self, batch: Piece, split: bool) -> None:
+        """Challengers enter at the start of a batch and at the policy's cuts. All are judged at its end."""
+        plan = self.trainer.plan
+        cuts = self.policy.cuts(batch.start, batch.stop, self.first) if split else []
+        cuts = sorted({batch.boundary(cut) for cut in cuts} - {batch.stop})
+        for place, (start, stop) in enumerate(zip([batch.start, *cuts], [*cuts, batch.stop], strict=True)):
+            due = self.policy.due(
+                plan.schedule, by_schedule=plan.by_schedule, tolerant=bool(self.contest.terms.tolerance)
+            )
+            if start >= due or self.policy.reviewed > batch.start:
+                self._challenge(batch.start, rivals=len(cuts) - place)
+            known = len(self.contest.history)
+            self.contest = self.contest.observe(batch.part(start, stop))
+            for decision in self.contest.history[known:]:
+                if decision.verdict == "alarm":
+                    self.policy = self.policy.after_alarm(decision, self.contest.served)
+            self.report(stop)
+        self.contest = self.contest.decide()
+        self.policy = self.policy.after_batch(len(batch))
+
+    def _challenge(self, batch_start: int, rivals: int) -> None:
+        now = self.contest.rows
+        try:
+            self.policy, models = self.policy.challengers(self, now, batch_start, self.contest.served)
+        except SolverError as error:
+            self.policy = replace(self.policy, reviewed=now, hurried=False)
+            failure = Decision(NOBODY, "failed", note=str(error), rows=now, trained_on=now, opened=now)
+            self.contest = self.contest.noting(failure)
+            return
+        if models:
+            self.contest = self.contest.followed(keep_trained=now > batch_start)
+        for place, model in enumerate(models, start=1):
+            so_far = self._comparison(model, SIZING_ROWS)
+            if so_far is not None and so_far.spread == 0 == so_far.mean:
+                so_far = self._comparison(model, now)
+            if so_far is not None and so_far.spread == 0 == so_far.mean:
+                self.contest = self.contest.turn_away(model)
+            else:
+                self.contest = self.contest.enter_trained(model, so_far, batch_start, rivals + len(models) - place)
+
+    def _comparison(self, model: Model, most: int) -> Comparison | None:
+        """A challenger and the served model on its latest training rows, if both can score some units there."""
+        assert model.training is not None
+        start, stop = model.training
+        if (block := self.trainer.rows.block(self.trainer.boundary(max(start, stop - most)), stop)) is None:
+            return None
+        piece, standard = self.trainer.piece(block), self.contest.standard
+        units, risk = piece.units(standard.weights.value), standard.risk.now
+        try:
+            new, old = (units.losses(risk, piece.outputs(each.model, risk)) for each in (model, self.contest.served))
+        except REFUSALS:
+            return None
+        return Comparison.of(Losses(new), Losses(old)) if np.size(new) else None

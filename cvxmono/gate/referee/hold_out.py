@@ -1,0 +1,149 @@
+"""The plain losses of two models on the rows that neither has seen: the hold-out check that a user would run.
+
+No challenger wins while its plain loss is the higher. That veto only delays a win, so the proof stands, and it still
+protects where an assumption of the proof fails.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from ...data.tables.arrays import Floats, Indices
+from ...storage import Stored
+from ..scoring.risks import AUC
+
+# A proof is overturned if a revision takes more than one standard error off its lead, and leaves less than two.
+LOST_LEAD, SAFE_LEAD = 1.0, 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Scored(Stored, record="held_out_rows"):
+    """Rows in the order of the stream. For the AUC, a model has a score and a label for each, in place of a loss."""
+
+    positions: Indices
+    weights: Floats
+    served: Floats
+    challenger: Floats
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def take(self, rows: Indices | slice) -> "Scored":
+        """Some of them."""
+        return Scored(*(column[rows].copy() for column in vars(self).values()))
+
+    @property
+    def lead(self) -> float:
+        """By how much the challenger's loss is the lower, in about its standard errors."""
+        gains = losses_of(self.served, self.weights)[0] - losses_of(self.challenger, self.weights)[0]
+        largest = np.abs(gains).max(initial=0)
+        return float(np.sum(gains / largest) / np.linalg.norm(gains / largest)) if largest else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class HoldOut(Stored, record="hold_out"):
+    """Every row on which a challenger has been scored.
+
+    Attributes:
+        chunks: The latest rows, which corrections can reach. Each chunk is at most half as long as the one before.
+        older: The sums over the rows before those: of the weights, and of each model's weighted loss.
+    """
+
+    chunks: tuple[Scored, ...] = ()
+    older: tuple[float, float, float] = (0.0, 0.0, 0.0)
+
+    @cached_property
+    def rows(self) -> Scored | None:
+        """The latest rows in one piece."""
+        return _joined(self.chunks) if self.chunks else None
+
+    @cached_property
+    def losses(self) -> tuple[float, float] | None:
+        """The served model's plain mean loss and the challenger's, once they are defined."""
+        rows = self.rows
+        if rows is None or not len(rows):
+            return None
+        if rows.served.ndim == 2:
+            return _one_less_auc(rows)
+        weight, served, challenger = np.add(self.older, _sums(rows)).tolist()
+        return served / weight, challenger / weight
+
+    @property
+    def favours_challenger(self) -> bool:
+        """Whether the veto lets it win."""
+        return self.losses is not None and self.losses[1] < self.losses[0]
+
+    @property
+    def lead(self) -> float:
+        """As for `Scored`, on the latest rows."""
+        return 0.0 if self.rows is None else self.rows.lead
+
+    def plus(self, rows: Scored, memory: int) -> Self:
+        """With more rows. At least the last `memory` of them stay one by one, and at most twice as many."""
+        chunks = self.chunks
+        while chunks and len(chunks[-1]) < 2 * len(rows):
+            rows, chunks = _joined([chunks[-1], rows]), chunks[:-1]
+        chunks = (*chunks, rows)
+        if sum(map(len, chunks)) <= 2 * memory:
+            return replace(self, chunks=chunks)
+        rows = _joined(chunks)
+        sums = _sums(rows.take(slice(-memory))) if rows.served.ndim == 1 else (0, 0, 0)
+        weight, served, challenger = np.add(self.older, sums).tolist()
+        return replace(self, chunks=(rows.take(slice(-memory, None)),), older=(weight, served, challenger))
+
+    def holds(self, positions: Indices) -> bool:
+        """Whether any of these rows is among the latest."""
+        return self.rows is not None and bool(np.isin(self.rows.positions, positions).any())
+
+    def revised(self, positions: Indices, corrected: Scored | None) -> Self:
+        """Without the rows at some positions, or with their `corrected` losses."""
+        assert self.rows is not None
+        rows = self.rows.take(np.flatnonzero(~np.isin(self.rows.positions, positions)))
+        if corrected is not None:
+            rows = _joined([rows, corrected.take(np.flatnonzero(np.isin(corrected.positions, self.rows.positions)))])
+            rows = rows.take(np.argsort(rows.positions))
+        return replace(self, chunks=(rows,))
+
+    def is_overturned(self, lead_before: float) -> bool:
+        """Whether revisions have taken away a lead that these rows once showed."""
+        lead = self.lead
+        return lead <= 0 < lead_before or lead < min(lead_before - LOST_LEAD, SAFE_LEAD)
+
+    def lead_over(self, other: "HoldOut") -> float:
+        """This challenger's lead over another live one, on the rows that both have been scored on."""
+        assert self.rows is not None and other.rows is not None
+        _, ours, theirs = np.intersect1d(self.rows.positions, other.rows.positions, True, return_indices=True)
+        return replace(self.rows.take(ours), served=other.rows.challenger[theirs]).lead
+
+
+def losses_of(plain: Floats, weights: Floats | None) -> tuple[Floats, float]:
+    """The weighted plain loss of each row, or of each unit of the AUC, and the sum of their weights."""
+    if plain.ndim == 1:
+        return (plain, len(plain)) if weights is None else (plain * weights, float(weights.sum()))
+    ties = plain * [0, 1]
+    return AUC().units(plain, weights), 2 * float(AUC().units(ties, weights).sum())
+
+
+def _joined(chunks: Sequence[Scored]) -> Scored:
+    if len(chunks) == 1:
+        return chunks[0]
+    return Scored(*map(np.concatenate, zip(*(vars(chunk).values() for chunk in chunks), strict=True)))
+
+
+def _sums(rows: Scored) -> tuple[float, float, float]:
+    return float(rows.weights.sum()), float(rows.weights @ rows.served), float(rows.weights @ rows.challenger)
+
+
+def _one_less_auc(rows: Scored) -> tuple[float, float] | None:
+    positive = rows.served[:, 1]
+    if positive.min() == positive.max():
+        return None
+
+    def loss(scores: Floats) -> float:
+        return 1 - float(roc_auc_score(positive, np.nan_to_num(scores), sample_weight=rows.weights))
+
+    return loss(rows.served[:, 0]), loss(rows.challenger[:, 0])

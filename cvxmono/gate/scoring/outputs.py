@@ -1,0 +1,82 @@
+"""What a model's output is: labels, probabilities, scores or numbers. Each reading refuses what it cannot be."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...data.tables.arrays import Floats
+from ...data.tables.targets import class_codes
+from ...errors import InputError
+
+ROUNDING = 1e-2  # by which probabilities may miss a sum of 1: logs often keep only three decimals
+
+
+def as_numbers(output: Any) -> Floats:
+    """One prediction of a target for each row."""
+    numbers = _floats(output, "numbers")
+    if numbers.ndim != 1:
+        raise InputError(f"The model gives outputs of shape {numbers.shape}, where one number for each row is needed.")
+    return numbers
+
+
+def as_scores(output: Any, classes: int) -> Floats:
+    """A score for each class, or one for each row if there are two."""
+    scores = _floats(output, "scores")
+    if scores.shape[1:] not in ((classes,), () if classes <= 2 else None):
+        raise InputError(f"The model gives scores of shape {scores.shape}, but it has {classes} classes.")
+    return scores
+
+
+def as_probabilities(output: Any, classes: int) -> Floats:
+    """A probability for each class. Of two classes, a model may give that of the second alone."""
+    output = np.asarray(output)
+    if output.dtype.kind != "f" and output.ndim == 1:
+        raise InputError('The model gives labels, but the guarded risk needs probabilities. Try risk="error".')
+    chances = _floats(output, "probabilities")
+    if chances.ndim == 1:
+        chances = np.column_stack([1 - chances, chances]) if classes > 1 else chances[:, None]
+    if chances.shape[1:] != (classes,):
+        raise InputError(
+            f"The model gives probabilities of shape {output.shape}, but it has {classes} classes. "
+            "Name the class of each of its columns in classes=."
+        )
+    totals = chances @ np.ones(classes)
+    if len(totals) and not (chances.min() >= -1e-6 and 1 - ROUNDING <= totals.min() <= totals.max() <= 1 + ROUNDING):
+        check_no_nan(chances)
+        raise InputError(
+            "The model's outputs are not probabilities: each lies in [0, 1], and those of a row sum to 1. "
+            'Turn scores into probabilities first, or guard risk="auc".'
+        )
+    return chances
+
+
+def as_labels(output: Any, classes: NDArray[Any]) -> NDArray[Any]:
+    """One of the classes for each row. Probabilities are read as the likeliest class."""
+    output = np.asarray(output)
+    if output.ndim == 1 or output.shape[1:] == (1,):
+        output = output.ravel()
+        codes = class_codes(output, classes)
+        if not len(codes) or codes.min() >= 0:
+            return classes[codes]
+        check_no_nan(output)
+        if not (output.dtype.kind == "f" and len(classes) == 2 and 0 <= output.min() <= output.max() <= 1):
+            raise InputError(
+                f"The model predicts {output[[codes.argmin()]].tolist()[0]!r}, which is neither one of the classes "
+                f"{classes.tolist()} nor a probability. Have it give labels, or a probability for each of classes=."
+            )
+    return classes[as_probabilities(output, len(classes)).argmax(axis=1)]
+
+
+def check_no_nan(output: NDArray[Any]) -> None:
+    """Refuse an output that says nothing about some row."""
+    if output.dtype.kind == "f" and np.isnan(output).any():
+        raise InputError(f"The model's output contains NaN, at row {np.argwhere(np.isnan(output))[0, 0]} of the batch.")
+
+
+def _floats(output: Any, meaning: str) -> Floats:
+    try:
+        values = np.asarray(output, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The model's outputs are not {meaning}: {error}") from error
+    return values.ravel() if values.shape[1:] == (1,) else values

@@ -1,0 +1,275 @@
+"""A model's outputs are checked against what the risk takes, and its own objective is the one that is guarded."""
+
+import pickle
+import threading
+import warnings
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import sklearn
+import xgboost
+from imblearn.pipeline import make_pipeline as make_sampling_pipeline
+from imblearn.under_sampling import RandomUnderSampler
+from sklearn import ensemble, linear_model, svm
+from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+
+import cvxmono as cm
+from tests.streams import feed, turning
+
+X, Y = turning(np.zeros(9000), 0, columns=5)
+POOR, GOOD = (LogisticRegression().fit(X[-rows:], Y[-rows:]) for rows in (12, 3000))
+AMOUNTS = np.exp(X[:, 0] / 2 + np.random.default_rng(0).normal(size=len(X)) / 2)
+QUIET = {"verbose": -1, "n_jobs": 1, "n_estimators": 5}
+
+
+class Says:
+    """A wrapper whose `predict` gives whatever a function makes of the rows."""
+
+    def __init__(self, function):
+        self.function = function
+
+    def predict(self, X):
+        return self.function(X)
+
+
+def native(library, y, **settings):
+    if library == "lightgbm":
+        return lightgbm.train({"verbose": -1, "num_threads": 1, **settings}, lightgbm.Dataset(X[-3000:], y[-3000:]), 20)
+    return xgboost.train({"nthread": 1, **settings}, xgboost.DMatrix(X[-3000:], y[-3000:]), 10)
+
+
+SAYS_PROBABILITIES = {
+    "LightGBM": lambda: native("lightgbm", Y, objective="binary"),
+    "XGBoost": lambda: native("xgboost", Y, objective="binary:logistic"),
+    "one column": lambda: Says(lambda X: GOOD.predict_proba(X)[:, 1]),
+    "a table": lambda: Says(lambda X: pd.DataFrame(GOOD.predict_proba(X))),
+    "single precision": lambda: Says(lambda X: GOOD.predict_proba(X).astype(np.float32)),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "options", [{"risk": "error"}, {"classes": [0, 1]}, {"risk": "log_loss"}, {"risk": "auc"}], ids=str
+)
+@pytest.mark.parametrize("kind", SAYS_PROBABILITIES)
+def test_probabilities_from_predict_are_read_as_such(kind, options):
+    good, constant = SAYS_PROBABILITIES[kind](), DummyClassifier().fit(X, Y)
+    assert cm.Gate(good, name="good", **options).challenge(constant).observe(X[:3000], Y[:3000]).name == "good"
+    gate = cm.Gate(constant, **options).challenge(good, "good").observe(X[:3000], Y[:3000])
+    assert gate.name == "good" and np.mean(gate.predict(X) == Y) > 0.8
+
+
+@pytest.mark.parametrize(("library", "objective"), [("lightgbm", "multiclass"), ("xgboost", "multi:softprob")])
+def test_a_native_booster_brings_its_classes_and_survives_a_pickle(library, objective):
+    y = np.digitize(X[:, 0], [-0.5, 0.5])
+    good = native(library, y, objective=objective, num_class=3)
+    gate = pickle.loads(pickle.dumps(cm.Gate(good, name="good").challenge(DummyClassifier().fit(X, y))))
+    assert gate.observe(X[:2000], y[:2000]).name == "good" and type(gate.risk) is cm.ProperScore
+    assert gate.predict_proba(X[:5]).shape == (5, 3)
+
+
+@pytest.mark.parametrize(
+    ("output", "risk", "message"),
+    [
+        (lambda X: 5 * X[:, 0], "error", "neither one of the classes"),
+        (lambda X: 5 * X[:, 0], "log_loss", "not probabilities"),
+        (lambda X: np.full((len(X), 2), 0.9), "brier", "not probabilities"),
+        (lambda X: np.full((len(X), 3), 1 / 3), "brier", "2 classes"),
+        (lambda X: np.zeros(len(X), int), "log_loss", "gives labels"),
+        (lambda X: np.full(len(X), "yes"), "error", "neither one of the classes"),
+        (lambda X: np.zeros(3), "error", "3 outputs for 200 rows"),
+        (lambda X: np.zeros((len(X), 2)), cm.SquaredError(1.0), "one number for each row"),
+    ],
+)
+def test_an_output_that_the_risk_cannot_take_is_named(output, risk, message):
+    with pytest.raises(cm.InputError, match=message):
+        cm.Gate(Says(output), risk).observe(X[:200], Y[:200])
+
+
+@pytest.mark.parametrize(
+    ("estimator", "risk"),
+    [
+        (lightgbm.LGBMRegressor(objective="quantile", alpha=0.8, **QUIET), cm.PinballError(level=0.8)),
+        (lightgbm.LGBMRegressor(objective="mae", **QUIET), cm.AbsoluteError()),
+        (lightgbm.LGBMRegressor(objective="poisson", **QUIET), cm.TweedieDeviance(1.0)),
+        (lightgbm.LGBMRegressor(objective="tweedie", tweedie_variance_power=1.2, **QUIET), cm.TweedieDeviance(1.2)),
+        (lightgbm.LGBMRegressor(objective="huber", alpha=2.0, **QUIET), cm.HuberError(threshold=2.0)),
+        (lightgbm.LGBMRegressor(**QUIET), cm.SquaredError()),
+        (xgboost.XGBRegressor(objective="reg:quantileerror", quantile_alpha=0.75), cm.PinballError(level=0.75)),
+        (xgboost.XGBRegressor(objective="reg:absoluteerror"), cm.AbsoluteError()),
+        (xgboost.XGBRegressor(objective="count:poisson"), cm.TweedieDeviance(1.0)),
+        (xgboost.XGBRegressor(objective="reg:gamma"), cm.TweedieDeviance(2.0)),
+        (xgboost.XGBRegressor(objective="reg:tweedie", tweedie_variance_power=1.25), cm.TweedieDeviance(1.25)),
+        (svm.LinearSVR(), cm.AbsoluteError()),
+        (ensemble.BaggingRegressor(linear_model.PoissonRegressor(), 2), cm.TweedieDeviance(1.0)),
+        (TransformedTargetRegressor(linear_model.QuantileRegressor(quantile=0.3)), cm.PinballError(level=0.3)),
+    ],
+    ids=lambda each: type(each).__name__,
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_automatic_risk_is_the_models_own_loss(estimator, risk):
+    model = clone(estimator).fit(X[-200:], AMOUNTS[-200:])
+    natives = [model.get_booster()] if hasattr(model, "get_booster") else []
+    natives += [model.booster_] if hasattr(model, "booster_") else []
+    wrapped = [
+        make_pipeline(FrozenEstimator(model)),
+        cm.MonotoneRegressor(estimator).fit(X[:60], AMOUNTS[:60]).export(),
+    ]
+    for each in model, *natives, *wrapped:
+        found = cm.Gate(each).observe(X[:200], AMOUNTS[:200]).risk
+        assert type(found) is type(risk) and vars(found) | {"cap": None} == vars(risk)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        lightgbm.LGBMRegressor(objective="mape"),
+        lightgbm.LGBMRegressor(objective=lambda y, guess: (guess - y, np.ones(len(y)))),
+        xgboost.XGBRegressor(objective="reg:squaredlogerror"),
+        xgboost.XGBRegressor(objective="reg:quantileerror", quantile_alpha=[0.1, 0.9]),
+        ensemble.VotingRegressor([("mean", Ridge()), ("top", linear_model.QuantileRegressor(quantile=0.9))]),
+    ],
+)
+def test_an_objective_that_is_not_understood_asks_for_a_risk(estimator):
+    with pytest.raises(cm.InputError, match="risk="):
+        cm.MonotoneRegressor(estimator).fit(X[:100], AMOUNTS[:100])
+
+
+def test_a_mean_model_does_not_replace_a_quantile_model():
+    top, mean = native("lightgbm", AMOUNTS, objective="quantile", alpha=0.9), Ridge().fit(X[-3000:], AMOUNTS[-3000:])
+    assert cm.Gate(top, name="top").challenge(mean).observe(X[:5000], AMOUNTS[:5000]).name == "top"
+
+
+def test_the_served_model_cannot_be_changed_from_outside():
+    gate, model = cm.Gate(GOOD), cm.MonotoneClassifier().fit(X[:500], Y[:500])
+    exported = model.export()
+    before = [each.predict_proba(X) for each in (gate, model, exported)]
+    gate.challenge(gate.model.fit(X, 1 - Y))
+    for each in model, exported:
+        each.estimator_.fit(X, 1 - Y)
+        each.coef_[:] = 0
+    assert all(
+        np.array_equal(old, each.predict_proba(X)) for old, each in zip(before, (gate, model, exported), strict=True)
+    )
+    assert np.array_equal(gate.model.coef_, GOOD.coef_)
+
+
+def test_xgboost_follows_a_stream_whose_middle_class_stops_coming():
+    position, sign = np.arange(6000), X[:6000, 0] > 0
+    y = np.where(position < 1000, np.digitize(X[:6000, 0], [-0.5, 0.5]), np.where(sign == (position < 3500), 2, 0))
+    model = feed(cm.MonotoneClassifier(xgboost.XGBClassifier(n_estimators=5, n_jobs=1)), X[:5500], y[:5500], 250)
+    assert model.score(X[5500:6000], y[5500:]) > 0.95 and model.export().score(X[5500:6000], y[5500:]) > 0.95
+
+
+@pytest.mark.parametrize("fault", ["NaN", "lacks the feature"])
+def test_a_challenger_that_failed_once_is_told_why_and_can_be_entered_again(fault):
+    frame = pd.DataFrame(X).add_prefix("x")
+    first = LogisticRegression().fit(frame.iloc[-12:, :3], Y[-12:])
+    good = LogisticRegression().fit(frame[-3000:], Y[-3000:])
+    broken = Says(lambda X: np.where(np.arange(len(X)) == 7, np.nan, good.predict_proba(X)[:, 1]))
+    gate = cm.Gate(first).challenge(broken if fault == "NaN" else good, "v2")
+    with pytest.warns(cm.CvxmonoWarning, match=fault):
+        gate.observe(frame[:500] if fault == "NaN" else frame.iloc[:500, :4], Y[:500])
+    assert gate.challenge(good, "v2").observe(frame[500:3000], Y[500:3000]).name == "v2" and gate.verify().promotions
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame])
+def test_each_model_takes_its_own_columns_by_name(table):
+    def frame(rows, names):
+        return table({name: X[rows, "abcde".index(name)] for name in names})
+
+    old = LogisticRegression().fit(frame(slice(-3000, None), "ab"), Y[-3000:])
+    new = LogisticRegression().fit(frame(slice(-3000, None), "edcb"), Y[-3000:])
+    gate = cm.Gate(old).observe(frame(slice(500), "ab"), Y[:500]).challenge(new, "new")
+    with pytest.warns(cm.CvxmonoWarning, match="Skipped 500 rows"):
+        gate.observe(frame(slice(3000), "cadeb"), Y[:3000])
+    assert gate.name == "new" and gate.observe(frame(slice(3000, 3500), "bcde"), Y[3000:3500]).status().rows == 3500
+
+    model = cm.MonotoneClassifier().partial_fit(frame(slice(500), "ab"), Y[:500]).challenge(new, "new")
+    for start in range(500, 3000, 500):
+        model.partial_fit(frame(slice(start, start + 500), "edcba"), Y[start : start + 500])
+    everything = frame(slice(None), "abcde")
+    for each in model, pickle.loads(pickle.dumps(model.export())):
+        assert each.predict_proba(everything) == pytest.approx(new.predict_proba(frame(slice(None), "edcb")))
+    assert model.verify().promotions and model.rows_seen()[0].shape == (3000, 2)
+
+
+def test_a_class_that_first_comes_late_is_accepted():
+    y = np.array(["no", "yes", "maybe"])[np.where((X[:, 1] > 1) & (np.arange(len(Y)) >= 1000), 2, Y)]
+    model = feed(cm.MonotoneClassifier(), X[:5000], y[:5000], 500)
+    assert (
+        model.classes_.tolist() == ["maybe", "no", "yes"] and np.mean(model.predict(X)[y == "maybe"] == "maybe") > 0.6
+    )
+
+    old, new = LogisticRegression().fit(X[:1000], y[:1000]), LogisticRegression().fit(X[-3000:], y[-3000:])
+    gate = cm.Gate(old).observe(X[1000:2000], y[1000:2000])
+    assert np.all(gate.predict_proba(X)[:, 0] == 0)
+    assert gate.challenge(new, "new").observe(X[2000:3000], y[2000:3000]).name == "new"
+
+    referee = cm.Referee("old", classes=["yes", "no"])
+    logged = {"old": old.predict_proba(X[2000:3000])[:, ::-1], "new": new.predict_proba(X[2000:3000])}
+    with pytest.raises(cm.InputError, match="unknown label 'maybe'"):
+        referee.observe(logged, y[2000:3000])
+    assert referee.challenge("new", classes=new.classes_).observe(logged, y[2000:3000]).name == "new"
+
+
+def test_a_model_that_cannot_be_copied_or_saved_points_to_the_referee(tmp_path):
+    with pytest.raises(cm.InputError, match="Referee"):
+        cm.Gate(Says(threading.Lock()), "error")
+    with pytest.raises(cm.InputError, match="Referee"):
+        cm.Gate(Says(lambda X: X[:, 0]), "squared").save(tmp_path / "gate.pickle")
+
+
+def test_a_default_stack_is_fitted():
+    stack = ensemble.StackingClassifier([("linear", LogisticRegression()), ("bayes", GaussianNB())])
+    assert cm.MonotoneClassifier(stack).fit(X[:300], Y[:300]).predict_proba(X).shape == (len(X), 2)
+
+
+@pytest.mark.parametrize("given", [{"groups": np.arange(2000) // 2}, {"sample_weight": 1 + Y[:2000]}], ids=list)
+def test_a_sampler_before_the_classifier_is_fitted(given):
+    base = make_sampling_pipeline(RandomUnderSampler(random_state=0), cm.RobustClassifier())
+    with warnings.catch_warnings(action="ignore", category=cm.CvxmonoWarning):
+        model = cm.MonotoneClassifier(base).fit(X[:2000], Y[:2000], **given)
+    assert model.score(X, Y) > 0.8 and "failed" not in model.history_.table()["verdict"]
+
+
+def test_weights_reach_the_estimator_as_in_scikit_learn():
+    rows, weights = (X[:500], Y[:500]), 1.0 + 9 * Y[:500]
+    voting = ensemble.VotingClassifier([("a", LogisticRegression()), ("b", GaussianNB())], voting="soft")
+    model = cm.MonotoneClassifier(voting).partial_fit(*rows, sample_weight=weights)
+    assert model.predict_proba(X) == pytest.approx(clone(voting).fit(*rows, sample_weight=weights).predict_proba(X))
+    with sklearn.config_context(enable_metadata_routing=True):
+        declining = LogisticRegression().set_fit_request(sample_weight=False)
+        model = cm.MonotoneClassifier(declining).partial_fit(*rows, sample_weight=weights)
+    assert model.coef_ == pytest.approx(LogisticRegression().fit(*rows).coef_)
+
+
+def test_another_incumbent_in_mid_stream_is_refused():
+    model = cm.MonotoneClassifier(incumbent=POOR).partial_fit(X[:200], Y[:200])
+    with pytest.raises(cm.InputError, match=r"incumbent cannot change.*challenge\(\)"):
+        model.set_params(incumbent=GOOD).partial_fit(X[200:300], Y[200:300])
+
+
+@pytest.mark.parametrize("estimator", [None, linear_model.PoissonRegressor()])
+@pytest.mark.parametrize("risk", ["poisson", cm.TweedieDeviance(1, cap=10.0)], ids=str)
+@pytest.mark.parametrize("zeros", [10, 200])
+def test_a_count_model_waits_while_every_count_is_zero(estimator, risk, zeros):
+    counts = np.random.default_rng(0).poisson(AMOUNTS) * (np.arange(len(X)) >= zeros)
+    model = cm.MonotoneRegressor(estimator, risk).partial_fit(X[:zeros], counts[:zeros])
+    assert not model.history_ and model.predict(X[:3]).tolist() == [0, 0, 0]
+    assert model.partial_fit(X[zeros:2000], counts[zeros:2000]).score(X, AMOUNTS) > 0.1
+
+
+def test_a_table_with_no_rows_gets_an_empty_answer():
+    frame = pd.DataFrame(X).add_prefix("x")
+    model = cm.MonotoneClassifier(make_pipeline(cm.TableEncoder(), cm.RobustClassifier())).fit(frame[:100], Y[:100])
+    assert model.predict(frame[:0]).shape == (0,) and model.export().predict_proba(frame[:0]).shape == (0, 2)
