@@ -4,6 +4,7 @@ import pickle
 import threading
 import warnings
 
+import cvxpy as cp
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -142,6 +143,13 @@ def test_the_automatic_risk_is_the_models_own_loss(estimator, risk):
 def test_an_objective_that_is_not_understood_asks_for_a_risk(estimator):
     with pytest.raises(cm.InputError, match="risk="):
         cm.MonotoneRegressor(estimator).fit(X[:100], AMOUNTS[:100])
+
+
+def test_a_loss_that_is_written_in_cvxpy_is_guarded_as_it_is():
+    tube = cm.Loss.from_cvxpy(lambda z, y: cp.pos(cp.abs(z - y) - 0.5))
+    model = pickle.loads(pickle.dumps(cm.MonotoneRegressor(cm.RobustRegressor(tube)).partial_fit(X[:80], AMOUNTS[:80])))
+    own = np.maximum(np.abs(model.predict(X[:50]) - AMOUNTS[:50]) - 0.5, 0).clip(max=model.risk_.scale)
+    assert model.risk_.scale * model.guarded_risk(X[:50], AMOUNTS[:50]) == pytest.approx(own.mean())
 
 
 def test_a_mean_model_does_not_replace_a_quantile_model():

@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from ...errors import InputError
 from ...program.losses import Loss
+from ...program.losses.base import IDENTITY
 from . import boosters
 from .risks import (
     AUC,
@@ -27,6 +28,7 @@ from .risks import (
     SquaredError,
     TweedieDeviance,
 )
+from .risks.targets import OwnLoss
 
 NAMED: dict[str, Risk] = {
     "proper": ProperScore(),
@@ -44,7 +46,7 @@ NAMED: dict[str, Risk] = {
 # The objectives that have no setting, as scikit-learn, LightGBM and XGBoost call them.
 _PLAIN_OBJECTIVES = {
     "squared": "squared squared_error friedman_mse squared_epsilon_insensitive regression regression_l2 l2 mse "
-    "mean_squared_error l2_root root_mean_squared_error rmse reg:squarederror reg:linear reg:logistic",
+    "mean_squared_error l2_root root_mean_squared_error rmse reg:squarederror reg:linear reg:logistic binomial",
     "absolute": "absolute absolute_error epsilon_insensitive regression_l1 l1 mae mean_absolute_error "
     "reg:absoluteerror",
     "poisson": "poisson count:poisson",
@@ -180,7 +182,7 @@ def _for_loss(loss: Any) -> Risk:
         return PinballError(level=loss.level)
     if loss.name == "huber":
         return HuberError(threshold=loss.threshold)
-    return _RISK_OF.get(loss.name) or _not_understood(loss)
+    return _RISK_OF.get(loss.name) or (OwnLoss(loss) if loss.link is IDENTITY else _not_understood(loss))
 
 
 def _for_named_loss(model: Any, loss: Any) -> Risk:

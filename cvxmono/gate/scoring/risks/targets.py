@@ -9,6 +9,8 @@ from scipy.special import huber, xlogy
 
 from ....data.tables.arrays import Floats, as_number
 from ....errors import InputError
+from ....program.losses import Loss
+from ....storage import Stored
 from .base import Risk
 
 VARIED_TARGETS = 20  # a cap taken from a nearly constant target would be so low that every model hits it
@@ -132,6 +134,24 @@ class HuberError(_CappedError):
 
     def _error(self, y: Floats, predictions: Floats) -> Floats:
         return huber(self.threshold, y - predictions)
+
+
+@dataclass(frozen=True)
+class OwnLoss(Stored, _CappedError, record="own_loss"):
+    """min(loss, cap) / cap, for a convex loss of the user's own whose score is the prediction."""
+
+    loss: Loss
+    cap: float | None = None
+    reach = 15.0
+
+    def _error(self, y: Floats, predictions: Floats) -> Floats:
+        values = self.loss.value(predictions, y)
+        if values.min(initial=0) < 0:
+            raise InputError("The estimator's loss falls below 0, so it cannot be capped. Say what to guard in risk=.")
+        return values
+
+    def _first_cap(self, y: Floats) -> float:
+        return 9 * float(self._error(y, np.full(len(y), y.mean())).clip(max=LARGEST_ERROR).mean()) or 1.0
 
 
 @dataclass(frozen=True)
