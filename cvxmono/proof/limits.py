@@ -33,7 +33,7 @@ def check_misses(objective: Objective, rows: Rows, coef: Floats, size: float) ->
     if not matrix.nnz or _largest_move(matrix, doubts[near]) * effects.max() <= HARMLESS:
         return
 
-    columns = np.unique(matrix.indices)
+    columns = np.flatnonzero(np.bincount(matrix.indices))
     # A coefficient at a bound has no room either, so it counts as one more constraint.
     gaps = np.minimum(flat - penalty.lower.ravel(), penalty.upper.ravel() - flat)[columns]
     stuck = np.flatnonzero(gaps <= NEAR * EPSILON * np.abs(flat[columns]))

@@ -19,16 +19,19 @@ class _Deviance(Loss):
     power: Any
 
     def pieces(self, scores: Floats, y: Floats) -> Pieces:
-        a, b, positive = 2 - self.power, self.power - 1, y > 0
-        anchor = y + ~positive  # at y = 0 the loss is 2 exp(a z) / a
+        a, b, zero = 2 - self.power, self.power - 1, y == 0
+        anchor = y + zero
         u, size = scores - np.log(anchor), 2 * anchor**a
-        up, down = np.expm1(a * u) if a else 0.0, np.expm1(-b * u) if b else 0.0
-        values, slopes = (up / a if a else u) + (down / b if b else -u), up - down
-        curvatures = a * (up + 1) + b * (down + 1)
-        if a and not positive.all():
-            grown = np.exp(a * u)
-            ends = (values, grown / a), (slopes, grown), (curvatures, a * grown)
-            values, slopes, curvatures = (np.where(positive, *pair) for pair in ends)
+        up = np.expm1(a * u) if a else 0.0
+        down = np.expm1(-b * u) if b else 0.0
+        values = (up / a if a else u) + (down / b if b else -u)
+        slopes: Floats = np.subtract(up, down)
+        curvatures: Floats = np.add(a * (up + 1), b * (down + 1))
+        if a:  # at y = 0 the loss is 2 exp(a z) / a. Indexing those rows is quicker than np.where.
+            rows = np.nonzero(np.broadcast_to(zero, u.shape))
+            slopes[rows] = grown = np.exp(a * u[rows])
+            values[rows] = grown / a
+            curvatures[rows] = a * grown
         return Pieces((size * np.maximum(values, 0))[None], (size * slopes)[None], (size * curvatures)[None])
 
     def domain(self, y: Floats) -> tuple[Any, Any]:
