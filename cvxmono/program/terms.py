@@ -132,7 +132,10 @@ class Sphere:
 
         if not excess(0.0) > 0:
             return rest
-        high = length(np.where(free, 0, rest.pull(force) / self.scale)) / self.radius + 1e-300
+        high = length(np.where(free, 0, rest.priced().pull(force) / self.scale)) / self.radius + 1e-300
+        if rest.bounds is None:  # the ridge has the same scale, so the root is known
+            ridge = float(np.max(np.where(free, 0, rest.ridge / self.scale**2)))
+            return relaxed(max(high - ridge, 1e-300))
         while excess(high) > 0:
             high *= 2
         return relaxed(brentq(excess, 0, high, xtol=1e-15 * high) if high < np.inf else high)

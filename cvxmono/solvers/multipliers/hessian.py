@@ -58,7 +58,7 @@ class Hessian:
             response.sensitivity,
             response.couplings,
         )
-        self.codes, slopes = None, rows.rises[moving]
+        self.codes, slopes = None, rows.losses.slopes[moving] if rows.rises is None else rows.rises
         if response.pooling:
             self.codes, within = response.pooling
             slopes = scale_rows(slopes, within)

@@ -48,17 +48,17 @@ class Smoothed:
 
     Attributes:
         bound: The value under these multipliers, without the charge for their move.
-        rises: The slopes of what the adversary responds to.
         price: The weight of a Wasserstein ball's `norm` of the coefficients.
+        rises: The slopes of what the adversary weighs in the response's rows, if that is not their losses.
     """
 
     scores: Floats
     losses: Losses
     response: Response
     bound: float
-    rises: Floats
     price: float = 0.0
     norm: Smooth | None = None
+    rises: Floats | None = None
 
     @cached_property
     def duals(self) -> Floats:
@@ -97,7 +97,7 @@ class Smoothing:
     def at(self, scores: Floats, coef: Floats) -> Smoothed:
         losses = self._losses(scores, self.program.y, self.mixture)
         response = self.adversary.respond(losses.smooth, self.memory, self.steps[1:] / self.level)
-        return Smoothed(scores, losses, response, float(response.weights @ losses.mixed), losses.slopes)
+        return Smoothed(scores, losses, response, float(response.weights @ losses.mixed))
 
     def gaps(self, rows: Smoothed) -> Floats:
         """The parts of the duality gap that come from the kinks, the floor and the ceiling."""

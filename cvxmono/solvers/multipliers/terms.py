@@ -19,7 +19,6 @@ from ...program.terms import Sphere, length
 from ..adversaries.filling import cut_of
 
 FIRST_STEP = 10.0  # times the objective, for a constraint whose row has length 1
-FEW = 200  # constraints
 GROWTH = 5.0
 LONGEST_STEP = 1e7  # past which single precision loses the rows beside the constraints
 
@@ -71,9 +70,7 @@ class AugmentedLinear(Augmented):
     """`lower <= A w <= upper`."""
 
     def __init__(self, term: Linear, level: float) -> None:
-        # Of few constraints, those that bind are soon known, and a long step then saves rounds.
-        self.term, self.multipliers = term, np.zeros(len(term.lower))
-        self.step = FIRST_STEP * level * max(FEW / len(term.lower), 1)
+        self.term, self.step, self.multipliers = term, FIRST_STEP * level, np.zeros(len(term.lower))
 
     def at(self, coef: Floats) -> Smooth:
         term, step = self.term, self.step

@@ -20,7 +20,6 @@ from .smoothing import Losses, Smoothed, Smoothing
 from .terms import AugmentedNorm, Smooth, WalledNorm
 
 NO_ROWS: Indices = np.empty(0, np.intp)
-BLENDED = "true", "mixed", "smooth", "slopes", "curvatures"
 FLIPS_STEP = 0.1  # of the first step of a floor, since a flip changes a row's slope by more
 
 
@@ -51,7 +50,7 @@ class Transporting(Smoothing):
             error = math.sqrt(mean) + 1e-100
             root = error + ball.radius * norm.value
             price, response = 2 * ball.radius * root, Response(root**2, shares * (root / error), *fixed)
-            return Smoothed(scores, losses, response, root**2 + price * norm.cost, losses.slopes, price, norm)
+            return Smoothed(scores, losses, response, root**2 + price * norm.cost, price, norm)
         step = self.steps[2] * ball.radius**2 / self.level * 100
         lead = ball.steepness * (norm.value - ball.floor)
         spent = min(max(self.memory + step * lead, 0), ball.radius) if ball.floor else ball.radius
@@ -60,7 +59,7 @@ class Transporting(Smoothing):
         bridge = np.full(1, step * ball.steepness**2 * (0 < spent < ball.radius))
         response = Response(value, shares, NO_ROWS, bridge, np.empty((0, 1)), spent, bridged=True)
         bound = float(shares @ losses.mixed) + rest + price * norm.cost
-        return Smoothed(scores, losses, response, bound, losses.slopes, price, norm)
+        return Smoothed(scores, losses, response, bound, price, norm)
 
     def gaps(self, rows: Smoothed) -> Floats:
         """The kinks, the flips, and all that concerns N."""
@@ -135,8 +134,7 @@ class Flipping(Transporting):
         parts, spent = self._shared_out(other.smooth - own.smooth, norm, step, norm_step)
 
         flipped = np.flatnonzero(parts)
-        blended = {name: _blend(getattr(own, name), getattr(other, name), parts, flipped) for name in BLENDED}
-        losses = Losses(**blended, mixture=own.mixture)
+        losses = _blended(own, other, parts, flipped)
         cost = shares @ (parts - self.parts) ** 2 / (2 * step) + (spent - self.spent) ** 2 / (2 * norm_step)
         price, moving = ball.steepness * spent, flipped[parts[flipped] < 1]
         # In units of N's slope, a row's gain rises by its change of slope over L times the label's cost.
@@ -152,7 +150,8 @@ class Flipping(Transporting):
             bridged=True,
         )
         bound = float(shares @ losses.mixed) + price * (norm.value + norm.cost)
-        return Smoothed(scores, losses, response, bound, (other.slopes - own.slopes) / unit, price, norm)
+        rises = (other.slopes[moving] - own.slopes[moving]) / unit
+        return Smoothed(scores, losses, response, bound, price, norm, rises)
 
     def gaps(self, rows: Smoothed) -> Floats:
         assert rows.norm
@@ -191,7 +190,20 @@ class Flipping(Transporting):
         return parts, max(ball.radius - cost * float(shares[rows] @ parts[rows]), 0) * (key > cut)
 
 
-def _blend(own: Floats, other: Floats, parts: Floats, flipped: Indices) -> Floats:
-    blend = own.copy()
-    blend[flipped] += parts[flipped] * (other[flipped] - own[flipped])
-    return blend
+def _blended(own: Losses, other: Losses, parts: Floats, flipped: Indices) -> Losses:
+    """The losses of rows that have these `parts` of the other label."""
+
+    def blend(ours: Floats, theirs: Floats) -> Floats:
+        both = ours.copy()
+        both[flipped] += parts[flipped] * (theirs[flipped] - ours[flipped])
+        return both
+
+    true, has_kinks = blend(own.true, other.true), own.mixture is not None
+    return Losses(
+        true=true,
+        mixed=blend(own.mixed, other.mixed) if has_kinks else true,
+        smooth=blend(own.smooth, other.smooth) if has_kinks else true,
+        slopes=blend(own.slopes, other.slopes),
+        curvatures=blend(own.curvatures, other.curvatures),
+        mixture=own.mixture,
+    )
