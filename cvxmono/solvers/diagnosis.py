@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from ..data.matrices.cells import Giants, typical_size
+from ..data.matrices.cells import HugeCells, typical_size
 from ..data.tables.arrays import Floats
 from ..errors import InputError
 from ..program.losses.base import IDENTITY, Loss
 from ..program.objective import Rows
-from .giants import RATIO
+from .huge_cells import RATIO
 from .scaling import Scaling
 
 
-def likely_cause(scaling: Scaling, giants: Giants, names: tuple[str, ...] | None) -> str | None:
+def likely_cause(scaling: Scaling, huge: HugeCells, names: tuple[str, ...] | None) -> str | None:
     """Name a value that dwarfs the others, and refuse a loss that breaks its contract."""
     rows, loss = scaling.rows, scaling.objective.loss
     positions, least = np.flatnonzero(rows.present), _least_losses(rows, loss)
@@ -21,8 +21,8 @@ def likely_cause(scaling: Scaling, giants: Giants, names: tuple[str, ...] | None
             "Subtract each row's least loss, which makes it a deviance."
         )
     remedy = "If that stands for a missing value, fill it in or drop the row."
-    if giants:
-        return f"{giants.describe(positions, names)} {remedy}"
+    if huge:
+        return f"{huge.describe(positions, names)} {remedy}"
     if abs(rows.y[row := np.abs(rows.y).argmax()]) > RATIO * typical_size(rows.y) > 0:
         return f"The target in row {positions[row]} is {rows.y[row]:.3g}, which dwarfs others. {remedy}"
     if rows.shares[row := rows.shares.argmax()] > RATIO**2 * rows.shares.min():

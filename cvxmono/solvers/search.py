@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..data.matrices.cells import Giants, find_giants
+from ..data.matrices.cells import HugeCells, find_huge_cells
 from ..data.tables.arrays import Floats
 from ..errors import CertificateError, CvxmonoWarning, InputError, NoMinimiserError, SolverError
 from ..proof.certificate import Certificate
 from ..proof.judge import Answer, Bracket, judge
 from ..proof.solution import Solution
-from . import choice, external, giants
+from . import choice, external, huge_cells
 from .cvxpy_call import installed
 from .diagnosis import likely_cause
 from .log import Log
@@ -72,7 +72,7 @@ class Search:
         best = self.certify(*self.best) if self.best else None
         reached = f"The smallest gap reached was {best.gap:.3g}, at a value of {best.upper:.6g}. " if best else ""
         advice = "Try a larger l2 or tol." if solver == "auto" else 'Try solver="auto", or a larger l2 or tol.'
-        advice = likely_cause(self.scaling, self._giants, self.names) or advice
+        advice = likely_cause(self.scaling, self._huge, self.names) or advice
         advice = f"Raise max_iter from {self.log.limit}." if self.log.limit else advice
         raise SolverError(
             f"No answer was certified to tol={self.tol:g} ({'; '.join(failures.values())}). {reached}{advice}", best
@@ -121,20 +121,20 @@ class Search:
         raise SolverError(f"stopped after {self.log.steps} {why}")
 
     def _attempts(self, name: str, start: Start | None) -> Iterator[Certificate | None]:
-        """Judge the backend's answers. Only once the first is refused is it worth a look for giant cells."""
+        """Judge the backend's answers. Only once the first is refused is it worth a look for huge cells."""
         try:
             for candidate in self._candidates(name, start, self.scaling):
                 yield self._judge(candidate)
-                if self._giants:
+                if self._huge:
                     break
         except CertificateError:
-            if not self._giants:
+            if not self._huge:
                 raise
-        if self._giants:
+        if self._huge:
             if name == "native" and self.log.methods[-1][1] == "certified":
                 self.log.methods[-1] = self.log.methods[-1][0], "some cells dwarf their columns"
             solve, objective, rows = partial(self._candidates, name, None), self.scaling.objective, self.scaling.rows
-            for answer in giants.answers(objective, rows, self._giants, self.tol, solve):
+            for answer in huge_cells.answers(objective, rows, self._huge, self.tol, solve):
                 yield self._accept(answer, judge(objective, rows, answer, self.tol))
             yield from map(self._judge, solve(self.scaling))
 
@@ -177,8 +177,8 @@ class Search:
         return self.certify(answer, bracket) if certified else None
 
     @cached_property
-    def _giants(self) -> Giants:
-        return find_giants(self.scaling.rows.table, giants.RATIO)
+    def _huge(self) -> HugeCells:
+        return find_huge_cells(self.scaling.rows.table, huge_cells.RATIO)
 
     def _warn_if_collapsed(self, weights: Floats, slopes: Floats) -> None:
         """Warn if it is the adversary, not the penalty, that cancels the rows' pull on the coefficients."""

@@ -122,7 +122,9 @@ PARTS = {
     "worst group": {"ball": cm.TV(1), "groups": np.arange(200) % 7},
     "tilted groups": {"ball": cm.KL(0.2), "groups": np.arange(200) % 40},
     "constraints": {"constraints": LinearConstraint(np.arange(24).reshape(2, 12) % 5 - 1, [0.1, -np.inf], [0.1, -1])},
-    "ordered": {"constraints": LinearConstraint(ORDERED, ub=0), "l1": 0.005},
+    "ordered": {"constraints": LinearConstraint(ORDERED, ub=0)},
+    "simplex": {"constraints": LinearConstraint(np.ones((1, 12)), 1, 1), "bounds": (0, None)},
+    "lasso that sums to zero": {"constraints": LinearConstraint(np.ones((1, 12)), 0, 0), "l1": 0.02, "l2": 0},
     "unpenalised": {"penalty_scale": np.arange(12) > 1},
     "unpenalised lasso": {"penalty_scale": np.arange(12) > 1, "l1": 0.02, "l2": 0},
     "group lasso": {"column_groups": np.arange(12) // 3, "l1": 0.04, "l2": 0},
@@ -148,6 +150,11 @@ def test_it_takes_every_part(loss, part, first, monkeypatch):
     solution.certificate.verify(X, y)
     assert solution.methods == ALONE
     assert solution.value == pytest.approx(by_interior_point(problem, monkeypatch).value, rel=2e-6)
+
+
+def test_a_lasso_along_a_chain_of_constraints_is_certified_even_if_it_gives_way(first, monkeypatch):
+    problem = cm.Problem(*gaussian("multinomial", 200, 12), "multinomial", l2=0.01, l1=0.005, **PARTS["ordered"])
+    assert problem.solve("native").value == pytest.approx(by_interior_point(problem, monkeypatch).value, rel=2e-6)
 
 
 def test_separable_classes_are_still_refused(first):

@@ -10,7 +10,7 @@ from .table import Table, as_dense, centred, in_cache
 MOST_COLUMNS = 1000  # that are examined one by one; those with the largest norms come first
 
 
-class Giants(NamedTuple):
+class HugeCells(NamedTuple):
     """Cells that dwarf the others of their column, as fill values do, and the `typical` size of those others."""
 
     rows: Indices
@@ -41,7 +41,7 @@ def typical_size(values: Floats) -> float:
     return float(sizes[len(sizes) // 4]) if len(sizes) else 0.0
 
 
-def find_giants(table: Table, ratio: float, least: float = 0.0) -> Giants:
+def find_huge_cells(table: Table, ratio: float, least: float = 0.0) -> HugeCells:
     """The cells that are `ratio` times as large as is typical, in the columns whose norm is above `least`."""
     found = [(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0), np.empty(0))]
     columns = np.flatnonzero(table.norms > least)
@@ -52,7 +52,7 @@ def find_giants(table: Table, ratio: float, least: float = 0.0) -> Giants:
         if table.norms[column] > ratio * (typical := typical_size(values)):
             rows = np.flatnonzero(np.abs(values) > ratio * typical)
             found.append((rows, np.full(len(rows), column), values[rows], np.full(len(rows), typical)))
-    return Giants(*map(np.concatenate, zip(*found, strict=True)))
+    return HugeCells(*map(np.concatenate, zip(*found, strict=True)))
 
 
 def column_of(table: Table, column: int) -> Floats:

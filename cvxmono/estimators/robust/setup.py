@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.optimize import LinearConstraint
 from scipy.special import ndtri
 
-from ...data.matrices.cells import find_giants, with_cells
+from ...data.matrices.cells import find_huge_cells, with_cells
 from ...data.matrices.table import Table
 from ...data.tables.arrays import Floats, is_floats
 from ...errors import CvxmonoWarning, InputError
@@ -164,8 +164,8 @@ def _by_column(constraints: Any, width: int) -> Any:
 
 def _without_fill_values(rows: Rows, names: tuple[str, ...] | None) -> Rows:
     """The rows on which to measure the columns. A fill value would set its column's scale, and so switch it off."""
-    if not (giants := find_giants(rows.table, FILL, least=FILL)):
+    if not (huge := find_huge_cells(rows.table, FILL, least=FILL)):
         return rows
     advice = "It is fitted as it stands, which can make its column useless. If it means missing, fill it in."
-    warnings.warn(f"{giants.describe(np.flatnonzero(rows.present), names)} {advice}", CvxmonoWarning, stacklevel=3)
-    return replace(rows, X=with_cells(rows.table, giants.rows, giants.columns, giants.typical))
+    warnings.warn(f"{huge.describe(np.flatnonzero(rows.present), names)} {advice}", CvxmonoWarning, stacklevel=3)
+    return replace(rows, X=with_cells(rows.table, huge.rows, huge.columns, huge.typical))
