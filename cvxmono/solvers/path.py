@@ -22,7 +22,9 @@ from .task import Task
 
 BATCH = 2_000_000  # scores that are made in one product with X, and judged together
 WARM = 0.2  # of a solve by the method of multipliers is left when it starts from a path's last points
-FAILURES = 3  # of the active set, after which the rest of the path is left to the other methods
+FAILURES = (
+    3  # answers of the active set that the judge refuses, after which the rest of the path is left to the other methods
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +77,7 @@ class Walk:
         """The first solutions: all of them, unless the method keeps failing."""
         method, failures = ActiveSet(len(self.stops)), 0
         thetas: list[Floats] = []
-        size = max(BATCH // len(self.stops[0].rows.y), 4)
+        size = max(BATCH // max(self.stops[0].rows.table.shape), 4)
         while len(thetas) < len(self.stops) and failures < FAILURES:
             batch: list[tuple[Scaling, Found, Log]] = []
             for stop in self.stops[len(thetas) :][:size]:
@@ -84,7 +86,7 @@ class Walk:
                     with np.errstate(all="ignore"):
                         found = method.solve(stop.program, self._guess(thetas), self.tol, log)
                 except (SolverError, np.linalg.LinAlgError):
-                    failures = FAILURES
+                    failures = FAILURES  # its working set or its factor is of no more use
                     break
                 batch.append((stop, found, log))
                 thetas.append(found.theta)

@@ -6,6 +6,7 @@ from scipy import sparse
 from sklearn.linear_model import Ridge, lasso_path
 
 import cvxmono as cm
+from cvxmono.data.matrices.table import Table
 
 
 def sample(loss, rows, columns, seed=0):
@@ -64,6 +65,23 @@ def test_the_default_grid_starts_where_the_first_column_enters():
     problem = cm.Problem(X, y, "squared", cm.ChiSquare(0.05), column_groups=np.arange(30) // 3)
     largest = problem.grid("l1")[0]
     assert problem.path(l1=[largest, 0.99 * largest]).coefs.any(axis=1).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_a_path_through_a_few_of_many_columns_may_end_with_no_lasso(loss):
+    X, y = sample(loss, 200, 400)
+    path = cm.Problem(X, y, loss, l2=0.1).path(l1=[0.2, 0.0])
+    assert np.count_nonzero(path.coefs, axis=1)[0] < 100 < np.count_nonzero(path.coefs, axis=1)[1]
+    assert path.values[1] == pytest.approx(cm.Problem(X, y, loss, l2=0.1).solve().value, rel=2e-6)
+
+
+def test_products_that_were_made_ahead_serve_only_the_same_numbers():
+    X, coef = sample("squared", 30, 5)[0], np.arange(5.0)
+    table = Table(X)
+    with table.remembering() as memory:
+        memory.times([coef, 2 * coef])
+        for each in coef, coef[::-1]:  # the second has the first one's mark
+            np.testing.assert_allclose(table.times(each), X @ each)
 
 
 def test_paired_penalties_make_an_elastic_net():

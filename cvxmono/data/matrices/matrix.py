@@ -59,7 +59,7 @@ class Design:
         if self.table.entries < 8000 and self.table.is_local:  # too small to gain from the product's symmetry
             return (self.explicit.T * weights).dot(self.explicit)
         if len(weights) and weights[0] == weights[-1] and weights.min() == weights.max():
-            return weights[0] * self._plain_gram
+            return weights[0] * self._plain_gram()
         return self._sliced_gram(np.sqrt(weights)[:, None])
 
     def pooled(self, groups: Indices, count: int, weights: Floats) -> Matrix:
@@ -121,7 +121,6 @@ class Design:
     def _kept(self) -> list[Any]:
         return [None, None]
 
-    @cached_property
     def _plain_gram(self) -> Floats:
         """`A'A`, which needs no copy of any row."""
         return self.table.total(lambda X: X.T.dot(X))
@@ -190,7 +189,6 @@ class Standardised(Design):
             return sparse.hstack([sums * (1 / self.scale), sparse.csr_array(ones)], format="csr")
         return np.hstack([sums / self.scale, ones])
 
-    @cached_property
     def _plain_gram(self) -> Floats:
         if self.centre.any():
             return self._sliced_gram()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data.tables.arrays import Floats, Indices, smallest
+from ...data.tables.arrays import Floats, Indices, Mask, smallest
 from ...errors import SolverError
 from ...program.shrinkage import GroupLasso
 from .. import costs
@@ -51,10 +51,10 @@ class ActiveSet:
         """The optimum, from a guess within the bounds."""
         quadratic = self.quadratic = self.quadratic or Quadratic(Model(program, self._first(program, guess), guess))
         model, theta = quadratic.model, guess.copy()
-        outside = np.ones(len(theta), bool)
-        outside[model.entries] = False
-        if theta[outside].any():
-            self._grow(program, np.flatnonzero(outside & (theta != 0)))
+        needed = _needed(program, theta)
+        needed[model.columns] = False
+        if needed.any():
+            self._grow(program, np.flatnonzero(needed))
         while True:
             orthant = self._descend(model.narrowed(program), theta[model.entries], tol, log)
             theta[model.entries] = orthant.theta
@@ -80,7 +80,7 @@ class ActiveSet:
         pressures = pressure(
             program, program.force(program.shares, slopes - program.has_intercept * program.shares @ slopes)
         )
-        needed = np.flatnonzero((guess[: program.width] != 0) | ~penalty.shrinkage.priced)
+        needed = np.flatnonzero(_needed(program, guess))
         return penalty.with_groups(np.union1d(needed, smallest(-pressures, min(FIRST_COLUMNS, program.width))))
 
     def _grow(self, program: Scaled, columns: Indices) -> None:
@@ -137,6 +137,12 @@ class ActiveSet:
         if self.wasted > 3 * (costs.gram(table, count, program.size) + costs.cholesky(program.size)):
             self.quadratic.model.measure(theta)
             self.wasted = 0.0
+
+
+def _needed(program: Scaled, theta: Floats) -> Mask:
+    """The columns that are not zero at a point, or that nothing holds at zero."""
+    shrinkage = program.penalty.shrinkage
+    return (theta[: program.width] != 0) | (~shrinkage.priced if shrinkage else True)
 
 
 def largest(program: Scaled) -> int:
