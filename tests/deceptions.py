@@ -3,7 +3,6 @@
 A run returns whether it promoted wrongly. The twins void an assumption, or break the code for their length.
 """
 
-import warnings
 from contextlib import nullcontext
 from dataclasses import replace
 from unittest.mock import patch
@@ -12,7 +11,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 
 import cvxmono as cm
-from cvxmono.estimators.monotone.trainer import Trainer
 
 RISK = cm.AbsoluteError(cap=1.0)
 
@@ -68,7 +66,7 @@ def auc(seed, broken=False):
 
 
 def outsiders(seed, broken=False):
-    """15 tied candidates, each chosen as the best of 10 on the rows so far. The twin stakes more than it has."""
+    """15 tied candidates, each chosen as the best of 10 on the rows so far. The twin stakes far more than delta."""
     rng = np.random.default_rng(seed)
     X = 1.0 * (rng.random((1600, 151)) < 0.5)
     with patch("cvxmono.gate.gate.Betting", _Spendthrift) if broken else nullcontext():
@@ -81,12 +79,48 @@ def outsiders(seed, broken=False):
 
 
 class _Spendthrift(cm.Betting):
+    def _refund(self, duel):
+        return duel.stake
+
     def start(self):
-        return replace(super().start(), free=40 * self.delta)
+        return replace(super().start(), free=2.7)
+
+
+def _judged(seed, served, challenger, segments=None, **terms):
+    """Whether a gate promotes, given two models' chances of a loss of 1 on each of 4,000 rows, in 20 batches."""
+    rng = np.random.default_rng([seed, 1])
+    X = 1.0 * (rng.random((4000, 2)) < np.column_stack(np.broadcast_arrays(served, challenger)))
+    gate = cm.Gate(Column(0), RISK, **terms).challenge(Column(1))
+    for rows in np.split(np.arange(4000), 20):
+        gate.observe(X[rows], np.zeros(200), ids=rows, segments=None if segments is None else segments[rows])
+    return bool(gate.history.promotions)
+
+
+def segment(seed, broken=False):
+    """Far better overall, and a hair more than 20% worse on a fifth of the rows. The twin has no guardrail."""
+    small = np.random.default_rng(seed).random(4000) < 0.2
+    guardrails = [] if broken else [cm.Guardrail(0.2, per_segment=True)]
+    return _judged(seed, 0.4, np.where(small, 0.4801, 0.2), small, guardrails=guardrails)
+
+
+def second_risk(seed, broken=False):
+    """A lower absolute error, and a squared error that is a hair more than 10% higher. The twin has no guardrail."""
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([np.full(4000, 0.5), rng.random(4000) < 0.2751])
+    gate = cm.Gate(Column(0), RISK, guardrails=[] if broken else [cm.Guardrail(0.1, cm.SquaredError(1.0))])
+    gate.challenge(Column(1))
+    for rows in np.split(np.arange(4000), 20):
+        gate.observe(X[rows], np.zeros(200), ids=rows)
+    return bool(gate.history.promotions)
+
+
+def tolerance(seed, broken=False):
+    """A hair more than 1% worse, under a tolerance of 1%. The twin's is so large that only the veto is left."""
+    return _judged(seed, 0.4, np.full(4000, 0.40401), tolerance=100 if broken else 0.01)
 
 
 class Memoriser(RegressorMixin, BaseEstimator):
-    """Has no loss on the rows that it was trained on. On others all its fits tie."""
+    """Has no loss on rows whose first column it was trained on. On others all its fits tie."""
 
     def fit(self, X, y):
         self.known_, self.salt_ = X[:, 0].copy(), 1000 * X[-1, 0] + 100
@@ -97,15 +131,45 @@ class Memoriser(RegressorMixin, BaseEstimator):
 
 
 def windows(seed, broken=False):
-    """A window of 200 rows and a retraining at every 200. The twin's window reaches into the duel's rows."""
+    """A window of 200 rows and a retraining at every 200. The twin sends its rows again under new IDs."""
     X = np.random.default_rng(seed).random((2000, 1))
-    model, usable = cm.MonotoneRegressor(Memoriser(), RISK, window=200, start=50), Trainer._usable
-    ahead = patch.object(Trainer, "_usable", lambda self, start, rows: usable(self, start + 40, rows + 40))
-    with ahead if broken else nullcontext(), warnings.catch_warnings():
-        warnings.simplefilter("ignore", cm.CvxmonoWarning)
-        for start in range(0, 2000, 200):
-            model.partial_fit(X[start : start + 200], np.zeros(200)).retrain()
+    model = cm.MonotoneRegressor(Memoriser(), RISK, window=200, start=50)
+    for start in range(0, 1800, 200):
+        ids = start + np.arange(200)
+        rows = X[ids // 2 if broken else ids]
+        model.partial_fit(rows, np.zeros(200), ids=ids).retrain()
     return bool(model.history_.promotions)
 
 
-DECEPTIONS = {"Weights": weights, "Groups": groups, "AUC": auc, "Outside challengers": outsiders, "Windows": windows}
+class Lookup(RegressorMixin, BaseEstimator):
+    """Every fit has the loss 1 on a random half of the rows, so all tie under any batch's own distribution."""
+
+    def fit(self, X, y):
+        self.salt_ = 1000 * X[-1, 0] + 100
+        return self
+
+    def predict(self, X):
+        return 1.0 * (np.sin(self.salt_ * 1e3 * X[:, 0]) > 0)
+
+
+def dependent_batches(seed, broken=False):
+    """Each batch has a state of its own, given which its rows are independent. The twin's rows come in runs of 25."""
+    rng, model = np.random.default_rng(seed), cm.MonotoneRegressor(Lookup(), RISK)
+    for start in range(0, 3000, 500):
+        state, rows = rng.uniform(0, 10), rng.random(500)
+        rows = rows[np.arange(500) // 25] if broken else rows
+        model.partial_fit(state + rows[:, None], np.zeros(500), ids=start + np.arange(500))
+    return bool(model.history_.promotions)
+
+
+DECEPTIONS = {
+    "Weights": weights,
+    "Groups": groups,
+    "AUC": auc,
+    "Outside challengers": outsiders,
+    "Windows": windows,
+    "A guardrail for each segment": segment,
+    "A guardrail on a second risk": second_risk,
+    "A tolerance": tolerance,
+    "Rows that share their batch's state": dependent_batches,
+}
