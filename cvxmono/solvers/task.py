@@ -46,7 +46,7 @@ Solve = Callable[[Task], Iterator[Candidate]]
 
 
 class Method(Protocol):
-    """A way to solve a task. It is never trusted, so it may be wrong about all three.
+    """A way to solve a task. The judge checks its answers, so a wrong claim here only costs time.
 
     Attributes:
         handicap: Seconds that count against it for stopping just inside the tolerance, where others end far inside.
