@@ -175,7 +175,7 @@ def test_a_saved_certificate_is_checked_again_given_the_expressions(tmp_path):
     certificate.save(path := tmp_path / "proof.json")
     loaded = cm.Certificate.load(path)
     assert repr(loaded) == repr(certificate) and "abs(z - y)" in repr(loaded)
-    loaded.verify(X, y, loss=cm.Loss.from_cvxpy(lambda z, y: cp.pos(cp.abs(y - z) - 0.5)), ball=ball)
+    loaded.verify(sparse.csr_array(X), y, loss=cm.Loss.from_cvxpy(lambda z, y: cp.pos(cp.abs(y - z) - 0.5)), ball=ball)
     cm.Certificate.load(path, loss=INSENSITIVE, ball=ball).verify(X, y)
     pickle.loads(pickle.dumps(certificate)).verify(X, y)
     # As if another cvxpy had laid the cones out in another way.

@@ -74,7 +74,8 @@ class Classifier(ClassifierMixin, RobustModel):
     def _loss_for(self, y: Any, weights: Floats | None) -> Loss:
         loss = as_loss(self.loss)
         if loss.task == "regression":
-            raise InputError(f"The {loss.name} loss is for regression. Use RobustRegressor.")
+            other = ', or give from_cvxpy task="binary" for labels -1 and 1' if loss.through_cvxpy else ""
+            raise InputError(f"The {loss.name} loss is for regression. Use RobustRegressor{other}.")
         if y.dtype.kind == "f" and not np.all(np.isfinite(y) & (y == np.floor(y))):
             check_classification_targets(y)
         labels = y if weights is None else y[weights > 0]

@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...data.matrices.table import Table
-from ...data.tables.arrays import Floats
+from ...data.matrices.table import Table, as_dense
+from ...data.tables.arrays import Floats, Matrix
 from ...errors import CertificateError, InputError, SolverError
 from ...storage import Stored
 from ..expressions import Formula, balanced, check_convex, evaluator, spelt
@@ -20,6 +20,7 @@ from .cones import ConicSet
 from .forms import MEAN, Band
 
 DUALS = "ball duals"  # the name of their cvxpy variable
+DENSE = 20_000_000  # cells, up to which a function is given X as an array however it was held
 LOOSE = 1e-5  # of the range of the values: a worst case that is known only to this is an error
 SHARES = np.array([0.1, 0.3, 0.15, 0.25, 0.2])  # on which a function is tried
 # For each table in use, the sets that were stated on it. A path or a search then states each one once.
@@ -71,7 +72,7 @@ class ExpressionBall(Stored, Ball, record="cvxpy ball", from_cvxpy=True):
             if distance.formula == self.formula and np.array_equal(distance.shares, shares):
                 break
         else:
-            distance = _Distance.stated(self.formula, shares, *([table.whole()] if self.takes_features else []))
+            distance = _Distance.stated(self.formula, shares, *([_features(table)] if self.takes_features else []))
             stated.append(distance)
         return StatedBall(self.radius, distance)
 
@@ -209,3 +210,8 @@ class _Distance:
     @cached_property
     def _conics(self) -> dict[int, ConicSet]:
         return {}
+
+
+def _features(table: Table) -> Matrix:
+    X = table.whole()
+    return as_dense(X) if X.shape[0] * X.shape[1] <= DENSE else X
