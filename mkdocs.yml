@@ -7,40 +7,39 @@ theme:
 
 nav:
   - Home: index.md
-  - Getting started: getting-started.md
-  - Tables: tables.md
-  - Solving:
+  - Guide:
+      - Getting started: getting-started.md
+      - Tables: tables.md
+      - Monotone estimators: monotone.md
+      - In production: production.md
+      - Choosing a rule: rules.md
       - Robust estimators: estimators.md
       - Inference: inference.md
       - Programs: programs.md
       - Certificates: certificates.md
-      - How the judge works: judge.md
-      - The solver: solver.md
-      - Constraints, groups and Wasserstein balls: extensions.md
-      - Rows on a Dask cluster: sharded.md
-      - Benchmarks: benchmarks.md
-      - The default penalty: default-penalty.md
-      - How inference works: inference-method.md
-  - Learning monotonically:
-      - Monotone estimators: monotone.md
-      - In production: production.md
-      - Choosing a rule: rules.md
-      - The guarantee: guarantee.md
-      - The price: price.md
-      - Risk curves: curves.md
       - Plots: plots.md
-  - The papers:
-      - Algorithms: papers.md
-      - Errata: errata.md
   - Reference:
-      - Losses, balls and solves: parts.md
-      - Certificate fields and files: certificate-format.md
-      - Extending: extending.md
       - Estimator settings: settings.md
       - How cells are read: cells.md
-      - Architecture: architecture.md
+      - Losses, balls and solves: parts.md
+      - Certificate fields and files: certificate-format.md
+      - The papers' algorithms: papers.md
+      - Risk curves: curves.md
+      - Rows on a Dask cluster: sharded.md
+      - Extending: extending.md
       - API: api.md
       - Changelog: changelog.md
+  - How it works:
+      - The guarantee: guarantee.md
+      - Its price: price.md
+      - Errata of the papers: errata.md
+      - The judge of certificates: judge.md
+      - The solver: solver.md
+      - Constraints, groups and Wasserstein balls: extensions.md
+      - Benchmarks: benchmarks.md
+      - The default penalty: default-penalty.md
+      - The method of inference: inference-method.md
+      - Architecture: architecture.md
 
 validation:
   omitted_files: warn

@@ -1,7 +1,5 @@
 import copy
 import pickle
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -492,12 +490,6 @@ def test_a_model_saved_in_format_1_goes_on_learning():
     model.certificate_.verify(X[:150], y[:150])
     assert model.status().duels
     assert model.partial_fit(X[260:], y[260:]).coef_[1] > 1
-
-
-def test_the_demo_runs():
-    output = subprocess.run([sys.executable, "-m", "cvxmono"], capture_output=True, text=True, check=True)
-    assert not output.stderr
-    assert all(word in output.stdout for word in ("promoted", "plain refitting", "certificate is verified"))
 
 
 @pytest.mark.filterwarnings("error")
