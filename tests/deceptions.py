@@ -68,7 +68,7 @@ def auc(seed, broken=False):
 def outsiders(seed, broken=False):
     """15 tied candidates, each chosen as the best of 10 on the rows so far. The twin stakes far more than delta."""
     rng = np.random.default_rng(seed)
-    X = 1.0 * (rng.random((1600, 151)) < 0.5)
+    X = 0.45 + 0.1 * (rng.random((1600, 151)) < 0.5) + 1e-6 * rng.random((1600, 151))
     with patch("cvxmono.gate.gate.Betting", _Spendthrift) if broken else nullcontext():
         gate = cm.Gate(Column(0), RISK)
     for turn in range(15):

@@ -6,18 +6,19 @@ python -m tests.benchmarks.production DATA_FOLDER [--only SECTION ...]
 import pickle
 import time
 import timeit
+from functools import partial
 
 import numpy as np
 from scipy.stats import t as student
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import cvxmono as cm
 from tests.benchmarks.publish import publish, section_parser
 from tests.benchmarks.tables import load
-from tests.streams import turning
+from tests.streams import feed, turning
 
 TURN, LOOK, RUNS = 2000, 200, 20
 
@@ -67,44 +68,57 @@ def window(folder):
     for name, period in ("Stable", 10**9), ("Turning", 20_000):
         model = cm.MonotoneClassifier(window=10_000)
         plane, rng = np.linalg.qr(np.random.default_rng(0).normal(size=(20, 2)))[0], np.random.default_rng(1)
-        for stop in range(100_000, 5_000_001, 100_000):
+        for stop in range(100_000, 2_000_001, 100_000):
             X, angles = rng.normal(size=(100_000, 20)), np.pi / 2 * (np.arange(stop - 100_000, stop) // period)
             y = 3 * np.sum(X @ plane * np.column_stack([np.cos(angles), np.sin(angles)]), 1) > rng.logistic(size=len(X))
             began = time.perf_counter()
             for start in range(0, len(y), 1000):
                 model.partial_fit(X[start : start + 1000], y[start : start + 1000])
-            if stop in (100_000, 1_000_000, 5_000_000):
+            if stop in (100_000, 1_000_000, 2_000_000):
                 seconds, size = time.perf_counter() - began, len(pickle.dumps(model))
                 lines.append([name, f"{stop:,}", f"{10 * seconds:.1f} µs", f"{size / 1e6:.1f} MB", len(model.history_)])
     return ["Stream", "Rows", "Time a row", "Pickle", "Decisions kept"], lines
 
 
 def gate_time(folder):
-    (X, y), lines = turning(np.zeros(204_000), 0, columns=20), []
+    X, y = turning(np.zeros(104_000), 0, columns=20)
+    segments = np.random.default_rng(0).integers(20, size=len(y))
+    guardrails = [cm.Guardrail(0.0, per_segment=True), cm.Guardrail(0.0, risk="auc")]
     kinds = {
         "`LogisticRegression`": LogisticRegression,
         "The same behind a scaler": lambda: make_pipeline(StandardScaler(), LogisticRegression()),
         "Histogram gradient boosting": HistGradientBoostingClassifier,
     }
-    batches = [(X[start : start + 1000], y[start : start + 1000]) for start in range(4000, len(y), 1000)]
+    batches, lines = [slice(start, start + 10_000) for start in range(4000, len(y), 10_000)], []
     for name, kind in kinds.items():
         model = kind().fit(X[:4000], y[:4000])  # as its own challenger, so that the duel lasts
 
-        def gated(model=model):
-            gate = cm.Gate(model).challenge(model)
-            return [gate.observe(*batch) for batch in batches]
+        def gated(guardrails=(), model=model):
+            gate = cm.Gate(model, guardrails=guardrails).challenge(model)
+            return [gate.observe(X[rows], y[rows], segments=segments[rows] if guardrails else None) for rows in batches]
 
         def plain(model=model):
-            return [model.predict_proba(rows) for rows, _ in batches for _ in range(2)]
+            return [model.predict_proba(X[rows]) for rows in batches for _ in range(2)]
 
-        ours, theirs = np.min([[timeit.timeit(each, number=1) for each in (gated, plain)] for _ in range(3)], axis=0)
-        lines.append(
-            [name, *(f"{1e6 * each / len(batches):,.0f} µs" for each in (ours, theirs)), f"{ours / theirs:.2f}"]
-        )
-    return ["Models", "Gate", "Predictions", "Ratio"], lines
+        jobs = plain, gated, partial(gated, guardrails)
+        theirs, ours, railed = np.min([[timeit.timeit(each, number=1) for each in jobs] for _ in range(3)], axis=0)
+        times = [f"{1e3 * each / len(batches):.1f} ms" for each in (theirs, ours)]
+        lines.append([name, *times, f"{ours / theirs:.2f}", f"{railed / ours:.2f}"])
+    return ["Models", "Predictions", "Gate", "Ratio", "With guardrails, over the gate"], lines
 
 
-SECTIONS = {"candidates": candidates, "window": window, "gate-time": gate_time}
+def one_row(folder):
+    X, y = turning(np.zeros(4000), 0, columns=20)
+
+    def seconds(model):
+        model.partial_fit(X[:1000], y[:1000], classes=[0, 1])
+        return timeit.timeit(lambda: feed(model, X, y, 1, start=1000), number=1) / 3000
+
+    models = cm.MonotoneClassifier, partial(SGDClassifier, "log_loss")
+    return ["`MonotoneClassifier`", "`SGDClassifier`"], [[f"{1e6 * seconds(each()):.0f} µs" for each in models]]
+
+
+SECTIONS = {"candidates": candidates, "window": window, "gate-time": gate_time, "one-row": one_row}
 
 if __name__ == "__main__":
     arguments = section_parser(__doc__, SECTIONS).parse_args()
