@@ -19,6 +19,7 @@ nav:
       - Certificates: certificates.md
       - Plots: plots.md
   - Reference:
+      - Streams and risks: streams.md
       - Estimator settings: settings.md
       - How cells are read: cells.md
       - Losses, balls and solves: parts.md

@@ -21,8 +21,9 @@ from .policy import SHORTEST_PIECE, Loss, Policy
 from .trainer import Trainer
 
 PREDICTED_ROWS = 2000  # at a time, where rows are judged in small pieces
+RECENT_SIZING_ROWS = 500  # on which bets are sized once the stream changes, when older rows say little
 TAME_SHARE = 0.98  # of the rows, above whose losses the others are cut down
-SCORED_ROWS = 5000  # the latest, on which a window is scored
+SCORED_ROWS = 3000  # the latest, on which a window is scored
 
 
 def next_look(contest: Contest, policy: Policy, *, ordered: bool, window: int | None) -> int:
@@ -65,7 +66,7 @@ class Judging:
 
     def train_now(self) -> None:
         """Enter a challenger of the rows so far."""
-        self.policy = replace(self.policy, hurried=True)
+        self.policy = replace(self.policy, hurried=True, latest=None)
         self._challenge(self.contest.rows, rivals=0)
 
     def fit(self, start: int, stop: int, like: Model | None) -> Model:
@@ -134,7 +135,7 @@ class Judging:
         if models:
             self.contest = self.contest.followed(keep_trained=now > batch_start)
         for place, model in enumerate(models, start=1):
-            so_far = self._comparison(model, SIZING_ROWS)
+            so_far = self._comparison(model, RECENT_SIZING_ROWS if self.policy.windows else SIZING_ROWS)
             if so_far is not None and so_far.spread == 0 == so_far.mean:
                 so_far = self._comparison(model, now)
             if so_far is not None and so_far.spread == 0 == so_far.mean:

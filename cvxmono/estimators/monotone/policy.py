@@ -37,7 +37,8 @@ HALF_LIFE, SHORTEST_HALF_LIFE = 4, 4000  # of a window's record, in periods and 
 LEAD = 0.18  # by which a window must beat all rows on a record of few periods, so that one odd batch is not enough
 LONGEST_GRUDGE = 5  # the most that one review counts against a window, in times the loss of all rows
 STALE = 0.3  # the share of a rival window's rows that must be new for a refit
-GRAVE = 4  # times its earlier loss, from which a model cannot wait for a window to earn its record
+# Times its earlier loss, from which a model cannot wait for a window to earn its record. A squared error moves further.
+GRAVE_FOR_CLASSES, GRAVE_FOR_TARGETS = 1.8, 4
 FEWEST_ROWS = 75  # behind a challenger of the rows since such a change
 
 
@@ -98,6 +99,7 @@ class Policy(Stored, record="policy"):
         hurried: Whether it wants to be asked again as soon as a row has come.
         windows: That of all rows and then the others, once an alarm has rung.
         leader: The `periods` of the window from which the last challenger came.
+        latest: That challenger, if it was trained within the last batch.
         scored: The row count up to which the windows have been scored.
         changed: The row count of the last sign of change: an alarm, or the start of a window that leads.
         grave_change: Where the rows changed, while that is so recent that every window holds older rows.
@@ -108,6 +110,7 @@ class Policy(Stored, record="policy"):
     hurried: bool = False
     windows: tuple[Window, ...] = ()
     leader: int | None = None
+    latest: Model | None = None
     scored: int = 0
     changed: int = 0
     grave_change: int | None = None
@@ -161,38 +164,36 @@ class Policy(Stored, record="policy"):
         if not self.windows:
             return policy, [rows.fit(rows.first, now, served)]
         windows = self._scored(rows, now)
+        if self.latest is not None and now == batch_start:
+            windows = tuple(replace(w, model=self.latest) if w.periods == self.leader else w for w in windows)
         leader = self._best(windows, rows.first, batch_start)
-        unchanged = leader.periods == self.leader and not self.hurried and self.period < LARGE_BATCH
         challengers = []
-        if not (unchanged and leader.new_share(now) < WORTH_A_FIT):
+        if self._wants_refit(leader, now, batch_start):
             leader = self._refitted(leader, rows, now, batch_start) or self._of_all_rows(windows[0], rows, now)
             challengers = [leader.model] if leader.model else []
         start = self._start(leader, rows.first, batch_start)
         policy = replace(policy, leader=leader.periods, changed=max(self.changed, start if leader.periods else 0))
         if now > batch_start:  # the windows are scored on the whole batch when the next one starts
-            return policy, challengers
+            return replace(policy, latest=leader.model), challengers
 
         if self.grave_change is None or now - self.grave_change > SPANS[1] * SHORTEST_PERIOD:
             policy = replace(policy, grave_change=None)
         elif self.grave_change > start:
             with suppress(SolverError):
                 challengers.append(rows.fit(max(min(self.grave_change, now - FEWEST_ROWS), rows.first), now, None))
-        windows = tuple(
-            leader if each.periods == leader.periods else self._kept_up(each, rows, now) for each in windows
-        )
-        return replace(policy, windows=windows, scored=now), challengers
+        return replace(policy, windows=self._kept_up(windows, leader, rows, now), scored=now, latest=None), challengers
 
     def after_batch(self, rows: int) -> Self:
         """Once a batch of so many rows has been judged."""
         return replace(self, period=math.sqrt(self.period * rows) if self.period else rows)
 
     def after_alarm(self, alarm: Decision, served: Model) -> Self:
-        """Once the alarm has rung. Large batches need no haste, as the windows are scored within the next."""
+        """Once the alarm has rung. After a grave change in a large batch, the next must first bear a window out."""
         policy = replace(self, changed=alarm.rows) if self.windows else self.changing(alarm.rows, served)
         before, since = alarm.plain_losses or (1.0, 1.0)
-        if since > GRAVE * before and self.period < AMPLE_BATCH:
-            return replace(policy, grave_change=alarm.change, hurried=True)
-        return policy
+        if since <= before * (GRAVE_FOR_TARGETS if served.model.classes_ is None else GRAVE_FOR_CLASSES):
+            return policy
+        return replace(policy, grave_change=alarm.change if self.period < AMPLE_BATCH else None, hurried=True)
 
     def changing(self, rows: int, served: Model) -> Self:
         """With windows, for a stream that is known to change. The served model stands for all rows so far."""
@@ -203,12 +204,14 @@ class Policy(Stored, record="policy"):
         """Once many rows have been corrected or forgotten, so that the windows' models and records are stale."""
         windows = tuple(Window(each.periods) for each in self.windows)
         reviewed = min(self.reviewed, rows - 1)
-        return replace(self, reviewed=reviewed, hurried=True, windows=windows, scored=rows, grave_change=None)
+        return replace(
+            self, reviewed=reviewed, hurried=True, windows=windows, latest=None, scored=rows, grave_change=None
+        )
 
     def with_models(self, change: Callable[[Model], Model]) -> Self:
         """With every model that it holds passed through a function."""
         windows = tuple(replace(each, model=each.model and change(each.model)) for each in self.windows)
-        return replace(self, windows=windows)
+        return replace(self, windows=windows, latest=self.latest and change(self.latest))
 
     @property
     def _span(self) -> float:
@@ -241,6 +244,13 @@ class Policy(Stored, record="policy"):
         leading = [each for each in windows if self._start(each, first, stop) > first and each.excess < -margin]
         return min(leading, key=lambda each: each.excess, default=windows[0])
 
+    def _wants_refit(self, leader: Window, now: int, batch_start: int) -> bool:
+        if now > batch_start or leader.periods != self.leader or leader.model is None:
+            return True
+        if self.period >= AMPLE_BATCH:
+            return self.latest is None  # or else its challenger of the last batch is served, or still in its duel
+        return self.hurried or leader.new_share(now) >= WORTH_A_FIT
+
     def _refitted(self, window: Window, rows: Rows, now: int, batch_start: int) -> Window | None:
         """None if a short window's rows cannot be fitted, as when they hold one class."""
         if window.periods is None:
@@ -253,13 +263,23 @@ class Policy(Stored, record="policy"):
     def _of_all_rows(self, window: Window, rows: Rows, now: int) -> Window:
         return replace(window, model=rows.fit(rows.first, now, window.model))
 
-    def _kept_up(self, window: Window, rows: Rows, now: int) -> Window:
-        """A rival of the leader, refitted if it is stale."""
-        if window.periods is not None and self._start(window, rows.first, now) == rows.first:
-            return Window(window.periods)
-        if window.new_share(now) < (STALE if window.periods else FURTHER):
-            return window
-        try:
-            return self._refitted(window, rows, now, now) or replace(window, model=None)
-        except SolverError:
-            return window
+    def _kept_up(self, windows: tuple[Window, ...], leader: Window, rows: Rows, now: int) -> tuple[Window, ...]:
+        """With the leader's rivals refitted where they are stale. For large batches the short ones take turns."""
+        short = [each.periods for each in windows[1:] if self._start(each, rows.first, now) > rows.first]
+        turn = short
+        if short and self.period >= AMPLE_BATCH and not self.hurried:
+            turn = [short[round(now / self.period) % len(short)]]
+
+        def kept_up(window: Window) -> Window:
+            if window.periods == leader.periods:
+                return leader
+            if window.periods is not None and window.periods not in short:
+                return Window(window.periods)
+            if window.new_share(now) < (STALE if window.periods else FURTHER):
+                return window
+            with suppress(SolverError):
+                if window.periods is None or window.periods in turn:
+                    return self._refitted(window, rows, now, now) or replace(window, model=None)
+            return window if window.periods is None else replace(window, model=None)
+
+        return tuple(map(kept_up, windows))

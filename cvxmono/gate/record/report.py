@@ -159,7 +159,7 @@ def _assumptions(contest: Contest) -> list[str]:
     found = [
         f"For independent rows from one distribution, the chance that any proved promotion {harm}"
         f"{' or breaks a guardrail' * bool(terms.guardrails)} is at most {terms.rule.delta:g}.",
-        "Rows that depend on each other were named as groups, and each group then counts alike.",
+        "If some rows depend on each other, they must have been named as groups. Each group then counts alike.",
     ]
     if terms.tolerance or terms.guardrails:
         found.append("A tolerance bounds each promotion, so the harm of several can add up.")

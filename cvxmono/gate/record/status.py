@@ -10,6 +10,7 @@ from ...display import Displayed, Table
 from ..referee.contest import Contest
 from ..referee.ledger import Duel
 from ..referee.opening import FIRST_ROWS
+from ..referee.stakes import HOPELESS
 from .decision import GuardrailResult, guardrail_table, shown
 
 _MANY_CAPPED = 0.1
@@ -229,7 +230,7 @@ def _reason(contest: Contest, duels: Sequence[DuelStatus], advice: Advice) -> st
         return " ".join([*ahead, *held[-3:]])
     if scored and all(duel.bets.square == 0 for duel in scored):
         return "The challengers have had the same loss as the served model on every row."
-    if scored and all(duel.bets.lead < -2 for duel in scored):
+    if scored and all(duel.bets.lead < HOPELESS for duel in scored):
         return f"No challenger has a lead: they are worse than the served model on new rows. {advice.another}"
     if scored:
         return "No challenger has a lead over the served model that could grow into a proof."

@@ -320,12 +320,13 @@ class Contest(Stored, record="contest"):
 
     def _after_alarm(self, alarm: Alarm) -> Self:
         """Record the alarm and refill the budget. Every watch starts again, since its earlier errors are stale."""
+        labels = self.served.model.labels
         decision = Decision(
             self.proposed,
             "alarm",
             evidence=alarm.evidence,
             threshold=alarm.threshold,
-            note=alarm.note(self.standard.risk.asked),
+            note=alarm.note(self.standard.risk.asked, 0 if labels is None else len(labels)),
             rows=self.rows,
             trained_on=0,
             change=alarm.change,

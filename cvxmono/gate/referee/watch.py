@@ -60,12 +60,12 @@ class Alarm(NamedTuple):
     losses: tuple[float, float] | None
     errors: tuple[float, float] | None
 
-    def note(self, risk: Risk) -> str:
-        """What moved, and by how much."""
+    def note(self, risk: Risk, classes: int) -> str:
+        """What moved, and by how much. Among many classes a signed error means nothing."""
         note = f"the rows changed at about row {self.change:,}"
         if self.losses is not None:
             note += f": the {risk.plain_title} went from {self.losses[0]:.3g} to {self.losses[1]:.3g}"
-        if self.losses is not None and self.errors is not None and risk.method != "decision_function":
+        if self.losses is not None and self.errors is not None and risk.method != "decision_function" and classes <= 2:
             note += f", and the mean of truth less prediction from {self.errors[0]:.2g} to {self.errors[1]:.2g}"
         return note
 
