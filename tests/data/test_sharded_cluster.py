@@ -114,14 +114,18 @@ def test_a_persisted_table_goes_with_a_lazy_one_from_the_same_files(kept, client
     assert cm.Problem(**lazy).solve().value == pytest.approx(cm.Problem(X, y).solve().value, rel=2e-6)
 
 
-def test_solves_in_threads_send_large_vectors_and_never_touch_dasks_settings(client):
-    X, y = gaussian("squared", 1_400_000, 2)
-    table, before, seen = da.from_array(X[:1000], 500), copy.deepcopy(dask.config.config), []
-    table = da.tile(table, (1400, 1)).rechunk((700_000, 2))
+def test_solves_in_threads_never_touch_dasks_settings(client):
+    (X, y), before, seen = gaussian("squared", 1000, 2), copy.deepcopy(dask.config.config), []
     with ThreadPoolExecutor(2) as pool:
-        solves = [pool.submit(lambda l2=l2: cm.Problem(table, y, l2=l2).solve().value) for l2 in (0.1, 0.2)]
+        solves = [pool.submit(lambda l2=l2: cm.Problem(in_blocks(X), y, l2=l2).solve().value) for l2 in (0.1, 0.2)]
         while not all(solve.done() for solve in solves):
-            time.sleep(0.002)
             seen.append(dask.config.get("distributed.admin") == before["distributed"]["admin"])
+            time.sleep(0.001)
     assert all(seen) and dask.config.config == before
-    assert solves[0].result() == pytest.approx(cm.Problem(np.tile(X[:1000], (1400, 1)), y, l2=0.1).solve().value)
+    assert solves[0].result() == pytest.approx(cm.Problem(X, y, l2=0.1).solve().value)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_long_vector_reaches_the_workers_with_no_warning_of_a_large_graph(client):
+    workers, values = Cluster(client=client), np.arange(1_500_000.0)
+    assert workers.gather(workers.map(np.sum, [values, values[:3]])) == [values.sum(), 3]
