@@ -51,7 +51,9 @@ def cvxpy(arguments):
 
 def dro(arguments):
     peers = {"dro": partial(contenders.through_dro, contenders.load_dro())}
-    rows = [race(loss, *gaussian(loss, 10_000, 50, SEED), {"loss": loss, "ball": cm.TV(0.02)}, peers) for loss in FOUR[:2]]
+    rows = [
+        race(loss, *gaussian(loss, 10_000, 50, SEED), {"loss": loss, "ball": cm.TV(0.02)}, peers) for loss in FOUR[:2]
+    ]
     publish("dro", ["10,000 x 50, no penalty", "cvxmono", "dro", "Times faster", "MB, ours / peer"], rows)
 
 
