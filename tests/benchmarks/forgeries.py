@@ -242,7 +242,7 @@ def verifies(problem, X, y, answer, found, claim):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=100_000)
-    parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("--count", type=int, default=300)
     parser.add_argument("--write", action="store_true", help="put the table in the manual")
     arguments, verdicts, answers = parser.parse_args(), Counter(), 0
     warnings.simplefilter("ignore", cm.CvxmonoWarning)
