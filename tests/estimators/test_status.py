@@ -48,7 +48,7 @@ def test_the_report_names_what_holds_the_model_back():
         in cm.MonotoneRegressor(start=50, shuffle=False).partial_fit(X[:150], Y[:150]).retrain().status().reason
     )
     constant = DummyRegressor(strategy="constant", constant=3.0)
-    assert "same loss" in cm.MonotoneRegressor(constant, cm.SquaredError(50.0)).fit(X[:200], Y[:200]).status().reason
+    assert "same loss" in cm.MonotoneRegressor(constant, cm.SquaredError(50.0)).fit(X[:400], Y[:400]).status().reason
     model = (
         cm.MonotoneRegressor(Ridge(), start=50, shuffle=False)
         .partial_fit(X[:50], Y[:50])

@@ -68,7 +68,12 @@ def _located(contents: Keys, earlier: Marks) -> Mask:
     held = np.concatenate([run.keys for run in earlier.runs])
     keys, member, counts = np.unique(held, return_inverse=True, return_counts=True)
     lone = counts[member] == 1
-    came_again = np.where(lone, 1.0, _share_around(np.isin(held, contents), lone))
+    matching = _share_around(np.isin(held, contents), lone)
+    # A lone row also matches a fresh one by chance, about as often as lone rows have become twins so far.
+    fresh = max(len(contents) - matching.sum(), 0)
+    chance = min(2 * np.count_nonzero(counts == 2) / max(np.count_nonzero(lone), 1) * fresh / len(held), 0.5)
+    shares = (matching - chance) / (1 - chance)
+    came_again = np.where(lone, shares > chance / 2 if chance > 0.01 else 1.0, shares)
     # Rounded up from a quarter: to skip a fresh row costs less than to count a training row.
     expected = np.floor(np.bincount(member, came_again) + 0.75)
 

@@ -39,6 +39,7 @@ LONGEST_GRUDGE = 5  # the most that one review counts against a window, in times
 STALE = 0.3  # the share of a rival window's rows that must be new for a refit
 # Times its earlier loss, from which a model cannot wait for a window to earn its record. A squared error moves further.
 GRAVE_FOR_CLASSES, GRAVE_FOR_TARGETS = 1.8, 4
+RESTLESS = 500  # rows between alarms, below which no change is grave
 FEWEST_ROWS = 75  # behind a challenger of the rows since such a change
 
 
@@ -102,6 +103,7 @@ class Policy(Stored, record="policy"):
         latest: That challenger, if it was trained within the last batch.
         scored: The row count up to which the windows have been scored.
         changed: The row count of the last sign of change: an alarm, or the start of a window that leads.
+        alarmed: That of the last alarm.
         grave_change: Where the rows changed, while that is so recent that every window holds older rows.
     """
 
@@ -113,6 +115,7 @@ class Policy(Stored, record="policy"):
     latest: Model | None = None
     scored: int = 0
     changed: int = 0
+    alarmed: int = 0
     grave_change: int | None = None
 
     @staticmethod
@@ -190,10 +193,15 @@ class Policy(Stored, record="policy"):
     def after_alarm(self, alarm: Decision, served: Model) -> Self:
         """Once the alarm has rung. After a grave change in a large batch, the next must first bear a window out."""
         policy = replace(self, changed=alarm.rows) if self.windows else self.changing(alarm.rows, served)
+        policy = replace(policy, alarmed=alarm.rows)
         before, since = alarm.plain_losses or (1.0, 1.0)
         if since <= before * (GRAVE_FOR_TARGETS if served.model.classes_ is None else GRAVE_FOR_CLASSES):
             return policy
-        return replace(policy, grave_change=alarm.change if self.period < AMPLE_BATCH else None, hurried=True)
+        change = alarm.change or 0
+        if alarm.rows - change >= AMPLE_BATCH:
+            return replace(policy, hurried=True)
+        # Where the alarm rings all the time, a model of the rows since a change is soon out of date.
+        return replace(policy, grave_change=change, hurried=True) if change - self.alarmed >= RESTLESS else policy
 
     def changing(self, rows: int, served: Model) -> Self:
         """With windows, for a stream that is known to change. The served model stands for all rows so far."""
