@@ -6,7 +6,6 @@ import sys
 import types
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 import cvxmono as cm
 from tests.oracle import by_hand
@@ -42,7 +41,3 @@ def through_dro(model, X, y, loss, ball):
 def fitted(estimator, X, y):
     estimator.fit(X, y)
     return estimator.coef_[0], np.ravel(estimator.intercept_)[0]
-
-
-def plain_logistic(X, y):
-    return fitted(LogisticRegression(solver="newton-cholesky", tol=1e-8), X, y)
