@@ -13,7 +13,7 @@ import cvxmono as cm
 from cvxmono.data.identity.hashing import hash_rows
 from cvxmono.data.tables import containers, frames
 from cvxmono.estimators import intake
-from cvxmono.migration.tables import specimen_of
+from cvxmono.migration.tables import form_of
 from tests.writings import WRITINGS, customers
 
 LIBRARIES = {"pandas": lambda X: X, "polars": pl.from_pandas, "Arrow": WRITINGS["Arrow"]}
@@ -72,7 +72,7 @@ def test_columns_that_begin_blank_take_the_type_of_their_first_values(library, s
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
-def test_a_specimen_holds_no_cell(library):
+def test_a_form_holds_no_cell(library):
     ids = [f"secret{number:03}" for number in range(60)]
     X = pd.DataFrame({"text": ids, "category": pd.Categorical(ids), "amount": 123456.789}, index=ids)
     saved = pickle.dumps(containers.form_of(LIBRARIES[library](X)))
@@ -117,9 +117,9 @@ def test_documents_are_not_padded():
         intake.cells(BaseEstimator(), np.eye(2), False, intake.form(X))
 
 
-def test_a_specimen_of_the_first_release_leaves_columns_of_objects_alone():
+def test_a_form_of_the_first_release_leaves_columns_of_objects_alone():
     later = pd.DataFrame({"code": [1, "2A"], "town": [7, 8], "empty": ["a", "b"]})
     old = pd.DataFrame({"code": pd.Series([1], dtype=object), "town": ["Oslo"], "empty": [np.nan]})
-    conformed = containers.conform(later, specimen_of(old))
+    conformed = containers.conform(later, form_of(old))
     assert conformed[["code", "town"]].to_dict("list") == {"code": [1, "2A"], "town": ["7", "8"]}
-    assert conformed["empty"].isna().all() and specimen_of(None) is None
+    assert conformed["empty"].isna().all() and form_of(None) is None

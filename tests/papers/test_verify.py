@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cvxmono as cm
+from cvxmono.gate.record.decision import GuardrailResult
 from tests.forgery import forged
 
 TABLE = np.array([[1.0, 1, 0, 1], [0, 1, 1, 0.5], [0, 0, 1, 0.5], [0.5, 0.5, 0.5, 0]])
@@ -24,6 +25,8 @@ RUNS = {
     "template of mixtures": {"rule": cm.TemplateRule(cm.Spread, lambda k: 2 / np.sqrt(k), 0.01), "propose": "mixture"},
     "template over losses": {"rule": cm.TemplateRule(partial(cm.LossIPM, TABLE), lambda k: 2 / np.sqrt(k), 0.01)},
 }
+# The seal has a test of its own, and an empty tuple does not show what it could hold.
+OTHER_VALUES = {"seal": [], "guardrails": [(GuardrailResult("auc", 0.1),)]}
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*could not have accepted")
 
@@ -65,7 +68,7 @@ def test_a_change_to_any_one_field_is_caught(name):
     for index in {0, 1, promoted, len(run.history) - 1}:
         decision = run.history[index]
         for field in fields(decision):
-            for other in [] if field.name == "seal" else changes(getattr(decision, field.name)):
+            for other in OTHER_VALUES.get(field.name, changes(getattr(decision, field.name))):
                 with pytest.raises(cm.CertificateError):
                     replace(run, history=forged(run.history, index, replace(decision, **{field.name: other}))).verify()
                     pytest.fail(f"Decision {index} passed with {field.name} = {other!r}.")
