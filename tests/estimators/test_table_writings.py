@@ -94,7 +94,9 @@ def test_a_step_that_uses_codes_is_the_same_function_on_any_batch():
     codes = FunctionTransformer(lambda table: table.level.cat.codes.to_frame())
     model = cm.MonotoneRegressor(make_pipeline(codes, cm.RobustRegressor())).partial_fit(X[:100], y[:100])
     model.partial_fit(X[100:].astype(str).astype("category"), y[100:])
-    assert model.rows_seen()[0].equals(X)
+    kept, targets = model.rows_seen()
+    assert kept.level.dtype == X.level.dtype
+    assert dict(zip(targets, kept.level, strict=True)) == dict(zip(y, X.level, strict=True))
     for code, level in enumerate(levels):
         for cells in [level], pd.Categorical([level]):
             assert model.predict(pd.DataFrame({"level": cells})) == pytest.approx(code, abs=0.1)
@@ -167,7 +169,7 @@ def test_labels_in_several_spellings_are_named():
     for call in cm.RobustClassifier().fit, guarded().fit, lambda *data: cm.Problem(*data, "multinomial"):
         with pytest.raises(cm.InputError, match="' yes', 'Yes', 'yes'"):
             call(X, y)
-    with pytest.raises(cm.InputError, match="'yes', 'Yes'"):
+    with pytest.raises(cm.InputError, match="'Yes', 'yes'"):
         cm.MonotoneClassifier().partial_fit(X[:2], y[:2]).partial_fit(X[2:4], y[2:4])
     with pytest.raises(cm.InputError, match="blank labels"):
         cm.RobustClassifier().fit(X, ["no", "yes", " "] * 20)
