@@ -20,7 +20,8 @@ from ..gate.referee import watch
 from ..gate.referee.alarm import RankBets
 from ..gate.referee.bets import Bets
 from ..gate.referee.betting import Betting
-from ..gate.referee.contest import Contest, Entrant, Model
+from ..gate.referee.contest import Contest
+from ..gate.referee.entrants import Entrant, Model
 from ..gate.referee.hold_out import HoldOut
 from ..gate.referee.ledger import Duel
 from ..gate.referee.piece import Piece

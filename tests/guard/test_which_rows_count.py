@@ -163,6 +163,12 @@ def test_batches_with_and_without_ids_in_turn_leave_few_runs_of_marks():
     assert len(model.forget(IDS[:40]).rows_seen()[1]) == 2980
 
 
+def test_the_id_minus_one_is_no_row_that_came_without_an_id():
+    model = cm.MonotoneRegressor().partial_fit(X[:10], X[:10, 0], ids=IDS[:10]).partial_fit(X[10:20], X[10:20, 0])
+    model.partial_fit(X[20:30], X[20:30, 0], ids=IDS[20:30]).partial_fit(X[30:31], X[30:31, 0], ids=[-1])
+    assert kept(model) == sorted(X[:31, 0]) and kept(model.forget(-1)) == sorted(X[:30, 0])
+
+
 def test_forget_takes_the_rows_that_were_meant_or_says_why_not():
     names = [uuid.UUID(int=number + 1) for number in range(100)]
     model = cm.MonotoneRegressor(shuffle=False).partial_fit(X[:100], IDS[:100] * 1.0, ids=names)

@@ -45,11 +45,11 @@ def as_names(values: Any, argument: str, rows: int | None = None) -> NDArray[Any
 
 def keys_of(names: NDArray[Any]) -> Keys:
     """A key for each name. 17, 17.0 and "17" are one name, and so is one moment in any unit, zone or ISO spelling."""
-    if names.dtype.kind in "biu":
-        return scrambled(names)
     if names.dtype.kind in "mM":
-        return scrambled(names.astype(f"{names.dtype.kind}8[ns]").view(np.int64))
-    return scrambled(np.array([_number(name) % 2**64 for name in names.tolist()], np.uint64))
+        names = names.astype(f"{names.dtype.kind}8[ns]").view(np.int64)
+    elif names.dtype.kind not in "biu":
+        names = np.array([_number(name) % 2**64 for name in names.tolist()], np.uint64)
+    return np.maximum(scrambled(names), np.uint64(1))  # the key 0, which -1 would get, stands for no name
 
 
 def text_keys_of(names: NDArray[Any]) -> Iterator[Keys]:

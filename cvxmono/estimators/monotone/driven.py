@@ -8,7 +8,7 @@ import numpy as np
 
 from ...gate.record.history import History
 from ...gate.record.status import Status
-from ...gate.referee.contest import Model
+from ...gate.referee.entrants import Model
 from ...gate.rules.driver import Driver, Learner
 from ...gate.rules.losses import Losses
 from ...gate.rules.planner import futility

@@ -9,7 +9,8 @@ import numpy as np
 
 from ...errors import SolverError
 from ...gate.record.decision import Decision
-from ...gate.referee.contest import Contest, Model
+from ...gate.referee.contest import Contest
+from ...gate.referee.entrants import Model
 from ...gate.referee.hold_out import losses_of
 from ...gate.referee.piece import Piece
 from ...gate.referee.stakes import SIZING_ROWS

@@ -13,7 +13,8 @@ from ...data.identity.units import OPENS
 from ...errors import SolverError
 from ...gate.record.decision import Decision
 from ...gate.record.history import History
-from ...gate.referee.contest import Contest, Model
+from ...gate.referee.contest import Contest
+from ...gate.referee.entrants import Model
 from ...gate.referee.standard import READINGS, Standard
 from ...gate.referee.watch import Sample
 from ...gate.rules.driver import Driver, Proposal
@@ -103,7 +104,7 @@ def _sizes(trainer: Trainer, held: Block, whole: bool) -> Iterator[int]:
         enough *= 2
     size = bisect_left(range(min(enough, len(y)) + 1), True, start, key=lambda rows: _can_start(trainer, y[:rows]))
     if start <= size <= len(y):
-        while size < len(y) and not whole:
+        while size < len(y) and not whole and trainer.rows.whole:  # no duel may span forgotten rows
             yield trainer.boundary(int(held.positions[size - 1]) + 1)
             size *= 2
         yield trainer.rows.count

@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol, Self
 
 from ...errors import SolverError
 from ...gate.record.decision import Decision
-from ...gate.referee.contest import Model
+from ...gate.referee.entrants import Model
 from ...storage import Stored
 
 # When rows are judged

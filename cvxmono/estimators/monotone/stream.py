@@ -12,7 +12,8 @@ from ...data.identity.intake import Intake
 from ...data.tables import frames
 from ...data.tables.arrays import Indices
 from ...gate.record.history import History
-from ...gate.referee.contest import Contest, Model
+from ...gate.referee.contest import Contest
+from ...gate.referee.entrants import Model
 from ...gate.scoring.copies import scrubbed
 from ...gate.scoring.risks import Risk
 from ...gate.scoring.scorer import Scorer

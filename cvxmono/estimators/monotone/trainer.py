@@ -12,7 +12,7 @@ from ...data.identity.units import boundary
 from ...data.tables import containers
 from ...data.tables.arrays import Indices
 from ...errors import SolverError
-from ...gate.referee.contest import Model
+from ...gate.referee.entrants import Model
 from ...gate.referee.piece import Piece, SegmentCodes
 from ...gate.rules.driver import Proposal
 from ...gate.scoring.answers import Answers

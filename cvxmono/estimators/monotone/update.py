@@ -17,7 +17,8 @@ from ...data.tables.arrays import Indices
 from ...errors import InputError
 from ...gate.record.decision import Decision
 from ...gate.referee import overrides
-from ...gate.referee.contest import Contest, Model
+from ...gate.referee.contest import Contest
+from ...gate.referee.entrants import Model
 from ...gate.referee.standard import Standard
 from .. import intake
 from ..plan import Plan

@@ -21,6 +21,7 @@ _PAGE = """<!doctype html>
 <style>
 body {{ font: 15px/1.45 sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }}
 table {{ border-collapse: collapse }} td, th {{ padding: 2px 14px 2px 0; vertical-align: top }}
+td:first-child:not(:only-child) {{ white-space: nowrap }}
 th {{ border-bottom: 1px solid #999 }} p {{ margin: 1.4em 0 0.3em }} svg {{ margin-top: 1.4em }}
 </style>
 <h1>Model release report</h1>

@@ -11,6 +11,7 @@ from ..referee.contest import Contest
 from ..referee.ledger import Duel
 from ..referee.opening import FIRST_ROWS
 from ..referee.stakes import HOPELESS
+from ..referee.trials import Trial
 from .decision import GuardrailResult, guardrail_table, shown
 
 _MANY_CAPPED = 0.1
@@ -176,7 +177,7 @@ def _remedy(contest: Contest, advice: Advice) -> str:
 
 def _duel_status(contest: Contest, duel: Duel) -> DuelStatus:
     entrant = contest.entrants[duel.challenger]
-    measures = contest.measures(duel, entrant)
+    measures = contest.measures(duel)
     return DuelStatus(
         trained_on=entrant.model.trained_on,
         rows=max(duel.seen - duel.opened, duel.bets.units),
@@ -197,7 +198,7 @@ def _held_by(contest: Contest, duel: Duel) -> str | None:
     if duel.evidence >= duel.threshold:
         return contest.objection(duel) if contest.entrants[duel.challenger].hold_out.chunks else None
 
-    def distance(trial: Any) -> tuple[float, float]:
+    def distance(trial: Trial) -> tuple[float, float]:
         needed = duel.rows_needed_by(trial)
         return np.inf if needed is None else needed, -trial.bets.lead
 

@@ -7,7 +7,7 @@ leaves this one as it was. A decision is `observe` for each piece of a batch, an
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,48 +15,26 @@ from ...data.identity.units import IDLE
 from ...storage import Stored
 from ..record.decision import Decision, GuardrailResult
 from ..record.history import History
-from ..rules.driver import Proposal, record
+from ..rules.driver import record
 from ..rules.losses import Comparison
 from ..rules.rule import Ruling
 from ..scoring.answers import REFUSALS
-from ..scoring.scorer import Scorer
 from . import stakes
 from .betting import BEATEN, MADE_WAY, SAME_LOSS, refusal
-from .hold_out import HoldOut, Scored
+from .entrants import Baseline, Entrant, Model, Reign
+from .hold_out import HoldOut
 from .ledger import Duel, Ledger
-from .piece import Piece, Units
+from .piece import Piece
 from .standard import Standard
 from .terms import Terms
 from .trials import Trial
 from .watch import Alarm, Sample, Watch
 
-Model: TypeAlias = Proposal[Scorer]
-
 MOST_GUESTS = 8  # live at once, beyond which those that are furthest behind make way
 KEPT_MODELS = 5  # that were served before, and as many guests that were turned away
-HOLD_OUT_ROWS = 25_000  # of a duel's latest, which corrections can reach
-GUARDRAIL_MEMORY = 1024  # gains that a guardrail's test keeps one by one
 IDLE_ROWS = 200  # over which the share of rows that are no evidence is measured
 OUTGROWN = 8  # times the rows of a watched model
 RISK_CHANGED = "the guarded risk changed"
-
-
-@dataclass(frozen=True, eq=False)
-class Entrant(Stored, record="entrant"):
-    """A challenger in a live duel, with its plain losses and its first errors."""
-
-    model: Model
-    hold_out: HoldOut
-    watch: Watch
-
-
-@dataclass(frozen=True, eq=False)
-class Reign(Stored, record="reign"):
-    """A model that was served, and the rows on which its successor beat it, with the `lead` that they then showed."""
-
-    model: Model
-    hold_out: HoldOut = field(default_factory=HoldOut)
-    lead: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,32 +183,12 @@ class Contest(Stored, record="contest"):
         dismissed = tuple(each for each in self.dismissed if each.model is not entrant.model.model)
         if entrant.model.guest and entrant.model.label is not None and ruling.verdict != "promoted":
             dismissed = (*dismissed, entrant.model)[-KEPT_MODELS:]
-        decision = replace(record(ruling, self.rows, entrant.model), **self.measures(duel, entrant) | fields)
+        decision = replace(record(ruling, self.rows, entrant.model), **self.measures(duel) | fields)
         return replace(self, ledger=ledger, entrants=entrants, dismissed=dismissed).noting(decision)
 
-    def measures(self, duel: Duel, entrant: Entrant) -> dict[str, Any]:
-        """The fields of a decision that say how a duel went, in the risks' usual units."""
-        main, scale = duel.trials[0], self.standard.risk.now.scale
-        served_loss, challenger_loss = main.losses(scale)
-        guardrails = [
-            GuardrailResult(
-                trial.name,
-                trial.tolerance,
-                trial.required,
-                *trial.losses(check.risk.scale),
-                record=duel.certificate(trial.bets, self.terms.rule.delta),
-            )
-            for trial, check in zip(duel.trials[1:], self.standard.checks[1:], strict=True)
-        ]
-        return {
-            "served_loss": served_loss,
-            "challenger_loss": challenger_loss,
-            "gain": main.gain(scale),
-            "interval": main.interval(scale, duel.stake),
-            "plain_losses": entrant.hold_out.losses,
-            "tolerance": main.tolerance,
-            "guardrails": tuple(guardrails),
-        }
+    def measures(self, duel: Duel) -> dict[str, Any]:
+        """The fields of a decision that say how a live duel has gone."""
+        return self.entrants[duel.challenger].measures(duel, self.standard, self.terms.rule.delta)
 
     # Rows
 
@@ -256,13 +214,13 @@ class Contest(Stored, record="contest"):
         contest = replace(self, standard=standard, rows=piece.stop, idle_share=idle)
         if not self.ledger.duels:
             return contest
-        units = [check.units(piece, standard.weights.value) for check in self.standard.checks]
-        served = [piece.outputs(self.served.model, check.risk) for check in self.standard.checks]
+        baselines = [Baseline.of(check, piece, self.served, standard.weights.value) for check in self.standard.checks]
         duels, entrants, faults = [], dict(self.entrants), {}
         for duel in self.ledger.duels:
+            entrant = entrants[duel.challenger]
             try:
-                trials = self._trials_after(duel, piece, units, served)
-                entrants[duel.challenger] = self._entrant_after(entrants[duel.challenger], piece)
+                trials = entrant.trials_after(duel, piece, baselines, self.memory)
+                entrants[duel.challenger] = entrant.after(piece, self.served, standard.risk, self.memory)
             except REFUSALS as error:
                 trials = (duel.trials[0].forfeited(len(piece)), *duel.trials[1:])
                 faults[duel.challenger] = f"could not score the rows: {error}"
@@ -272,30 +230,6 @@ class Contest(Stored, record="contest"):
             if duel.challenger in faults:
                 contest = contest.dismiss(duel, faults[duel.challenger], fault=True, interval=None)
         return contest
-
-    def _trials_after(self, duel: Duel, piece: Piece, units: list[Units], served: list[Any]) -> tuple[Trial, ...]:
-        model, trials = self.entrants[duel.challenger].model.model, []
-        for trial, check, evidence, outputs in zip(duel.trials, self.standard.checks, units, served, strict=True):
-            trial = trial.scored(check.risk, evidence, outputs, piece.outputs(model, check.risk))
-            trials.append(trial.within(GUARDRAIL_MEMORY if trial.name else self.memory))
-        return tuple(trials)
-
-    def _entrant_after(self, entrant: Entrant, piece: Piece) -> Entrant:
-        rows = self.scored_rows(piece, np.arange(piece.start, piece.stop), self.served, entrant.model)
-        hold_out = entrant.hold_out.plus(rows, min(self.memory or HOLD_OUT_ROWS, HOLD_OUT_ROWS))
-        watch = entrant.watch
-        if watch.room > 0:
-            watch = watch.noting(Sample.of(piece, entrant.model.model, self.standard.risk, watch.room))
-        return Entrant(entrant.model, hold_out, watch)
-
-    def scored_rows(self, piece: Piece, positions: Any, served: Model, challenger: Model) -> Scored:
-        """The plain losses of two models on a piece."""
-        return Scored(
-            positions=positions,
-            weights=np.ones(len(piece)) if piece.weights is None else piece.weights,
-            served=self.standard.risk.plain(piece, served.model),
-            challenger=self.standard.risk.plain(piece, challenger.model),
-        )
 
     # The alarm
 

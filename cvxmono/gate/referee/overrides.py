@@ -13,7 +13,8 @@ from ..record.decision import Decision
 from ..rules.driver import record
 from ..rules.rule import Ruling, Verdict
 from ..scoring.answers import REFUSALS
-from .contest import KEPT_MODELS, Contest, Model, Reign
+from .contest import KEPT_MODELS, Contest
+from .entrants import Model, Reign, scored_rows
 from .hold_out import HoldOut
 from .piece import Piece
 
@@ -41,8 +42,8 @@ def promoted(contest: Contest, name: Any, reason: str) -> Contest:
         raise InputError(f"The challenger {name!r} {state}. Those that can be promoted are {names}.")
     decision = _step(contest, "forced", model, reason)
     for duel in contest.ledger.duels:
-        if (entrant := contest.entrants[duel.challenger]).model is model:
-            decision = replace(decision, threshold=duel.threshold, **contest.measures(duel, entrant))
+        if contest.entrants[duel.challenger].model is model:
+            decision = replace(decision, threshold=duel.threshold, **contest.measures(duel))
     return contest.serving(model, (*contest.earlier, Reign(contest.served)), decision)
 
 
@@ -71,12 +72,14 @@ def revised(
         still_better: Whether other rows show that the served model beats an earlier one, which then does not return.
     """
 
+    risk = contest.standard.risk
+
     def revise(hold_out: HoldOut, served: Model, challenger: Model) -> HoldOut:
         if not hold_out.holds(positions):
             return hold_out
         if corrected is not None:
             with suppress(*REFUSALS):  # as when a referee is not given an earlier model's predictions
-                return hold_out.revised(positions, contest.scored_rows(corrected, positions, served, challenger))
+                return hold_out.revised(positions, scored_rows(corrected, positions, risk, served, challenger))
         return hold_out.revised(positions, None)
 
     weights = np.zeros(len(positions))

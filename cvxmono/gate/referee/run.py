@@ -20,7 +20,8 @@ from ...storage import Stored
 from ..record.decision import Decision
 from ..scoring.answers import Answers
 from . import overrides
-from .contest import Contest, Model
+from .contest import Contest
+from .entrants import Model
 from .opening import opened
 from .piece import Piece, SegmentCodes
 

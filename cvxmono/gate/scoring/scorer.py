@@ -104,6 +104,8 @@ class Scorer(Stored, record="model", version=3):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Labels or targets."""
+        if self.bare:  # one of ours needs no check
+            return self._ask("predict", X)
         if self.labels is None:
             return outputs.as_numbers(self._ask("predict", X))
         if not hasattr(self.estimator, "predict") or self._gives_margins:
@@ -118,7 +120,7 @@ class Scorer(Stored, record="model", version=3):
         """A probability for each of `classes_`, which is 0 for a class that the model has not seen."""
         assert self.labels is not None
         output = self._ask("predict_proba" if hasattr(self.estimator, "predict_proba") else "predict", X)
-        return self._widened(outputs.as_probabilities(output, len(self.labels)), 0.0)
+        return self._widened(output if self.bare else outputs.as_probabilities(output, len(self.labels)), 0.0)
 
     def decision_function(self, X: Any) -> Floats:
         """A score for each class, or one for each row if there are two. Unseen classes score far below the others."""

@@ -1,0 +1,109 @@
+"""The models of a contest: a challenger in its duel, and a model that was served before."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from ...data.tables.arrays import Floats, Indices
+from ...storage import Stored
+from ..record.decision import GuardrailResult
+from ..rules.driver import Proposal
+from ..scoring.scorer import Scorer
+from .hold_out import HoldOut, Scored
+from .ledger import Duel
+from .piece import Piece, Units
+from .standard import Check, MovingRisk, Standard
+from .trials import Trial
+from .watch import Sample, Watch
+
+Model: TypeAlias = Proposal[Scorer]
+
+HOLD_OUT_ROWS = 25_000  # of a duel's latest, which corrections can reach
+GUARDRAIL_MEMORY = 1024  # gains that a guardrail's test keeps one by one
+
+
+class Baseline(NamedTuple):
+    """One test's evidence in a piece, and the served model's outputs there, which every duel shares."""
+
+    check: Check
+    units: Units
+    served: Floats
+
+    @classmethod
+    def of(cls, check: Check, piece: Piece, served: Model, weight_bound: float) -> "Baseline":
+        """For one piece."""
+        return cls(check, check.units(piece, weight_bound), piece.outputs(served.model, check.risk))
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant(Stored, record="entrant"):
+    """A challenger in a live duel, with its plain losses and its first errors."""
+
+    model: Model
+    hold_out: HoldOut
+    watch: Watch
+
+    def trials_after(
+        self, duel: Duel, piece: Piece, baselines: list[Baseline], memory: int | None
+    ) -> tuple[Trial, ...]:
+        """Its duel's tests, once they have been scored on a piece."""
+        trials = []
+        for trial, (check, units, served) in zip(duel.trials, baselines, strict=True):
+            trial = trial.scored(check.risk, units, served, piece.outputs(self.model.model, check.risk))
+            trials.append(trial.within(GUARDRAIL_MEMORY if trial.name else memory))
+        return tuple(trials)
+
+    def after(self, piece: Piece, served: Model, risk: MovingRisk, memory: int | None) -> Self:
+        """With the plain losses and the errors of a piece."""
+        rows = scored_rows(piece, np.arange(piece.start, piece.stop), risk, served, self.model)
+        watch = self.watch
+        if watch.room > 0:
+            watch = watch.noting(Sample.of(piece, self.model.model, risk, watch.room))
+        return type(self)(self.model, self.hold_out.plus(rows, min(memory or HOLD_OUT_ROWS, HOLD_OUT_ROWS)), watch)
+
+    def measures(self, duel: Duel, standard: Standard, delta: float) -> dict[str, Any]:
+        """The fields of a decision that say how its duel went, in the risks' usual units."""
+        main, scale = duel.trials[0], standard.risk.now.scale
+        served_loss, challenger_loss = main.losses(scale)
+        guardrails = zip(duel.trials[1:], standard.checks[1:], strict=True)
+        return {
+            "served_loss": served_loss,
+            "challenger_loss": challenger_loss,
+            "gain": main.gain(scale),
+            "interval": main.interval(scale, duel.stake),
+            "plain_losses": self.hold_out.losses,
+            "tolerance": main.tolerance,
+            "guardrails": tuple(_result(duel, trial, check, delta) for trial, check in guardrails),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Reign(Stored, record="reign"):
+    """A model that was served, and the rows on which its successor beat it, with the `lead` that they then showed."""
+
+    model: Model
+    hold_out: HoldOut = field(default_factory=HoldOut)
+    lead: float = 0.0
+
+
+def scored_rows(piece: Piece, positions: Indices, risk: MovingRisk, served: Model, challenger: Model) -> Scored:
+    """The plain losses of two models on a piece."""
+    return Scored(
+        positions=positions,
+        weights=np.ones(len(piece)) if piece.weights is None else piece.weights,
+        served=risk.plain(piece, served.model),
+        challenger=risk.plain(piece, challenger.model),
+    )
+
+
+def _result(duel: Duel, trial: Trial, check: Check, delta: float) -> GuardrailResult:
+    served_loss, challenger_loss = trial.losses(check.risk.scale)
+    return GuardrailResult(
+        name=trial.name,
+        tolerance=trial.tolerance,
+        required=trial.required,
+        served_loss=served_loss,
+        challenger_loss=challenger_loss,
+        record=duel.certificate(trial.bets, delta),
+    )
