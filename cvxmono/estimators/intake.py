@@ -147,7 +147,10 @@ def labels(
     elif not settled:
         y = read_labels(y, classes=known)
         _check_repeats(y)
-        check_classification_targets(y)
+        try:
+            check_classification_targets(y)
+        except ValueError as error:
+            raise InputError(f"{error} For a quantity, use MonotoneRegressor or RobustRegressor.") from error
         known = np.unique(y) if known is None else unique_labels(known, y)
 
     assert known is not None

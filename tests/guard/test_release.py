@@ -233,6 +233,7 @@ def test_only_a_few_earlier_models_are_kept_and_an_estimator_learns_on_after_a_r
     assert [referee.rollback(reason="a test").name for _ in range(5)] == [7, 6, 5, 4, 3]
     with pytest.raises(cm.InputError, match="no earlier model"):
         referee.rollback(reason="a test")
+    assert referee.promote(8, reason="a rollback can be undone").name == 8
 
     model = cm.MonotoneClassifier().partial_fit(X[:50], Y[:50])
     first = model.coef_

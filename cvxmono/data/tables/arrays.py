@@ -27,7 +27,8 @@ _SLICE = 2**15  # rows, of which a few vectors stay in the cache
 ALPHABET = 10  # with more classes, "a" beside "A" is meant
 _ENCODE = (
     "For text, dates or missing cells, put cvxmono.TableEncoder() first in a pipeline, "
-    "such as make_pipeline(TableEncoder(), RobustClassifier()), and wrap the whole of it to guard it."
+    "such as make_pipeline(TableEncoder(), RobustClassifier()), and wrap the whole of it to guard it. "
+    "For a Problem, pass TableEncoder().fit_transform(X)."
 )
 
 

@@ -47,7 +47,7 @@ class Contest(Stored, record="contest"):
         proposed: The next serial number.
         watches: How many watches have begun since the last alarm.
         earlier: The last few models that were served, oldest first.
-        dismissed: The last few guests that were turned away.
+        dismissed: The last few guests that were turned away or rolled back.
         queued: Guests that wait for the standard to be settled.
         memory: How many gains a duel keeps one by one, if that is limited.
         idle_share: The share of the latest rows that were no evidence, since their groups had come before.
@@ -339,12 +339,15 @@ class Contest(Stored, record="contest"):
         """With another model in service and no proof. The other guests start again against it."""
         others = [each.model for each in self.entrants.values() if each.model.guest]
         contest = self.started()._closing(self.ledger.duels, "the served model was replaced without a duel")
+        dismissed = [each for each in contest.dismissed if each.model is not model.model]
+        if self.served.label is not None and all(each.model is not self.served for each in earlier):
+            dismissed.append(self.served)  # so that a rollback can be undone
         contest = replace(
             contest._with_new_watch().noting(decision),
             served=model,
             earlier=earlier[-KEPT_MODELS:],
             standard=self.standard.for_winner(np.empty(0)),
-            dismissed=tuple(each for each in contest.dismissed if each.model is not model.model),
+            dismissed=tuple(dismissed[-KEPT_MODELS:]),
             queued=tuple(each for each in self.queued if each.model is not model.model),
         )
         return contest._again([each for each in others if each.model is not model.model])
