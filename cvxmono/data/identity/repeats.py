@@ -71,7 +71,7 @@ def _located(contents: Keys, earlier: Marks) -> Mask:
     matching = _share_around(np.isin(held, contents), lone)
     # A lone row also matches a fresh one by chance, about as often as lone rows have become twins so far.
     fresh = max(len(contents) - matching.sum(), 0)
-    chance = min(2 * np.count_nonzero(counts == 2) / max(np.count_nonzero(lone), 1) * fresh / len(held), 0.5)
+    chance = min(2 * np.count_nonzero(counts == 2) / max(int(lone.sum()), 1) * fresh / len(held), 0.5)
     shares = (matching - chance) / (1 - chance)
     came_again = np.where(lone, shares > chance / 2 if chance > 0.01 else 1.0, shares)
     # Rounded up from a quarter: to skip a fresh row costs less than to count a training row.
