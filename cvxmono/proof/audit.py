@@ -97,14 +97,16 @@ def _check_limits(claim: Claim, found: Bracket, rows: Rows) -> None:
     objective, size = claim.objective, abs(found.upper)
     limits = limit_multipliers(objective, rows, claim.coef, found.pull, size)
     floor = 1e-6 * size + 1e-9 * rows.typical_loss(objective.loss)
+    # Both follow from the pull, and so share its rounding, which huge cells make large.
+    error, scale = 4 * found.pull.error, objective.penalty.scale
+    norm_error = float(np.linalg.norm((error / np.where(scale > 0, scale, np.inf)).ravel()))
     if claim.bound_multipliers is not None:
         allowed = floor * effects_of(objective, rows, size).reshape(claim.coef.shape) + 1e-6 * np.abs(limits.bounds)
-        if not np.all(np.abs(claim.bound_multipliers - limits.bounds) <= allowed + 4 * found.pull.error):
+        allowed += error + (norm_error * scale if objective.penalty.sphere else 0)
+        if not np.all(np.abs(claim.bound_multipliers - limits.bounds) <= allowed):
             raise CertificateError("The bounds' multipliers are not those that the data gives.")
-    stated = claim.norm_multiplier
-    if not (
-        stated is None or math.isclose(stated, limits.norm, rel_tol=1e-6, abs_tol=floor / objective.penalty.norm_bound)
-    ):
+    stated, allowed = claim.norm_multiplier, floor / objective.penalty.norm_bound + norm_error
+    if not (stated is None or math.isclose(stated, limits.norm, rel_tol=1e-6, abs_tol=allowed)):
         raise CertificateError(f"The norm bound's multiplier is stated as {stated}, but the data gives {limits.norm}.")
 
 

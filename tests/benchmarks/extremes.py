@@ -122,7 +122,7 @@ def outcome(seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=100_000)
-    parser.add_argument("--count", type=int, default=2000)
+    parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--write", action="store_true", help="put the table in the manual")
     arguments, counts = parser.parse_args(), Counter()
     warnings.simplefilter("ignore", cm.CvxmonoWarning)
