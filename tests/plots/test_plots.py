@@ -84,15 +84,31 @@ def test_a_display_makes_its_own_figure():
     plt.close(display.figure_)
 
 
+def streamed():
+    rows, targets = curves.Population(X, y).draw(3000, np.random.default_rng(0))
+    model = cm.MonotoneRegressor(Ridge(0.3))
+    for start in range(0, 3000, 100):
+        model.partial_fit(rows[start : start + 100], targets[start : start + 100])
+    return model
+
+
 def test_the_timeline_of_a_betting_run(ax):
-    model = cm.MonotoneRegressor(Ridge(0.3)).fit(*curves.Population(X, y).draw(3000, np.random.default_rng(0)))
+    model = streamed().retrain().partial_fit(X[:30], y[:30])
     plots.DecisionDisplay.from_estimator(model, ax=ax)
     promotions = [[decision.rows, decision.evidence] for decision in model.history_.promotions]
     assert promotions and points(ax, "o", plots.base.GREEN).tolist() == promotions
     thresholds = [line.get_xydata().tolist() for line in ax.lines if line.get_color() == "black"]
     for each in model.history_.promotions:
-        assert [[each.trained_on, each.threshold], [each.rows, each.threshold]] in thresholds
-    assert legend(ax) == ["Threshold", "Rejected", "Promoted", "Still live"] and ax.get_yscale() == "log"
+        assert [[each.opened, each.threshold], [each.rows, each.threshold]] in thresholds
+    assert legend(ax)[:4] == ["Threshold", "Rejected", "Promoted", "Still live"] and ax.get_yscale() == "log"
+
+
+def test_steps_with_no_proof_are_marked_and_are_no_promotions(ax):
+    model = streamed().retrain().promote(reason="a test").partial_fit(X[:30], y[:30]).rollback(reason="a test")
+    plots.DecisionDisplay.from_estimator(model, ax=ax)
+    assert legend(ax)[-2:] == ["Forced, with no proof", "Rolled back"]
+    assert [lines.get_segments()[0][0, 0] for lines in ax.collections[-2:]] == [3000, 3030]
+    assert len(points(ax, "o", plots.base.GREEN)) == len(model.history_.promotions)
 
 
 @pytest.mark.parametrize("rule", ["ipm", "bernstein", "pac-bayes", "betting"])
@@ -115,6 +131,7 @@ def test_failures_and_extreme_evidence_can_be_drawn(ax):
     ]
     plots.DecisionDisplay.from_history(history, ax=ax)
     assert {"Fit failed", "Rejected", "Promoted"} <= set(drawn_text(ax))
+    assert 50 < points(ax, "o")[0, 1] < ax.get_ylim()[1] < 1e10
     plots.DecisionDisplay.from_history([started], ax=Figure().subplots())
     with pytest.raises(cm.InputError, match="not started"):
         plots.DecisionDisplay.from_estimator(cm.MonotoneRegressor(Ridge()).fit(X[:9], y[:9]), ax=ax)
