@@ -16,7 +16,7 @@ PAGES = sorted((ROOT / "docs").glob("*.md"))
 # On these pages the text blocks, taken together, are all that the code prints.
 WITH_OUTPUT = README, ROOT / "docs" / "getting-started.md"
 PARTS = ["Guide", "Reference", "How it works"]
-DECIMAL = re.compile(r"(-?\d+\.\d+)")
+INEXACT = re.compile(r"(-?\d+\.\d+|(?<=about )\d+)")
 
 
 def script_of(page):
@@ -38,8 +38,8 @@ def run(page, folder):
 
 
 def agree(shown, printed):
-    """Whether two texts are the same, but for spacing and the last digits of their decimals."""
-    shown, printed = DECIMAL.split(shown), DECIMAL.split(printed)
+    """Whether two texts are the same, but for spacing and the last digits of their decimals and estimates."""
+    shown, printed = (INEXACT.split(re.sub(r"(?<=\d),(?=\d)", "", text)) for text in (shown, printed))
     if [words.split() for words in shown[::2]] != [words.split() for words in printed[::2]]:
         return False
     for expected, found in zip(shown[1::2], printed[1::2], strict=True):
@@ -70,6 +70,7 @@ def test_only_spacing_and_last_digits_may_differ_from_what_is_shown():
     for printed in "Row 501 won with -0.32", "Row 500 lost with -0.32", "Row 500 won with -0.35", shown + " 1.0", "":
         assert not agree(shown, printed)
     assert not agree(shown, "Row 500 won with 0.32")
+    assert agree("about 1,127 rows", "about 1,128 rows") and not agree("about 1,127 rows", "about 1,226 rows")
 
 
 def test_a_broken_block_is_reported_at_its_line(tmp_path):

@@ -10,7 +10,6 @@ from ..errors import InputError
 from ..gate import Decision, DuelStatus, Gate, Referee
 from .base import BLUE, GREEN, GREY, MANY, RED, Display, Entry, label_rows, make_room
 
-
 # Each verdict that is no duel's, with its name in the legend and the look of its upright line.
 EVENTS = {
     "alarm": ("Drift alarm", RED, "--"),
