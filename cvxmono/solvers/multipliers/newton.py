@@ -114,7 +114,7 @@ class Newton:
         precondition = self._wrapped(self._built(cost, build) if at_once else self._kept(mask), mask)
         # Iterate until that has cost as much as a better preconditioner would, given what is left to do.
         worth = max((cost / (SAVED * self.ahead) - self.iterated) / self.iteration, QUICK)
-        limit = LONGEST if self.fresh else int(min(worth, LONGEST))
+        limit = LONGEST if self.fresh else int(np.fmin(worth, LONGEST))
         share, enough = (self.accuracy, 0.0) if start is None else (0.0, self.goal)
         found = conjugate_gradients(hessian.times, precondition, residual, share, limit, enough=enough)
         self.goal, step = max(enough, share * found.first), step + found.solution
