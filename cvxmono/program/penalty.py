@@ -17,7 +17,7 @@ from .terms import Box, Dual, Ridge, Sphere, Term, length
 
 
 @dataclass(frozen=True, eq=False)
-class Penalty(Stored, record="penalty", version=2):
+class Penalty(Stored, record="penalty", version=3):
     """`l2/2 |s w|^2 + l1 |s w|_1`, subject to `|s w| <= norm_bound`, `lower <= w <= upper` and linear constraints.
 
     The arrays `scale` (s), `lower` and `upper` have the shape of the coefficients. A scale of 0 leaves one unpenalised.

@@ -95,13 +95,16 @@ def gate_time(folder):
 
         def gated(guardrails=(), model=model):
             gate = cm.Gate(model, guardrails=guardrails).challenge(model)
-            return [gate.observe(X[rows], y[rows], segments=segments[rows] if guardrails else None) for rows in batches]
+            began = time.perf_counter()
+            for rows in batches:
+                gate.observe(X[rows], y[rows], segments=segments[rows] if guardrails else None)
+            return time.perf_counter() - began
 
         def plain(model=model):
-            return [model.predict_proba(X[rows]) for rows in batches for _ in range(2)]
+            return timeit.timeit(lambda: [model.predict_proba(X[rows]) for rows in batches * 2], number=1)
 
         jobs = plain, gated, partial(gated, guardrails)
-        theirs, ours, railed = np.min([[timeit.timeit(each, number=1) for each in jobs] for _ in range(3)], axis=0)
+        theirs, ours, railed = np.min([[each() for each in jobs] for _ in range(3)], axis=0)
         times = [f"{1e3 * each / len(batches):.1f} ms" for each in (theirs, ours)]
         lines.append([name, *times, f"{ours / theirs:.2f}", f"{railed / ours:.2f}"])
     return ["Models", "Predictions", "Gate", "Ratio", "With guardrails, over the gate"], lines

@@ -62,7 +62,7 @@ class Bets(Stored, record="bets"):
             self,
             units=self.units + (len(gains) if counts is None else round(counts.sum())),
             gain=self.gain + float(weighted.sum()),
-            square=self.square + float(weighted @ gains),
+            square=self.square + float(np.einsum("i,i->", weighted, gains)),
             chunks=_appended(self.chunks, (gains, counts)),
         )
         if self.condensed:

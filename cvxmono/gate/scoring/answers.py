@@ -10,7 +10,7 @@ from ...data.tables import frames
 from ...data.tables.arrays import Floats
 from ...data.tables.targets import class_codes
 from ...errors import InputError
-from .outputs import check_no_nan
+from .outputs import check_no_nan, row_sums
 from .risks import Risk
 from .scorer import Scorer
 
@@ -58,7 +58,7 @@ class Answers:
             output = output[:, class_codes(scorer.labels, self._classes)]
             codes = class_codes(y, scorer.labels)
             own = np.where(codes < 0, 0, output[np.arange(len(y)), codes])
-            return np.stack([codes - output @ np.arange(output.shape[1]), 1 - own])
+            return np.stack([codes - row_sums(output * np.arange(output.shape[1])), 1 - own])
         elif risk.method == "predict":
             signed = class_codes(y, scorer.labels) - class_codes(output, scorer.labels).astype(float)
         else:

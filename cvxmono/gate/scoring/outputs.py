@@ -41,7 +41,7 @@ def as_probabilities(output: Any, classes: int) -> Floats:
             f"The model gives probabilities of shape {output.shape}, but it has {classes} classes. "
             "Name the class of each of its columns in classes=."
         )
-    totals = chances @ np.ones(classes)
+    totals = row_sums(chances)
     if len(totals) and not (chances.min() >= -1e-6 and 1 - ROUNDING <= totals.min() <= totals.max() <= 1 + ROUNDING):
         check_no_nan(chances)
         raise InputError(
@@ -66,6 +66,11 @@ def as_labels(output: Any, classes: NDArray[Any]) -> NDArray[Any]:
                 f"{classes.tolist()} nor a probability. Have it give labels, or a probability for each of classes=."
             )
     return classes[as_probabilities(output, len(classes)).argmax(axis=1)]
+
+
+def row_sums(table: Floats) -> Floats:
+    """Of a few columns. A matrix product would wake BLAS's threads, which then slow a booster's own."""
+    return sum(table.T[1:], table[:, 0]) if table.shape[1] <= 4 else np.einsum("ik->i", table)
 
 
 def check_no_nan(output: NDArray[Any]) -> None:

@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from ....data.tables.arrays import Floats, Indices, as_floats, as_number
 from ....errors import InputError
+from ..outputs import row_sums
 from .base import Risk
 
 FLOOR_SHARE = 0.4  # of the rarest class's share, below which a proper score need not follow the log loss
@@ -145,7 +146,7 @@ class ProperScore(_ClassRisk):
         chances, truth = _forecast(model, X, y)
         floor = _floor(self)
         low = np.minimum(chances, floor)
-        losses = (low * (low / (2 * floor) - 1)) @ np.ones(low.shape[1]) + (floor / 2 + 1)
+        losses = row_sums(low * (low / (2 * floor) - 1)) + (floor / 2 + 1)
         losses -= np.log(np.maximum(truth, floor)) + np.minimum(truth, floor) / floor
         return np.minimum(np.maximum(losses / self.scale, 0.0), 1.0)
 
