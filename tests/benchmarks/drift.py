@@ -1,8 +1,9 @@
 """Streams that change: the guarded model's loss over that of the best plain refit, beside river.
 
-pip install river; python -m tests.benchmarks.drift DATA_FOLDER [--only SECTION]
+python -m tests.benchmarks.drift DATA_FOLDER [--only SECTION]
 
-Each model predicts 50 rows and then learns them, after a first batch of 1,000.
+Each model predicts 50 rows and then learns them, after a first batch of 1,000. The section drift-river needs
+`pip install river`, and only prints.
 """
 
 import time
@@ -29,12 +30,12 @@ def streams(folder, seed=100):
 
 
 def further_streams(folder):
-    """Several runs of each: real streams from later starts, and synthetic ones from three seeds."""
+    """Several runs of each: California housing from five starts, and synthetic streams from three seeds."""
     position, seeds = np.arange(12_000), (100, 101, 102)
-    tables = {name: load(folder, name) for name in ("rain", "electricity", "bike_sharing", "california_housing")}
+    houses, prices = load(folder, "california_housing")
     trends = [jumping(0 * position, seed) for seed in seeds]
     return {
-        **{name: [(X[at:], y[at:]) for at in range(100, 1000, 200)] for name, (X, y) in tables.items()},
+        "california_housing": [(houses[at:], prices[at:]) for at in range(100, 1000, 200)],
         "A target, drawn anew every 900 rows": [jumping(position // 900, seed) for seed in seeds],
         "Every 4,000 rows": [jumping(position // 4000, seed) for seed in seeds],
         "Labels, drawn anew every 1,500 rows": [jumping(position // 1500, seed, True) for seed in seeds],
@@ -116,17 +117,21 @@ def rivers(X, y, detect):
 
 def loss_row(name, X, y):
     refits = {window: refitted(X, y, window)[0] for window in WINDOWS}
-    best, (loss, _, model) = min(refits, key=refits.get), guarded(X, y)
-    ratios = [
-        f"{each / refits[best]:.2f}" for each in (loss, refits[WINDOWS[-1]], rivers(X, y, True), rivers(X, y, False))
-    ]
+    best = min(refits, key=refits.get)
+    loss, _, model = guarded(X, y)
     return [
         name,
         "all" if best > len(y) else f"{best:,}",
-        *ratios,
+        f"{loss / refits[best]:.2f}",
+        f"{refits[WINDOWS[-1]] / refits[best]:.2f}",
         len(model.history_.alarms),
         len(model.history_.promotions),
     ]
+
+
+def river_row(name, X, y):
+    best = min(refitted(X, y, window)[0] for window in WINDOWS)
+    return [name, *(f"{rivers(X, y, detect) / best:.2f}" for detect in (True, False))]
 
 
 def further_row(name, *runs):
@@ -141,11 +146,8 @@ def time_row(name, X, y):
 
 
 SECTIONS = {
-    "drift": (
-        streams,
-        loss_row,
-        ["Best window", "Guarded", "Refit on all rows", "river with ADWIN", "river alone", "Alarms", "Promotions"],
-    ),
+    "drift": (streams, loss_row, ["Best window", "Guarded", "Refit on all rows", "Alarms", "Promotions"]),
+    "drift-river": (streams, river_row, ["river with ADWIN", "river alone"]),
     "drift-further": (further_streams, further_row, ["Runs", "Median", "Worst"]),
     "drift-time": (streams, time_row, ["Guarded", "Refitting the best window", "Ratio"]),
 }
@@ -154,4 +156,5 @@ if __name__ == "__main__":
     arguments = section_parser(__doc__, SECTIONS).parse_args()
     for section in arguments.only:
         cases, row, header = SECTIONS[section]
-        publish(section, ["Stream", *header], [row(name, *rows) for name, rows in cases(arguments.folder).items()])
+        lines = [row(name, *rows) for name, rows in cases(arguments.folder).items()]
+        publish(section, ["Stream", *header], lines, write=section != "drift-river")

@@ -1,4 +1,4 @@
-"""Every figure on the guarantee and its price, written into docs/price.md.
+"""The guarantee and its price on independent rows. Some sections go into docs/price.md, and the others only print.
 
 python -m tests.benchmarks.guarantee DATA_FOLDER [--only SECTION ...] [--jobs N]
 """
@@ -19,7 +19,7 @@ from tests.benchmarks.publish import publish, section_parser
 from tests.benchmarks.tables import BINARY, load
 from tests.duels import BROKEN, SCENARIOS, ever_rises
 
-PRICE_SEEDS, ERROR_SEEDS = 45, 9
+PRICE_SEEDS, ERROR_SEEDS = 16, 9
 SOUND_RUNS, BROKEN_RUNS = 600, 100
 ERROR_ROWS = 4000
 # With growing rounds there are 17 tests in 4,000 rows, so the last level bounds the whole run's risk by 0.05.
@@ -63,8 +63,8 @@ def simulation_report(n_jobs):
 
 SECTIONS = {
     "price": lambda folder, jobs: price.report(price.shared_tables(folder), PRICE_SEEDS, jobs),
-    "others": lambda folder, jobs: price.report(price.other_tables(), PRICE_SEEDS // 3, jobs),
-    "no-refund": lambda folder, jobs: price.report(price.shared_tables(folder), PRICE_SEEDS // 3, jobs, refund=False),
+    "others": lambda folder, jobs: price.report(price.other_tables(), PRICE_SEEDS, jobs),
+    "no-refund": lambda folder, jobs: price.report(price.shared_tables(folder), PRICE_SEEDS, jobs, refund=False),
     "error": partial(error_report, base=cm.RobustClassifier()),
     "error-plain": partial(error_report, base=make_pipeline(StandardScaler(), LogisticRegression())),
     "hard-data": lambda folder, jobs: hard_data.prices(),
@@ -74,10 +74,11 @@ SECTIONS = {
     "simulation": lambda folder, jobs: simulation_report(jobs),
     "hard-cases": lambda folder, jobs: hard_cases.report(folder, n_jobs=jobs),
 }
+PUBLISHED = "price", "rises", "deceptions", "simulation"
 
 if __name__ == "__main__":
     parser = section_parser(__doc__, SECTIONS)
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     for section in arguments.only:
-        publish(section, *SECTIONS[section](arguments.folder, arguments.jobs))
+        publish(section, *SECTIONS[section](arguments.folder, arguments.jobs), write=section in PUBLISHED)

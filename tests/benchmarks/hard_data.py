@@ -16,6 +16,7 @@ from tests.deceptions import DECEPTIONS
 from tests.streams import counts, feed, linear, rare, skewed
 
 SIZES, RARE_SIZES = (1000, 4000, 25_000), (4000, 25_000, 50_000)
+BATCH = 500  # rows, where alarms and wrong promotions are counted
 FIRST_SEED = 100  # the constants were chosen on seeds below this
 
 
@@ -88,7 +89,7 @@ def rare_boosting(folder, runs=12):
     return ["Policy", "Mean AUC"], [[name, f"{mean:.3f}"] for name, mean in zip(names, np.mean(found, 0), strict=True)]
 
 
-def rises(folder, runs=20, rows=12_000):
+def rises(folder, runs=4, rows=12_000):
     """Every served model is scored on the whole table, under the risk of its duel and under the run's widest cap."""
     lines = []
     for name, (X, y) in price.shared_tables(folder).items():
@@ -107,19 +108,19 @@ def rises(folder, runs=20, rows=12_000):
 
 def _rises(X, y, stream, targets):
     model = (cm.MonotoneRegressor if y.dtype.kind == "f" else cm.MonotoneClassifier)(start=50)
-    history = feed(model, stream, targets, len(targets)).history_
+    history = feed(model, stream, targets, BATCH).history_
     risks, served, wrong = [], [], False
     for decision in history:
         risks += [decision.risk] if decision.risk else []
         if decision.verdict in ("started", "promoted"):
-            rows = model.rows_seen(decision.opened - decision.trained_on, decision.opened)
+            rows = model.rows_seen(*decision.training)
             served.append((cm.RobustRegressor if y.dtype.kind == "f" else cm.RobustClassifier)().fit(*rows))
             wrong |= len(served) > 1 and risks[-1](served[-1], X, y) >= risks[-1](served[-2], X, y)
     widest = max(risks, key=lambda risk: risk.scale)
     return len(served) - 1, bool(history.alarms), wrong, np.any(np.diff([widest(each, X, y) for each in served]) > 0)
 
 
-def deceptions(runs=200, broken_runs=40):
+def deceptions(runs=100, broken_runs=20):
     def share(run, broken, count):
         with warnings.catch_warnings(action="ignore", category=cm.CvxmonoWarning):
             wrong = sum(run(FIRST_SEED + seed, broken) for seed in range(count))

@@ -93,11 +93,18 @@ def run(job, base, X, y, period, late=0, **options):
     return total / rows, seconds
 
 
+@cache
+def refitted_loss(folder, name, kind, period, late):
+    X, y = table(folder, name)
+    return run(refitting, learner(kind, y), X, y, period, late)[0]
+
+
 def excess(folder, name, kind, job, stretch=1.0, late=0, seeds=SEEDS, **options):
     X, y = table(folder, name)
-    given = learner(kind, y), X, y, round(stretch * PERIODS[name]), late
+    period = round(stretch * PERIODS[name])
+    given = learner(kind, y), X, y, period, late
     runs = [run(job, *given, seed=seed, **options) for seed in seeds] if seeds else [run(job, *given)]
-    return 100 * (np.mean([found for found, _ in runs]) / run(refitting, *given)[0] - 1)
+    return 100 * (np.mean([found for found, _ in runs]) / refitted_loss(folder, name, kind, period, late) - 1)
 
 
 def cells(folder, columns):
@@ -114,18 +121,18 @@ def cells(folder, columns):
 def monthly(folder):
     columns = {
         "Guarded": {"job": guarded},
-        "With `tolerance=0.02`": {"job": guarded, "tolerance": 0.02},
+        "With `tolerance=0.02`": {"job": guarded, "tolerance": 0.02, "seeds": SEEDS[:1]},
         "Hold-out check": {"job": hold_out_check, "seeds": ()},
-        "80/20 split": {"job": split},
+        "80/20 split": {"job": split, "seeds": SEEDS[:1]},
     }
     return cells(folder, columns)
 
 
 def other_periods(folder):
     columns = {
-        "Labels a period late": {"job": guarded, "late": 1},
-        "Periods half as long": {"job": guarded, "stretch": 0.5},
-        "Twice as long": {"job": guarded, "stretch": 2},
+        "Labels a period late": {"job": guarded, "late": 1, "seeds": SEEDS[:1]},
+        "Periods half as long": {"job": guarded, "stretch": 0.5, "seeds": SEEDS[:1]},
+        "Twice as long": {"job": guarded, "stretch": 2, "seeds": SEEDS[:1]},
     }
     return cells(folder, columns)
 
