@@ -1,8 +1,8 @@
 """What a challenger is trained on, and when. It looks at past rows only, so it costs the guarantee nothing.
 
-The batch is the unit of time. A challenger enters as a batch starts, and in a large batch another is trained on most
-of it and judged on the rest. Until an alarm rings they are trained on all rows. From then on there is a model for each
-of several windows, each is scored on the rows that come after it, and the challenger comes from the best.
+The batch is the unit of time. A challenger enters as a batch starts or, in a large batch, is trained on most of it and
+judged on the rest. Until an alarm rings it is trained on all rows. From then on there is a model for each of several
+windows, each is scored on the rows that come after it, and the challenger comes from the best.
 """
 
 import math
