@@ -89,7 +89,7 @@ def rare_boosting(folder, runs=12):
     return ["Policy", "Mean AUC"], [[name, f"{mean:.3f}"] for name, mean in zip(names, np.mean(found, 0), strict=True)]
 
 
-def rises(folder, runs=4, rows=12_000):
+def rises(folder, runs=12, rows=12_000):
     """Every served model is scored on the whole table, under the risk of its duel and under the run's widest cap."""
     lines = []
     for name, (X, y) in price.shared_tables(folder).items():
