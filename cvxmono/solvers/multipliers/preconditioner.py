@@ -18,6 +18,7 @@ from ..linear.direct import factorise, inverse_factor
 from .hessian import Hessian
 
 JITTER = 1e-6, 1e-4, 1e-2  # of the diagonal, to cover the rounding of a Gram matrix in single precision
+SINGLE_STIFFNESS = 1e5  # of a whitened row; past it, Woodbury's difference needs double precision to stay positive
 
 
 def gram_factor(hessian: Hessian, sizes: Floats, count: int, shared: bool, mask: Floats | None) -> Floats:
@@ -84,6 +85,8 @@ class Preconditioner:
         self.rows, self.slopes = _scaled(rows, factor) if factor.ndim == 1 else rows @ factor.T, slopes
         exact, slopes = self.rows.astype(float), slopes.astype(float)
         kernel = self._balanced(self._balanced(as_dense(exact @ exact.T) * (slopes @ slopes.T)).T)
+        if kernel.diagonal().max() > SINGLE_STIFFNESS:
+            self.rows, self.slopes = exact, slopes
         self.inverse = factorise(np.add(kernel, np.eye(len(kernel)), order="C"))
 
     def __call__(self, residual: Floats) -> Floats:
@@ -94,7 +97,8 @@ class Preconditioner:
         white = factor[:, None] * white if factor.ndim == 1 else factor @ white
         if self.rows is not None:
             rises = self._balanced(np.einsum("ik,ik->i", self.rows @ white, self.slopes).astype(float))
-            white -= self.rows.T @ scale_rows(self.slopes, self._balanced(self.inverse(rises)).astype(np.float32))
+            pulls = self._balanced(self.inverse(rises)).astype(self.rows.dtype)
+            white -= self.rows.T @ scale_rows(self.slopes, pulls)
         step = (factor[:, None] * white if factor.ndim == 1 else factor.T @ white).reshape(residual.shape)
         if self.mask is not None:
             step *= self.mask
