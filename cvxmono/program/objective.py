@@ -20,6 +20,7 @@ from ..data.tables.arrays import (
     as_table,
     check_complete,
     check_unmasked,
+    is_floats,
 )
 from ..errors import InputError
 from ..storage import Stored
@@ -87,7 +88,10 @@ class Rows:
     @classmethod
     def checked(cls, X: Any, y: Any, sample_weight: Any, loss: Loss, *, copy: bool, offset: Any = None) -> "Rows":
         """Check a user's data, and encode its labels."""
-        X = X if isinstance(X, Table) else as_table(X, copy=copy)
+        if sample_weight is None and is_floats(X, 2):  # its norms will show any NaN, which saves a pass
+            X = X.copy(order="K") if copy else X
+        elif not isinstance(X, Table):
+            X = as_table(X, copy=copy)
         y = as_floats(y, "y", copy=True) if loss.task == "regression" else _as_labels(y)
         if len(y) != X.shape[0]:
             raise InputError(f"X has {X.shape[0]} rows but y has {len(y)}.")
@@ -103,16 +107,21 @@ class Rows:
         if offset is not None:
             offset = _as_offset(offset, present, len(classes) if loss.task == "multiclass" else None)
         rows = cls(X, y, shares, present, classes, offset)
-        largest = np.abs(y).max()
-        if max(rows.norms.max(), largest) > 1e100 or 0 < largest < 1e-100:
-            column = int(rows.norms.argmax())
-            row = np.abs(column_of(rows.table, column)).argmax()
-            row, place = (row, f"column {column} of X") if rows.norms.max() > 1e100 else (np.abs(y).argmax(), "y")
+        rows._check_sizes()
+        return rows
+
+    def _check_sizes(self) -> None:
+        longest, largest = self.norms.max(), np.abs(self.y).max()
+        if isinstance(self.X, np.ndarray) and not np.isfinite(longest):
+            as_table(self.X)  # raises, and names the cell, unless it is only a square that overflowed
+        if max(longest, largest) > 1e100 or 0 < largest < 1e-100:
+            column = int(self.norms.argmax())
+            row = np.abs(column_of(self.table, column)).argmax()
+            row, place = (row, f"column {column} of X") if longest > 1e100 else (np.abs(self.y).argmax(), "y")
             raise InputError(
                 "X and y must be below 1e100 in size, and y above 1e-100, to be squared. "
-                f"Rescale them: the largest value is in row {np.flatnonzero(present)[row]}, {place}."
+                f"Rescale them: the largest value is in row {np.flatnonzero(self.present)[row]}, {place}."
             )
-        return rows
 
     @property
     def norms(self) -> Floats:

@@ -51,6 +51,11 @@ def stiff_rows(table: Table, seconds: float) -> int:
     return next((rows for rows in (1000, 700, 500, 350, 250, 180, 120) if kernel(table, rows) < seconds), 80)
 
 
+def are_few_groups(table: Table, count: int) -> bool:
+    """Whether a dense row for each group, and the kernel of those, cost no more than an iteration or so."""
+    return count * table.shape[1] * (SCORE + 2 * MULTIPLY * count) + cholesky(count) < 2 * iteration(table, 1)
+
+
 def step(table: Table, classes: int) -> float:
     """The work of a Newton step of the method of multipliers, conjugate gradients aside."""
     count, width = table.shape

@@ -1,5 +1,6 @@
 """The products that the solvers need from a design matrix A, each as a sum over the rows of a table."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -46,11 +47,13 @@ class Design:
 
     def scores(self, theta: Floats) -> Floats:
         """`A theta`."""
-        return self.table.stack(lambda X: X.dot(theta) if theta.ndim == 1 else (theta.T @ X.T).T)
+        if theta.ndim == 1 or self.table.is_sparse:
+            return self.table.stack(lambda X: X.dot(theta))
+        return self.table.stack(lambda X: (theta.T @ X.T).T)
 
     def gradient(self, duals: Floats) -> Floats:
         """`A' duals`."""
-        return self.table.total(lambda X, part: X.T.dot(part), duals)
+        return self.table.transposed_times(duals)
 
     def gram(self, weights: Floats) -> Floats:
         """`A' diag(weights) A`, for weights that are not negative."""
@@ -65,6 +68,14 @@ class Design:
     def pooled(self, groups: Indices, count: int, weights: Floats) -> Matrix:
         """The weighted sum of the rows of A in each of `count` groups."""
         return self.table.total(partial(_pooled, count), groups, weights)
+
+    def pooler(self, groups: Indices, count: int) -> Callable[[Floats], Floats]:
+        """`pooled` for many weights in turn, and for so few groups that their sums can be dense."""
+        if not self.table.is_sparse:
+            return partial(self.pooled, groups, count)
+        # With each group's rows in columns of their own, one product with a vector gives all the sums.
+        apart = self.table.converted(lambda X, part: _apart(count, self.of_block(X, X.dtype), part), groups)
+        return lambda weights: apart.transposed_times(weights).reshape(count, -1)
 
     def gram_of(self, rows: Indices, weights: Floats) -> Floats:
         """The Gram matrix of some rows, without the explicit copy that `take` would make."""
@@ -211,6 +222,12 @@ class Standardised(Design):
 
 def _pooled(count: int, X: Matrix, groups: Indices, weights: Floats) -> Matrix:
     return sparse.csc_array((weights, groups, np.arange(len(groups) + 1)), (count, len(groups))) @ X
+
+
+def _apart(count: int, X: Matrix, groups: Indices) -> Matrix:
+    places = (groups * X.shape[1]).astype(X.indices.dtype).repeat(np.diff(X.indptr))
+    places += X.indices
+    return sparse.csr_array((X.data, places, X.indptr), (X.shape[0], count * X.shape[1]))
 
 
 def _scaled_entries(X: Matrix, factors: Floats, dtype: Any) -> Floats:

@@ -109,6 +109,9 @@ class ShardedTable(Table, Named):
     def whole(self) -> Matrix:
         raise refusal("This method needs all rows")
 
+    def transposed_times(self, duals: Floats) -> Floats:
+        return self.total(lambda X, part: X.T.dot(part), duals)
+
     def __array__(self, *_: Any, **__: Any) -> Floats:
         return self.whole()
 

@@ -64,6 +64,15 @@ class Table:
         """All rows in memory, for the methods that cannot do with less."""
         return self._X
 
+    def transposed_times(self, duals: Floats) -> Floats:
+        """`X' duals`."""
+        return self._transposed.dot(duals)
+
+    @cached_property
+    def _transposed(self) -> Matrix:
+        """A view, which SciPy takes longer to make than to multiply by a small table."""
+        return self._X.T
+
     def times(self, coef: Floats) -> Floats:
         """`X @ coef`, read-only. The last one is kept, because the judge asks for the one that a solver just made."""
         if (memory := self._memory) and (known := memory.recall("times", coef)) is not None:
@@ -80,7 +89,7 @@ class Table:
             return self.total(in_cache(lambda X, part: part.T @ centred(X, centre)), duals).T
         product = memory.recall("transposed", duals) if (memory := self._memory) else None
         if product is None:
-            product = self.total(lambda X, part: part.T @ X, duals).T
+            product = self.transposed_times(duals) if self.is_sparse else self.total(lambda X, part: part.T @ X, duals).T
         return product - np.multiply.outer(centre, duals.sum(axis=0)) if np.count_nonzero(centre) else product
 
     @contextmanager
@@ -95,15 +104,17 @@ class Table:
     @cached_property
     def norms(self) -> Floats:
         """The Euclidean norm of each column."""
-        with np.errstate(over="ignore"):
-            if self.is_sparse:
-                return np.sqrt(self.total(lambda X: np.ones(X.shape[0]) @ with_entries(X, X.data**2)))
-            return np.sqrt(self.total(lambda X: np.einsum("ij,ij->j", X, X)))
+        return np.sqrt(self._moments[1])
 
-    @cached_property
+    @property
     def sums(self) -> Floats:
         """Of each column."""
-        return self.total(lambda X: np.ones(X.shape[0], X.dtype) @ X)
+        return self._moments[0]
+
+    @cached_property
+    def _moments(self) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.total(_column_moments)
 
     @cached_property
     def centres(self) -> tuple[Floats, Floats]:
@@ -148,6 +159,18 @@ class Memory:
         products = np.ascontiguousarray(products)
         products.flags.writeable = False
         self._known |= {(kind, _mark(each[0])): each for each in zip(vectors, products, strict=True)}
+
+
+def _column_moments(X: Matrix) -> Floats:
+    """The sum of each column, and the sum of its squares, from one reading of a dense X."""
+    if sparse.issparse(X):
+        ones = np.ones(X.shape[0], X.dtype)
+        return np.array([X.T @ ones, with_entries(X, X.data**2).T @ ones])
+
+    def moments(block: Floats) -> Floats:
+        return np.array([np.ones(len(block), block.dtype) @ block, np.einsum("ij,ij->j", block, block)])
+
+    return in_cache(moments)(X) if X.flags.c_contiguous else moments(X)
 
 
 def _mark(vector: Floats) -> float:

@@ -37,10 +37,12 @@ def conjugate_gradients(
     *,
     enough: float = 0.0,
     error: Callable[[Floats, Floats], float] | None = None,
+    moved: Callable[[float], None] | None = None,
 ) -> Iterated:
     """Iterate from zero until the error is `enough`, or is that `share` of the first one.
 
     The error is a function of the residual and the preconditioned residual: by default their inner product.
+    `moved` is told how far the solution went along the last vector that `times` was given.
     """
     solution, direction, size, first = np.zeros_like(residual), np.zeros_like(residual), 1.0, 0.0
     for count in range(limit):
@@ -56,4 +58,6 @@ def conjugate_gradients(
             return Iterated(solution, residual, count, first, is_done=True)
         solution += size / bend * direction
         residual = residual - size / bend * product
+        if moved:
+            moved(size / bend)
     return Iterated(solution, residual, limit, first, is_done=False)

@@ -35,12 +35,14 @@ class Hessian:
 
     Args:
         others: The product with the terms that are neither in the rows nor in `ridge`.
-        bridge: The gradient of the norm, if the response has a last entry for it.
+        bridges: The gradient of the norm, as a row, if the response has a last entry for it.
+        pooler: Sums the rows of each group, if the groups are few. Their gradients are then the `bridges`.
 
     Attributes:
         curvature: For one score, W. For several, each row's weight, with `chances` as in `Pieces`.
         moving: The rows whose weights move, to which `slopes` belong.
         codes: The group of each of those, if it is the groups that `sensitivity` and `couplings` are for.
+        last_scores: `A vector` on the kept rows, for the last vector that it was multiplied by.
     """
 
     def __init__(
@@ -49,9 +51,10 @@ class Hessian:
         rows: Smoothed,
         ridge: Floats,
         others: Callable[[Floats], Floats] | None = None,
-        bridge: Floats | None = None,
+        bridges: Floats | None = None,
+        pooler: Callable[[Floats], Floats] | None = None,
     ) -> None:
-        response, self.ridge, self.others, self.bridge = rows.response, ridge, others, bridge
+        response, self.ridge, self.others, self.bridges = rows.response, ridge, others, bridges
         weights, moving, sensitivity, couplings = (
             response.weights,
             response.rows,
@@ -59,7 +62,12 @@ class Hessian:
             response.couplings,
         )
         self.codes, slopes = None, rows.losses.slopes[moving] if rows.rises is None else rows.rises
-        if response.pooling:
+        self.is_pooled = pooler is not None
+        if response.pooling and pooler:
+            groups = np.flatnonzero(sensitivity)
+            self.bridges = pooler(single(slopes * response.pooling[1]))[groups]
+            moving, slopes, sensitivity, couplings = np.empty(0, int), slopes[:0], sensitivity[groups], couplings[:, groups]
+        elif response.pooling:
             self.codes, within = response.pooling
             slopes = scale_rows(slopes, within)
         elif response.memory is None and sensitivity @ rows.losses.true[moving] < STEADY * weights[moving].sum():
@@ -78,23 +86,22 @@ class Hessian:
         self.curvature = single(curvature[self.kept])
 
     def times(self, vector: Floats) -> Floats:
-        shift = self.design.scores(vector)
+        self.last_scores = scores = np.asfortranarray(self.design.scores(vector))
         if self.chances is None:
-            rise = self.slopes * shift[self.moving]
-            shift *= self.curvature
+            rise = self.slopes * scores[self.moving]
+            shift = scores * self.curvature
         else:
-            shift = np.asfortranarray(shift)
-            rise = np.einsum("ik,ik->i", self.slopes, shift[self.moving])
-            shift -= np.einsum("ik,ik->i", self.chances, shift)[:, None]
+            rise = np.einsum("ik,ik->i", self.slopes, scores[self.moving])
+            shift = scores - np.einsum("ik,ik->i", self.chances, scores)[:, None]
             shift *= self._weighted
         product = self.ridge * vector
         if self.codes is not None:
             rise = np.bincount(self.codes, rise, len(self.sensitivity)).astype(np.float32)
-        if self.bridge is not None:
-            rise = np.append(rise, self.bridge @ vector)
+        if self.bridges is not None:
+            rise = np.append(rise, self.bridges @ vector)
         change = self.sensitivity * rise - self.couplings @ rise @ self.couplings
-        if self.bridge is not None:
-            product += change[-1] * self.bridge
+        if self.bridges is not None:
+            product += change[len(self.slopes) :] @ self.bridges
         shift[self.moving] += scale_rows(
             self.slopes, change[: len(self.slopes)] if self.codes is None else change[self.codes]
         )

@@ -19,9 +19,11 @@ from .transport import smoothing_of
 STEPS = 300  # at most; a smooth loss takes about 10, and one with kinks about 50
 STALLED = 40  # steps in which the gap must halve
 OFFERS = 5  # if the judge refuses so many, rounding is in the way
-SINGLE = 1e-11  # the relative gain down to which a gradient in single precision will do
+SINGLE = 1e-11, 1e-8  # the relative gain down to which a gradient in single precision will do: dense, and sparse
 SETTLED = 1e-4  # of the goal: a gain below which the point is right, whatever its duals prove
-SOLVED = 0.5  # of the cost of the multipliers' move, which the inner problem may miss its optimum by
+# Of the cost of the multipliers' move, which the inner problem may miss its optimum by. It is more with a few groups,
+# which the preconditioner takes exactly, so that what a step leaves hardly concerns their weights.
+SOLVED = 0.5, 3.0
 ROUGH = 0.06, 0.03  # of the residual's square, which a step may leave: for a smooth loss, and for one with kinks
 LEFT = 0.05  # of its gain, which a whole step leaves for the next
 FLAT_ENOUGH = 0.2  # of the first slope, at which a line search stops
@@ -128,7 +130,7 @@ class Descent:
 
     def _measure(self) -> None:
         place, orthant, design = self.place, self.orthant, self.newton.whole
-        if self.precise or design.table.is_sparse:  # a sparse product gains nothing, and its sums lose more digits
+        if self.precise:
             pull = self.program.design.gradient(place.rows.duals)
         else:
             pull = design.gradient(single(place.rows.duals)).astype(float)
@@ -163,7 +165,7 @@ class Descent:
         if abs(newton.gain) > 1e-16 * abs(self.value):
             newton.adapt(-length * slope / 2)
         self.gain = min(newton.gain, abs(slope))
-        self.precise |= self.gain < SINGLE * abs(self.value)
+        self.precise |= self.gain < SINGLE[newton.whole.table.is_sparse] * abs(self.value)
         self._renew(self.gain * (LEFT if abs(length - 1) < 0.3 else 1), goal)
 
     def _slope(self, step: Floats) -> float:
@@ -192,7 +194,7 @@ class Descent:
     def _renew(self, left: float, goal: float) -> None:
         """Adopt the multipliers, if their move is worth more than what is `left` for Newton's method to gain."""
         place, self.tries = self.place, self.tries + 1
-        if not left < SOLVED * place.cost + 1e-6 * goal:
+        if not left < SOLVED[self.newton.hessian.is_pooled] * place.cost + 1e-6 * goal:
             return
         if self.smoothing.gaps(place.rows).sum() + sum(term.gap for term in place.terms) < goal / 3:
             return

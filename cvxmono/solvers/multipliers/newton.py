@@ -8,9 +8,9 @@ import numpy as np
 
 from ...data.matrices.matrix import Design
 from ...data.matrices.table import take_columns, with_entries
-from ...data.tables.arrays import Floats, Mask
+from ...data.tables.arrays import Floats, Mask, Matrix
 from .. import costs
-from ..linear.gradients import conjugate_gradients
+from ..linear.gradients import Iterated, Map, conjugate_gradients
 from ..orthant import Orthant
 from ..scaling import Scaled
 from .hessian import Hessian, single
@@ -24,7 +24,7 @@ EAGER = 30  # iterations; a factor that costs fewer is built at every step, once
 STIFF_WORTH = 3  # iterations that the stiff rows' kernel may cost
 SAMPLE = 8  # rows for each column of a Gram matrix, which bring the condition number to about 4
 DAMPING = 0.01  # at first, where the Hessian may be singular
-CHANGED = 0.01  # of all gains so far: a step that gains less leaves the Hessian's diagonal much as it was
+CHANGED = 0.2  # of the rows' curvature: until so much has moved, the Hessian's diagonal is much as it was
 LONGEST = 100  # iterations for one system; the line search makes use of any descent
 FACTOR_BYTES = 20  # for each entry of a factor, while it is made
 SPARE_BYTES = 40e6  # that a factor may take, however small X is
@@ -46,6 +46,7 @@ class Newton:
         largest: The most unknowns whose factor takes no more memory than X.
         is_wide: Whether a better preconditioner would be one over the rows, which serves for one step alone.
         damping: The share of the Hessian's diagonal that is added to it.
+        shift: The scores of the solution so far.
     """
 
     def __init__(self, program: Scaled, orthant: Orthant, restless: bool) -> None:
@@ -60,6 +61,8 @@ class Newton:
         self.columns: Any = slice(None)
         self.is_wide = False
         self.factor: Floats | None = None
+        self.shift: Floats | None = None
+        self.pooler: Callable[[Floats], Floats] | None = None
 
     def inherit(self, last: "Newton | None") -> None:
         """Go on with what was built for the last program of a path. Its Hessian was much the same."""
@@ -109,6 +112,7 @@ class Newton:
         mask = None if free.all() else free.astype(np.float32)
         step = np.zeros_like(right) if start is None else self._packed(start)
         residual = right.copy() if start is None else right - hessian.times(step)
+        self.shift = None if start is None else hessian.last_scores
         cost, build = self._better(free, mask)
         at_once = not self.fresh and cost < max(2 * self.iteration * (self.restless or self.factor is None), self.eager)
         precondition = self._wrapped(self._built(cost, build) if at_once else self._kept(mask), mask)
@@ -116,25 +120,27 @@ class Newton:
         worth = max((cost / (SAVED * self.ahead) - self.iterated) / self.iteration, QUICK)
         limit = LONGEST if self.fresh else int(np.fmin(worth, LONGEST))
         share, enough = (self.accuracy, 0.0) if start is None else (0.0, self.goal)
-        found = conjugate_gradients(hessian.times, precondition, residual, share, limit, enough=enough)
+        found = self._iterate(precondition, residual, share, limit, enough)
         self.goal, step = max(enough, share * found.first), step + found.solution
-        self._charge(found.iterations)
         if not found.is_done and limit < LONGEST:
             precondition = self._wrapped(self._built(cost, build), mask)
             self.eager = EAGER * self.iteration * self.restless
-            found = conjugate_gradients(hessian.times, precondition, found.residual, 0.0, LONGEST, enough=self.goal)
+            found = self._iterate(precondition, found.residual, 0.0, LONGEST, self.goal)
             step += found.solution
-            self._charge(found.iterations)
         if start is None:
             self.gain = float(np.vdot(right, step)) * self.unit**2 / 2
         whole = np.zeros(self.shape)
         whole[self.columns] = step
         whole *= self.unit
-        return whole if start is None else np.where(self._unpacked(free), whole, start)
+        self.last_step = whole if start is None else np.where(self._unpacked(free), whole, start)
+        return self.last_step
 
     def scores(self, step: Floats) -> Floats:
-        """`A step`."""
-        return np.multiply(self.design.scores(self._packed(step)), self.unit, dtype=float, order="F")
+        """`A step`. The iterations have already summed that of the last solution, if they worked on all rows."""
+        is_known = step is self.last_step and self.hessian.design is self.design
+        shift = self.shift if is_known and self.shift is not None else self.design.scores(self._packed(step))
+        self.shift = None
+        return np.multiply(shift, self.unit, dtype=float, order="F")
 
     def adapt(self, gained: float) -> None:
         """Damp the next step less if the last gained about what it was expected to, and more if it gained little."""
@@ -148,16 +154,25 @@ class Newton:
             self.damping = max(self.damping * (3 if gained > 0.01 * abs(self.gain) else 20), 1e-4)
 
     def _hessian(self, rows: Smoothed) -> Hessian:
-        orthant, shape, bridge = self.orthant, self.orthant.penalty.shape, None
+        orthant, shape, bridges = self.orthant, self.orthant.penalty.shape, None
         diagonal = orthant.diagonal
         for term in self.terms:
             if np.ndim(term.diagonal):
                 diagonal = diagonal + orthant.padded(np.reshape(term.diagonal, shape))
         self.terms = _off_diagonal(self.terms)
         if rows.response.bridged and rows.norm:
-            bridge = orthant.padded(rows.norm.gradient)[self.columns].astype(np.float32)
+            bridges = orthant.padded(rows.norm.gradient)[None, self.columns].astype(np.float32)
         others = self._others if self.terms or not orthant.is_diagonal else None
-        return Hessian(self.design, rows, diagonal[self.columns].astype(np.float32), others, bridge)
+        return Hessian(self.design, rows, diagonal[self.columns].astype(np.float32), others, bridges, self._pooler(rows))
+
+    def _pooler(self, rows: Smoothed) -> Callable[[Floats], Floats] | None:
+        """What sums the rows of each group, if there are groups and their sums are worth having."""
+        count, design = len(rows.response.sensitivity), self.design
+        if not (rows.response.pooling and self.classes == 1 and costs.are_few_groups(design.table, count)):
+            return None
+        if self.pooler is None:
+            self.pooler = design.pooler(rows.response.pooling[0], count)
+        return self.pooler
 
     def _others(self, vector: Floats) -> Floats:
         """The product with what the terms have off the diagonal, in double precision, since they can be stiff."""
@@ -182,9 +197,19 @@ class Newton:
             wrapped = WithRoots(wrapped, stacked(roots), entries, diagonal, mask)
         return wrapped
 
-    def _charge(self, iterations: int) -> None:
-        self.iterated += iterations * self.iteration
-        self.work += iterations * self.iteration
+    def _iterate(self, precondition: Map, residual: Floats, share: float, limit: int, enough: float) -> Iterated:
+        times = self.hessian.times
+        found = conjugate_gradients(times, precondition, residual, share, limit, enough=enough, moved=self._follow)
+        self.iterated += found.iterations * self.iteration
+        self.work += found.iterations * self.iteration
+        return found
+
+    def _follow(self, length: float) -> None:
+        change = self.hessian.last_scores
+        change *= length
+        if self.shift is not None:
+            change += self.shift
+        self.shift = change
 
     def _measure_columns(self) -> None:
         """Work out `spread`, and the weighted `means` that an intercept lets a diagonal preconditioner take off."""
@@ -192,17 +217,20 @@ class Newton:
         total = float(hessian.loads.sum())
         if not design.table.is_sparse:  # dense columns differ in size far more than in the rows that they meet
             if self.measured is not design:
-                self.means = design.gradient(np.full(design.shape[0], 1 / design.shape[0], np.float32))
-            squares, self.measured = design.table.norms**2 / design.shape[0], design
-        elif self.measured is hessian.design and self.gain < CHANGED * self.gained:
-            return
+                self.means = design.table.sums / design.shape[0]
+                self.squares = design.table.norms**2 / design.shape[0]
         else:
-            self.measured, shares = hessian.design, hessian.loads / np.float32(total + 1e-30)
-            self.means = hessian.design.gradient(shares)
-            squares = hessian.design.table.total(lambda X, part: part @ with_entries(X, X.data**2), shares)
+            shares = np.zeros(design.shape[0], np.float32)
+            shares[hessian.kept] = hessian.loads / np.float32(total + 1e-30)
+            if self.measured is not design or np.abs(shares - self.shares).sum() > CHANGED:
+                self.shares, kept = shares, hessian.design
+                self.means = kept.gradient(shares[hessian.kept])
+                self.squares = kept.table.total(_weighted_squares, shares[hessian.kept])
+        self.measured = design
         self.means[-1] = 0
         self.means *= self.has_intercept
-        self.spread = np.maximum(squares - self.means**2, 1e-3 * squares) * (total / max(self.classes - 1, 1))
+        variances = np.maximum(self.squares - self.means**2, 1e-3 * self.squares)
+        self.spread = variances * (total / max(self.classes - 1, 1))
 
     def _packed(self, values: Floats) -> Floats:
         return (values[self.columns] / self.unit).astype(np.float32)
@@ -220,7 +248,7 @@ class Newton:
         narrow = 0 < count < NARROW * len(used)
         if np.count_nonzero(held) == count and (len(held) <= SPARE * count or not narrow):
             return
-        self.columns, self.design, self.factor = slice(None), self.whole, None
+        self.columns, self.design, self.factor, self.pooler = slice(None), self.whole, None, None
         if narrow:
             self.columns = which = np.flatnonzero(used)
             self.design = Design(self.whole.table.converted(lambda X: take_columns(X, which)))
@@ -258,6 +286,10 @@ class Newton:
     def _by_rows(self, mask: Floats | None) -> Preconditioner:
         self.factor, diagonal = None, np.maximum(self.hessian.ridge, 1e-4 * self.spread)
         return Preconditioner(self.hessian, single(diagonal**-0.5), mask, every_row=True)
+
+
+def _weighted_squares(X: Matrix, weights: Floats) -> Floats:
+    return with_entries(X, X.data**2).T @ weights
 
 
 def _off_diagonal(terms: list[Smooth]) -> list[Smooth]:

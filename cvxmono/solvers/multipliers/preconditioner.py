@@ -5,7 +5,7 @@ whitened, which Woodbury's formula takes exactly. A T with one row for each colu
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -68,16 +68,13 @@ class Preconditioner:
         every_row: bool = False,
     ) -> None:
         self.factor, self.mask, self.means, self.rows = factor, mask, means, None
-        stiff, count = hessian.stiff, hessian.design.shape[0]
-        which, roots = np.arange(count)[hessian.moving][stiff], np.sqrt(hessian.sensitivity[stiff])
-        if not (every_row or len(stiff)):
-            return
-        slopes, self.couplings = scale_rows(hessian.slopes[stiff], roots), hessian.couplings[:, stiff] / roots
         if every_row:
-            loads = hessian.loads.copy()
-            loads[which] += slopes**2
-            which, slopes, self.couplings = np.arange(count), np.sqrt(loads), np.empty((0, count))
-        rows, slopes = hessian.design.table.take(which), slopes.reshape(len(which), -1)
+            rows, slopes, self.couplings = _every_row(hessian)
+        else:
+            rows, slopes, self.couplings = _stiff_groups(hessian, means) if hessian.is_pooled else _stiff_rows(hessian)
+        if not len(slopes):
+            return
+        slopes = slopes.reshape(len(slopes), -1)
         if len(factor) > rows.shape[1]:
             rows, slopes = _by_class(rows, slopes), np.ones((len(slopes), 1), np.float32)
         if mask is not None:
@@ -87,6 +84,7 @@ class Preconditioner:
         kernel = self._balanced(self._balanced(as_dense(exact @ exact.T) * (slopes @ slopes.T)).T)
         if kernel.diagonal().max() > SINGLE_STIFFNESS:
             self.rows, self.slopes = exact, slopes
+        self.across = self.rows.T
         self.inverse = factorise(np.add(kernel, np.eye(len(kernel)), order="C"))
 
     def __call__(self, residual: Floats) -> Floats:
@@ -98,7 +96,7 @@ class Preconditioner:
         if self.rows is not None:
             rises = self._balanced(np.einsum("ik,ik->i", self.rows @ white, self.slopes).astype(float))
             pulls = self._balanced(self.inverse(rises)).astype(self.rows.dtype)
-            white -= self.rows.T @ scale_rows(self.slopes, pulls)
+            white -= self.across @ scale_rows(self.slopes, pulls)
         step = (factor[:, None] * white if factor.ndim == 1 else factor.T @ white).reshape(residual.shape)
         if self.mask is not None:
             step *= self.mask
@@ -155,6 +153,37 @@ class WithRoots:
         step = self.inner(rest.reshape(residual.shape)).flatten()
         step[:count] += self.soft_back @ self.inverse(pulls - self.roots @ step[:count])
         return step.reshape(residual.shape)
+
+
+class Stiff(NamedTuple):
+    """Z before it is whitened: each of `rows` times its `slopes`, less what they have in common by the `couplings`."""
+
+    rows: Matrix
+    slopes: Floats
+    couplings: Floats
+
+
+def _stiff_rows(hessian: Hessian) -> Stiff:
+    stiff, roots = hessian.stiff, np.sqrt(hessian.sensitivity[hessian.stiff])
+    rows = hessian.design.table.take(_positions(hessian)) if len(stiff) else None
+    return Stiff(rows, scale_rows(hessian.slopes[stiff], roots), hessian.couplings[:, stiff] / roots)
+
+
+def _stiff_groups(hessian: Hessian, means: Floats | None) -> Stiff:
+    rows, roots = hessian.bridges, np.sqrt(hessian.sensitivity)
+    assert rows is not None
+    return Stiff(rows if means is None else rows - np.outer(rows[:, -1], means), roots, hessian.couplings / roots)
+
+
+def _every_row(hessian: Hessian) -> Stiff:
+    loads, stiff = hessian.loads.copy(), hessian.stiff
+    loads[_positions(hessian)] += hessian.sensitivity[stiff] * hessian.slopes[stiff] ** 2
+    return Stiff(hessian.design.table.take(np.arange(len(loads))), np.sqrt(loads), np.empty((0, len(loads))))
+
+
+def _positions(hessian: Hessian) -> Indices:
+    """Those of the stiff rows among all."""
+    return hessian.stiff if isinstance(hessian.moving, slice) else hessian.moving[hessian.stiff]
 
 
 def _scaled(rows: Matrix, factors: Any) -> Matrix:

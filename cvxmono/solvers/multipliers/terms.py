@@ -19,6 +19,7 @@ from ...program.terms import Sphere, length
 from ..adversaries.filling import cut_of
 
 FIRST_STEP = 10.0  # times the objective, for a constraint whose row has length 1
+SPHERE_STEP = 2.0  # times the objective over the squared radius, which is about the objective's own curvature
 GROWTH = 5.0
 LONGEST_STEP = 1e7  # past which single precision loses the rows beside the constraints
 
@@ -96,7 +97,7 @@ class AugmentedSphere(Augmented):
     def __init__(self, term: Sphere, level: float) -> None:
         unit = float(np.median(term.scale[term.scale > 0])) if term.scale.any() else 1.0
         self.metric, self.radius = (term.scale.ravel() / unit) ** 2, term.radius / unit
-        self.step, self.multipliers = FIRST_STEP * level / max(self.radius, 1) ** 2, 0.0
+        self.step, self.multipliers = SPHERE_STEP * level / max(self.radius, 1) ** 2, 0.0
 
     def at(self, coef: Floats) -> Smooth:
         size = math.sqrt(self.metric * coef @ coef) + 1e-300
