@@ -16,6 +16,7 @@ from .multipliers.method import MultipliersMethod
 from .reduce import columns
 from .reduce.merging import MergingMethod
 from .reduce.moments import MomentsMethod
+from .reduce.reweighted import ReweightedMethod
 from .reduce.screening import ScreeningMethod
 from .reduce.starts import Start
 from .scaling import Candidate, Scaled
@@ -36,7 +37,13 @@ def _merged(task: Task) -> Iterator[Candidate]:
     return _cheapest_first((MULTIPLIERS,), task)
 
 
-FACTORISING: tuple[Method, ...] = (ACTIVE_SET, MomentsMethod(_short), MergingMethod(_merged), ScreeningMethod())
+FACTORISING: tuple[Method, ...] = (
+    ACTIVE_SET,
+    MomentsMethod(_short),
+    ReweightedMethod(_merged, _short),
+    MergingMethod(_merged),
+    ScreeningMethod(),
+)
 
 
 def candidates(program: Scaled, tol: float, start: Start | None, log: Log) -> Iterator[Candidate]:

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from ..program.losses.base import Pieces
-from .adversaries import Adversary
+from .adversaries import Adversary, bind
 from .log import Log
 from .reduce.starts import Start
 from .scaling import Candidate, Scaled
@@ -40,6 +40,10 @@ class Task:
     def on(self, program: Scaled, start: Start | None) -> "Task":
         """The same for a program that has fewer columns."""
         return replace(self, program=program, start=start)
+
+    def inner(self, program: Scaled, tol: float, start: Start | None = None) -> "Task":
+        """A program with other rows, which a method has solved on its way."""
+        return Task(program, bind(program.ball, program.shares), tol, start, self.log.inner())
 
 
 Solve = Callable[[Task], Iterator[Candidate]]

@@ -58,6 +58,24 @@ def test_rows_of_a_group_that_are_far_from_a_kink_are_merged(loss, settings, mon
     agrees(problem, "merged rows", monkeypatch).certificate.verify(X, y)
 
 
+@pytest.mark.parametrize(
+    ("loss", "settings"),
+    [
+        ("logistic", {"ball": cm.TV(1), "l2": 1e-5}),
+        ("logistic", {"ball": cm.CVaR(0.5), "l1": 0.01, "bounds": (None, 0.3)}),
+        ("poisson", {"ball": cm.KL(0.1), "offset": np.tile(GROUPS, 4) / 5, "sample_weight": np.tile(WEIGHTS, 4)}),
+        ("squared_hinge", {"ball": cm.TV(1), "norm_bound": 0.3}),
+        ("huber", {"ball": cm.TV(0.3), "constraints": LinearConstraint(np.ones((1, 8)), 0.1, 0.1)}),
+    ],
+)
+def test_a_smooth_loss_over_groups_is_a_row_of_least_squares_programs(loss, settings, monkeypatch):
+    X, y = gaussian(loss, 4 * ROWS, 8)
+    groups = np.tile(GROUPS, 4)
+    X[groups == 1, :2] *= -2  # so that the groups disagree
+    problem = cm.Problem(X, y, loss, groups=groups, **settings)
+    agrees(problem, "reweighted moments", monkeypatch).certificate.verify(X, y)
+
+
 @pytest.mark.parametrize("loss", ["squared", "logistic"])
 def test_a_group_lasso_path_with_an_offset_is_the_same_on_dask(loss):
     X, y = gaussian(loss, 3000, 6)

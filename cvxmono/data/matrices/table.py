@@ -89,7 +89,9 @@ class Table:
             return self.total(in_cache(lambda X, part: part.T @ centred(X, centre)), duals).T
         product = memory.recall("transposed", duals) if (memory := self._memory) else None
         if product is None:
-            product = self.transposed_times(duals) if self.is_sparse else self.total(lambda X, part: part.T @ X, duals).T
+            product = (
+                self.transposed_times(duals) if self.is_sparse else self.total(lambda X, part: part.T @ X, duals).T
+            )
         return product - np.multiply.outer(centre, duals.sum(axis=0)) if np.count_nonzero(centre) else product
 
     @contextmanager
@@ -104,17 +106,15 @@ class Table:
     @cached_property
     def norms(self) -> Floats:
         """The Euclidean norm of each column."""
-        return np.sqrt(self._moments[1])
-
-    @property
-    def sums(self) -> Floats:
-        """Of each column."""
-        return self._moments[0]
+        with np.errstate(over="ignore"):
+            if self.is_sparse:
+                return np.sqrt(self.total(lambda X: with_entries(X, X.data**2).T @ np.ones(X.shape[0], X.dtype)))
+            return np.sqrt(self.total(lambda X: np.einsum("ij,ij->j", X, X)))
 
     @cached_property
-    def _moments(self) -> Floats:
-        with np.errstate(over="ignore", invalid="ignore"):
-            return self.total(_column_moments)
+    def sums(self) -> Floats:
+        """Of each column."""
+        return self.total(lambda X: np.ones(X.shape[0], X.dtype) @ X)
 
     @cached_property
     def centres(self) -> tuple[Floats, Floats]:
@@ -161,18 +161,6 @@ class Memory:
         self._known |= {(kind, _mark(each[0])): each for each in zip(vectors, products, strict=True)}
 
 
-def _column_moments(X: Matrix) -> Floats:
-    """The sum of each column, and the sum of its squares, from one reading of a dense X."""
-    if sparse.issparse(X):
-        ones = np.ones(X.shape[0], X.dtype)
-        return np.array([X.T @ ones, with_entries(X, X.data**2).T @ ones])
-
-    def moments(block: Floats) -> Floats:
-        return np.array([np.ones(len(block), block.dtype) @ block, np.einsum("ij,ij->j", block, block)])
-
-    return in_cache(moments)(X) if X.flags.c_contiguous else moments(X)
-
-
 def _mark(vector: Floats) -> float:
     return float(np.abs(vector[:: len(vector) // 5000 + 1]).sum())
 
@@ -197,6 +185,11 @@ def centred(X: Matrix, centre: Floats) -> Matrix:
     if not np.count_nonzero(centre):
         return X
     return with_entries(X, X.data - centre[X.indices]) if sparse.issparse(X) else X - centre
+
+
+def take_rows(X: Matrix, which: Indices) -> Matrix:
+    """A copy of some rows, in the quickest way for the layout."""
+    return X.take(which, axis=0) if isinstance(X, np.ndarray) and X.flags.c_contiguous else X[which]
 
 
 def take_columns(X: Matrix, which: Indices) -> Matrix:

@@ -66,7 +66,12 @@ class Hessian:
         if response.pooling and pooler:
             groups = np.flatnonzero(sensitivity)
             self.bridges = pooler(single(slopes * response.pooling[1]))[groups]
-            moving, slopes, sensitivity, couplings = np.empty(0, int), slopes[:0], sensitivity[groups], couplings[:, groups]
+            moving, slopes, sensitivity, couplings = (
+                np.empty(0, int),
+                slopes[:0],
+                sensitivity[groups],
+                couplings[:, groups],
+            )
         elif response.pooling:
             self.codes, within = response.pooling
             slopes = scale_rows(slopes, within)

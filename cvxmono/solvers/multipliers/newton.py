@@ -163,7 +163,9 @@ class Newton:
         if rows.response.bridged and rows.norm:
             bridges = orthant.padded(rows.norm.gradient)[None, self.columns].astype(np.float32)
         others = self._others if self.terms or not orthant.is_diagonal else None
-        return Hessian(self.design, rows, diagonal[self.columns].astype(np.float32), others, bridges, self._pooler(rows))
+        return Hessian(
+            self.design, rows, diagonal[self.columns].astype(np.float32), others, bridges, self._pooler(rows)
+        )
 
     def _pooler(self, rows: Smoothed) -> Callable[[Floats], Floats] | None:
         """What sums the rows of each group, if there are groups and their sums are worth having."""

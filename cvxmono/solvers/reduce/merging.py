@@ -18,9 +18,9 @@ from ...errors import SolverError
 from ...program.balls.grouped import Pooling
 from ...program.groups import Groups
 from .. import costs
-from ..adversaries import bind
 from ..scaling import Candidate, Scaled
 from ..task import Solve, Task
+from .samples import sample_optimum
 from .starts import Start
 
 ROWS = 1000, 50  # for each coefficient and for each group, from which it pays
@@ -56,7 +56,7 @@ class MergingMethod:
 
     def _rounds(self, task: Task) -> Iterator[Candidate]:
         program, count = task.program, min(int(KEPT * _sample_size(task.program)), len(task.program.y) // 4)
-        theta = task.start.theta if task.start else self._guess(task)
+        theta = task.start.theta if task.start else sample_optimum(task, _sample_size(program), self.solve)
         pieces = program.loss.pieces(program.scores(theta), program.y)
         highest, (below, top) = pieces.values.argmax(axis=0), np.sort(pieces.values, axis=0)[-2:]
         distances = (top - below) / program.design.leverage
@@ -67,7 +67,7 @@ class MergingMethod:
             if len(kept) > min(len(program.y) / 2, program.design.table.few):
                 break
             short, owners = _merged(program, task.adversary.form.ball, kept, kinds)
-            for found in self._answers(task, short, task.tol / 3, Start(theta, 0.1)):
+            for found in self.solve(task.inner(short, task.tol / 3, Start(theta, 0.1))):
                 losses = program.loss.pieces(program.scores(found.theta), program.y).values
                 missed = losses.max(axis=0) - np.take_along_axis(losses, highest[None], axis=0)[0]
                 missed[kept] = 0
@@ -87,22 +87,6 @@ class MergingMethod:
                 theta = found.theta
             kept = union(kept, crossed)
         raise SolverError(f"{len(kept):,} rows stayed unsettled")
-
-    def _guess(self, task: Task) -> Floats:
-        """The rough optimum of a sample in which each group has a row, and its whole share."""
-        program, form = task.program, task.adversary.form
-        codes, members = form.ball.groups.codes, np.empty(len(form.totals), np.intp)
-        members[codes] = np.arange(len(codes))
-        rows = union(members, np.random.default_rng(0).integers(len(codes), size=_sample_size(program)))
-        sample, groups = program.take(rows), Groups(form.ball.groups.labels, codes[rows])
-        shares = sample.shares * (form.totals / groups.totals(sample.shares))[groups.codes]
-        sample = replace(sample, shares=shares, ball=replace(form.ball, groups=groups))
-        if (found := next(self._answers(task, sample, 1e-3), None)) is None:
-            raise SolverError("a sample of the rows could not be solved")
-        return found.theta
-
-    def _answers(self, task: Task, short: Scaled, tol: float, start: Start | None = None) -> Iterator[Candidate]:
-        return self.solve(Task(short, bind(short.ball, short.shares), tol, start, task.log.inner()))
 
 
 def _sample_size(program: Scaled) -> int:
