@@ -8,7 +8,9 @@ from scipy import sparse
 
 from ..data.matrices.table import as_dense
 from ..data.tables.arrays import Floats, Indices, Matrix
+from .crossings import Crossings
 from .gradients import Gradients
+from .point import Point
 from .responses import Response
 
 
@@ -26,9 +28,11 @@ class Pulls:
         return cls(direct, shares[:, None], direct.total(np.ones(len(shares)))[None])
 
     def less(self, terms: Matrix, vectors: Floats) -> "Pulls":
-        parts = [self.terms, terms]
-        joined = sparse.hstack(list(map(sparse.csr_array, parts)), "csr") if any(map(sparse.issparse, parts)) else None
-        return Pulls(self.direct, np.hstack(parts) if joined is None else joined, np.vstack([self.vectors, vectors]))
+        if sparse.issparse(self.terms) or sparse.issparse(terms):
+            joined = sparse.hstack([sparse.csr_array(self.terms), sparse.csr_array(terms)], "csr")
+        else:
+            joined = np.hstack([self.terms, terms])
+        return Pulls(self.direct, joined, np.vstack([self.vectors, vectors]))
 
     def scaled(self, factors: Floats) -> "Pulls":
         return Pulls(self.direct.scaled(factors), self.terms * factors[:, None], self.vectors)
@@ -51,11 +55,13 @@ class Pulls:
 class Heavy(NamedTuple):
     """Some `units`, each of which adds the square of its one of the `roots` to the Hessian.
 
-    They are rows, or groups if there are `codes` that give each row's.
+    They are rows, or groups if there are `codes` that give each row's. `leverages` are those that they have on the
+    adversary's own unknowns.
     """
 
     units: Indices
     roots: Floats
+    leverages: Floats
     codes: Indices | None
 
 
@@ -69,6 +75,7 @@ class Expansion:
         equations: Rows c for which `c . change = 0`, beyond those of the penalty.
         variance: What the gradient's variance has beyond that of the pulls.
         support: The number of rows near a kink from which the Hessian was estimated.
+        crossings: The nearest of the kinks that the Hessian smooths, if they are known.
     """
 
     hessian: Floats
@@ -78,6 +85,7 @@ class Expansion:
     equations: list[Floats] = field(default_factory=list)
     variance: Floats | float = 0.0
     support: float = np.inf
+    crossings: Crossings | None = None
 
     def answered(self, response: Response, shares: Floats) -> "Expansion":
         """With some of the adversary's unknowns eliminated."""
@@ -85,11 +93,20 @@ class Expansion:
         pulls = self.pulls.less(terms, response.vectors) if terms.any() else self.pulls
         return replace(self, hessian=self.hessian + response.curvature, pulls=pulls)
 
+    def stratified(self, point: Point) -> "Expansion":
+        """If a row's share goes to the others of its stratum, only its difference from their mean counts."""
+        if (strata := point.strata) is None:
+            return self
+        shares, count = point.rows.shares, len(strata.labels)
+        parts = shares / strata.totals(shares)[strata.codes]
+        terms = parts[:, None] * (strata.codes[:, None] == np.arange(count))
+        return replace(self, pulls=self.pulls.less(terms, self.pulls.pooled(strata.codes, count)))
+
     def unshrunk(self, inverse: Floats, repeats: Floats | None = None) -> Pulls:
         """The pulls as the other rows' fit would meet them. This fit lowered each heavy row's weight with its loss."""
         if (heavy := self.heavy) is None:
             return self.pulls
-        leverage = np.einsum("ij,ij->i", heavy.roots @ inverse, heavy.roots)
+        leverage = heavy.leverages + np.einsum("ij,ij->i", heavy.roots @ inverse, heavy.roots)
         if repeats is not None and heavy.codes is None:
             leverage /= repeats[heavy.units]
         factors = np.ones(len(self.own))

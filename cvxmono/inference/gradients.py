@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ..data.matrices.matrix import Design
+from ..data.matrices.matrix import Design, lengths
 from ..data.matrices.table import Table, as_dense
 from ..data.tables.arrays import Floats, Indices, Matrix, scale_rows
 from ..solvers.linear.curvature import Coupled
@@ -52,8 +52,16 @@ class Gradients:
             return self.design.gram(weights * self.slopes**2)
         return Coupled(np.zeros_like(weights), np.zeros_like(self.slopes), weights, self.slopes).gram(self.design)
 
+    def squares(self) -> Floats:
+        """The squared length of each gradient."""
+        return self.design.table.stack(_row_squares) * lengths(self.slopes) ** 2
+
     def _by_class(self) -> Floats:
         return np.atleast_2d(self.slopes.T)
+
+
+def _row_squares(rows: Matrix) -> Floats:
+    return rows.power(2).sum(axis=1) if sparse.issparse(rows) else np.einsum("ij,ij->i", rows, rows)
 
 
 def outer(rows: Matrix, slopes: Floats) -> Floats:

@@ -59,12 +59,19 @@ class Secant:
         parts = weights * self.rises
         return float(parts.sum() ** 2 / max(parts @ parts, 1e-300))
 
+    @property
+    def is_straight(self) -> bool:
+        """Whether the loss bends only at its kinks."""
+        return bool(self.rises @ ~self.crosses <= 0.01 * self.rises.sum())
+
+    def to_kink(self) -> Floats:
+        """How far above the lower end the two tangents meet, which is at the kink if the pieces are straight."""
+        shortfall = self.below.values + 2 * self.step * self.above.slopes - self.above.values
+        return np.divide(shortfall, self.rises, out=np.zeros(len(shortfall)), where=self.rises > 0)
+
     def lowest(self) -> Floats:
-        """The loss where the two tangents meet, which is that of the kink if the pieces are straight."""
-        below, above = self.below, self.above
-        shortfall = below.values + 2 * self.step * above.slopes - above.values
-        reach = np.divide(shortfall, self.rises, out=np.zeros(len(shortfall)), where=self.rises > 0)
-        return below.values + below.slopes * reach
+        """The loss there."""
+        return self.below.values + self.below.slopes * self.to_kink()
 
 
 def has_kinks(point: Point) -> bool:
@@ -118,6 +125,10 @@ def _rarer_side(point: Point) -> float:
     # A row on the kink has no slope of its own, so each is read to both sides.
     secant, shares = _on_sample(point, -np.inf)(_reach(point) / 1000), point.rows.shares[_sample(point)]
     sizes = np.maximum(np.abs(secant.below.slopes), np.abs(secant.above.slopes))
+    low, high = point.objective.loss.domain(point.rows.y[_sample(point)])
+    steepest = np.maximum(-low, high)
+    if np.all((steepest > 0) & (steepest < np.inf)):
+        sizes /= steepest  # each row's loss may have a scale of its own
     is_steep = sizes > (sizes.min() + sizes.max()) / 2 * 1.001
     steep = float(shares @ (is_steep * np.where(secant.crosses, 0.5, 1)) / shares.sum())
     return min(steep, 1 - steep) or 0.5

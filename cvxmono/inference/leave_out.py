@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..data.matrices.table import BLOCK, as_dense
-from ..data.tables.arrays import Floats, Indices
+from ..data.tables.arrays import Floats, Indices, smallest
 from . import limits
 from .expansion import Expansion, Pulls
 from .gradients import outer
@@ -18,9 +19,12 @@ from .transport import Moving
 _ALONE = 1e-8  # the least share of the curvature, in any direction, that the other rows must hold
 
 
-def _inverse_of(expansion: Expansion, point: Point) -> Floats:
-    root = limits.inverse_root(expansion, point)
-    return root @ root.T
+class Steps(NamedTuple):
+    """Some `rows`, their `block` of the design, and the step without each."""
+
+    rows: slice | Indices
+    block: Floats
+    steps: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,58 +36,74 @@ class LeaveOut:
 
     def influence(self) -> Floats:
         """The caller's parameters, less those without each row."""
-        point = self.point
-        influence = np.empty((len(point.scores), point.size))
-        back = -as_dense(point.to_caller).T
-        for rows, block in self._blocks():
-            np.matmul(self._steps(rows, block), back, out=influence[rows])
-        raised, steps = self._raised
-        influence[raised] = steps @ back
+        influence, back = np.empty((len(self.point.scores), self.point.size)), -as_dense(self.point.to_caller).T
+        for part in self._parts():
+            influence[part.rows] = part.steps @ back
         return influence
 
     def held_out(self) -> Floats:
         """Each row's loss under the fit without it."""
         point = self.point
-        scores = point.scores.copy()
-        for rows, block in self._blocks():
-            scores[rows] += _times(block, self._steps(rows, block), scores.shape[1:])
-        raised, steps = self._raised
-        if len(raised):
-            block = as_dense(point.design.table.take(raised))
-            scores[raised] = point.scores[raised] + _times(block, steps, scores.shape[1:])
+        scores = np.empty_like(point.scores)
+        for part in self._parts():
+            scores[part.rows] = point.scores[part.rows] + _times(part.block, part.steps, scores.shape[1:])
         with np.errstate(over="ignore", invalid="ignore"):
             return point.objective.loss.value(scores, point.rows.y)
 
+    def _parts(self) -> Iterator[Steps]:
+        """Every row's step under the smoothed Hessian, and then better ones for some rows."""
+        for start in range(0, len(self.point.scores), self._at_once):
+            rows = slice(start, start + self._at_once)
+            block = as_dense(self.point.design.table.take(rows))
+            yield Steps(rows, block, self._steps(rows, block))
+        yield from filter(None, [self._across_kinks, self._raised])
+
     @cached_property
     def _expansion(self) -> Expansion:
-        return self.adversary.nearby()
+        return self.adversary.nearby().stratified(self.point)
+
+    @cached_property
+    def _root(self) -> Floats:
+        return limits.inverse_root(self._expansion, self.point)
 
     @cached_property
     def _inverse(self) -> Floats:
-        return _inverse_of(self._expansion, self.point)
+        return self._root @ self._root.T
 
     @cached_property
     def _pulls(self) -> Pulls:
         return self._expansion.unshrunk(self._inverse)
 
     @cached_property
-    def _raised(self) -> tuple[Indices, Floats]:
-        """The rows whose extra weight goes to others when they leave, and their steps."""
+    def _across_kinks(self) -> Steps | None:
+        """The rows that pull hardest, which on a small table are all."""
+        if (crossings := self._expansion.crossings) is None:
+            return None
+        pulls = self._pulls.direct.squares()
+        rows = np.sort(smallest(-pulls, min(crossings.affordable, len(pulls))))
+        pieces = np.array_split(rows, len(rows) // self._at_once + 1)
+        block = np.vstack([as_dense(self.point.design.table.take(piece)) for piece in pieces])
+        steps = crossings.followed(rows, self._steps(rows, block), self._expansion.hessian, self._root)
+        return Steps(rows, block, steps)
+
+    @cached_property
+    def _raised(self) -> Steps | None:
+        """The rows whose extra weight goes to others when they leave."""
         if (found := self.adversary.ceiling()) is None:
-            return np.empty(0, np.intp), np.empty((0, self.point.size))
+            return None
         ceiling, rest = found
-        rows = ceiling.units[ceiling.active]
-        pulls = rest.pulls.take(rows) + ceiling.raised[ceiling.active, None] * ceiling.gradients[ceiling.active]
-        return rows, ceiling.without(_inverse_of(rest, self.point), pulls)
+        rows, root = ceiling.units[ceiling.active], limits.inverse_root(rest, self.point)
+        extra = ceiling.raised[ceiling.active, None] * ceiling.gradients[ceiling.active]
+        steps = ceiling.without(root @ root.T, rest.stratified(self.point).pulls.take(rows) + extra)
+        return Steps(rows, as_dense(self.point.design.table.take(rows)), steps)
 
-    def _blocks(self) -> Iterator[tuple[slice, Floats]]:
-        table = self.point.design.table
-        step = max(BLOCK // (self.point.size * self.point.scores[0].size), 64) if table.is_local else table.few
-        for start in range(0, table.shape[0], step):
-            rows = slice(start, start + step)
-            yield rows, as_dense(table.take(rows))
+    @property
+    def _at_once(self) -> int:
+        """The rows of one block."""
+        point, table = self.point, self.point.design.table
+        return max(BLOCK // (point.size * point.scores[0].size), 64) if table.is_local else table.few
 
-    def _steps(self, rows: slice, block: Floats) -> Floats:
+    def _steps(self, rows: slice | Indices, block: Floats) -> Floats:
         """`(H - x W x')^-1 pull` for each row, by Woodbury's identity."""
         point, expansion, inverse = self.point, self._expansion, self._inverse
         pulls, slopes, curvatures = self._pulls, point.slopes[rows], point.curvatures[rows]

@@ -2,10 +2,12 @@
 
 import numpy as np
 from scipy.linalg import null_space
+from scipy.optimize import linprog
 
 from ..data.matrices.table import as_dense
 from ..data.tables.arrays import Floats
 from ..errors import InputError
+from ..program.losses.links import LOG
 from .expansion import Expansion
 from .point import Point
 
@@ -38,6 +40,29 @@ def refuse_selection(point: Point) -> None:
             raise InputError(f"Constraint {reached.argmax()} binds. {_AT_A_LIMIT}")
 
 
+def refuse_vanishing_rates(point: Point) -> None:
+    """Refuse a fit under a log link that can take some rates to 0 at no cost. Its coefficients are where it stopped."""
+    loss, y = point.objective.loss, point.rows.y
+    if loss.task != "regression" or loss.link is not LOG or y.all():
+        return
+    # Such a direction leaves the penalty, the equalities and the score of every positive target as they are.
+    equal = stated_equalities(point)
+    equal = equal / np.maximum(np.linalg.norm(equal, axis=1, keepdims=True), 1e-300)
+    held = point.design.gram(1.0 * (y > 0)) + len(y) * (equal.T @ equal + (ridge(point) > 0))
+    sizes, directions = np.linalg.eigh(held)
+    directions = directions[:, sizes <= 1e-13 * sizes.max()]
+    if not directions.size:
+        return
+    moves = np.column_stack([point.design.scores(direction)[y == 0] for direction in directions.T])
+    moves = np.unique(np.round(moves, 9), axis=0)
+    found = linprog(moves.sum(axis=0), moves, np.zeros(len(moves)), bounds=(-1, 1))
+    if found.success and found.fun < -1e-5:
+        raise InputError(
+            f"The coefficients of {_names_along(point, directions @ found.x)} have no finite optimum: they single out "
+            "rows whose targets are all 0. Merge such a category with another, or add a ridge penalty l2."
+        )
+
+
 def tolerance(point: Point) -> Floats:
     """For each coefficient, the value at which it would matter as much as the typical score does."""
     units = point.coef_map.diagonal().reshape(point.certificate.coef.shape)
@@ -49,6 +74,12 @@ def ridge(point: Point) -> Floats:
     penalty, diagonal = point.objective.penalty, np.zeros(point.size)
     diagonal[: penalty.scale.size] = penalty.l2 * (penalty.scale.ravel() * point.coef_map.diagonal()) ** 2
     return np.diag(diagonal)
+
+
+def ridge_gradient(point: Point) -> Floats:
+    """The gradient of the penalty."""
+    penalty = point.objective.penalty
+    return (penalty.l2 * penalty.scale**2 * point.certificate.coef).ravel() @ point.coef_map
 
 
 def equalities(point: Point) -> Floats:
@@ -91,14 +122,19 @@ def inverse_root(expansion: Expansion, point: Point) -> Floats:
     vectors /= sizes[:, None]
     vectors = vectors if basis is None else basis @ vectors
     if len(values) and not values[0] > 1e-12 * values[-1]:
-        flat = np.abs(vectors[:, 0]).reshape(point.design.shape[1], -1).max(axis=1)
-        named = [name_of(point, int(column)) for column in np.flatnonzero(flat > 0.05 * flat.max())]
         raise InputError(
-            f"The data do not settle the coefficients of {', '.join(named[:6])}{' and others' * (len(named) > 6)}: "
+            f"The data do not settle the coefficients of {_names_along(point, vectors[:, 0])}: "
             "some combination of them leaves the fit unchanged. Drop one of those columns, such as one level of each "
             "category, or add a ridge penalty l2."
         )
     return vectors / np.sqrt(values)
+
+
+def _names_along(point: Point, direction: Floats) -> str:
+    """The columns that a change of the parameters moves most."""
+    sizes = np.abs(direction).reshape(point.design.shape[1], -1).max(axis=1)
+    names = [name_of(point, int(column)) for column in np.flatnonzero(sizes > 0.05 * sizes.max())]
+    return ", ".join(names) if len(names) <= 6 else ", ".join(names[:6]) + " and others"
 
 
 def name_of(point: Point, column: int) -> str:

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ..data.matrices.matrix import Design, Standardised
 from ..data.tables.arrays import Floats, Matrix
+from ..program.groups import Groups
 from ..program.losses.base import highest
 from ..program.objective import Objective, Rows
 from ..proof import Certificate
@@ -23,6 +24,7 @@ class Point:
         to_caller: The matrix that takes a change in their parameters to the caller's coefficients and intercept.
         curvatures: The second derivative of each loss; for the multinomial loss, the chance of each class.
         weights: The adversary's weights q.
+        strata: Sets of rows whose total shares are the same in any sample, as those of balanced classes are.
     """
 
     certificate: Certificate
@@ -34,9 +36,10 @@ class Point:
     slopes: Floats
     curvatures: Floats
     weights: Floats
+    strata: Groups | None
 
     @classmethod
-    def of(cls, certificate: Certificate, rows: Rows) -> "Point":
+    def of(cls, certificate: Certificate, rows: Rows, balanced: bool) -> "Point":
         objective = certificate.objective
         centre, spread = rows.centring(objective.fit_intercept)
         scale = np.where(spread > 0, spread, 1.0)
@@ -52,6 +55,7 @@ class Point:
             slopes=slopes,
             curvatures=np.zeros(len(scores)) if curvatures is None else curvatures,
             weights=certificate.weights if rows.present.all() else certificate.weights[rows.present],
+            strata=Groups.checked(rows.y, len(rows.y)) if balanced else None,
         )
 
     @property
@@ -66,6 +70,12 @@ class Point:
     @property
     def gradients(self) -> Gradients:
         return Gradients(self.design, self.slopes)
+
+    def stratum_means(self, weighted: Floats) -> Floats | float:
+        """For each row, the mean over the rows that take its share when it leaves, of values times their shares."""
+        if (strata := self.strata) is None:
+            return float(weighted.sum())
+        return (strata.totals(weighted) / strata.totals(self.rows.shares))[strata.codes]
 
     @cached_property
     def coef_map(self) -> Matrix:

@@ -73,6 +73,11 @@ class Bend:
         vectors = np.linalg.lstsq(roots * self.basis, roots * taken)[0].astype(float)
         return vectors, taken - self.basis @ vectors
 
+    def leverages(self, among: Indices) -> Floats:
+        """The diagonal of the regression's hat matrix, at some positions among the `units`."""
+        basis, inverse = self.basis[among], np.linalg.pinv(self.basis.T * self.rates @ self.basis)
+        return self.rates[among] * np.einsum("ij,ij->i", basis @ inverse, basis)
+
     def response(self, gradients: Gradients) -> Response:
         if len(self.units) < len(self.equations):
             weighted = self.basis.T * self.rates

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
 from ..data.tables.arrays import Floats, as_number
@@ -26,7 +27,7 @@ class Inference(Displayed):
     they are first asked for.
 
     Attributes:
-        estimates: The parameters.
+        estimates: The parameters. On very many rows they may be nearer the optimum than `tol` brought the fit.
         covariance: Their sandwich covariance, in the order of `estimates.ravel()`.
         names: The name of each coefficient's column, and "intercept".
         classes: The class of each column of `estimates` for the multinomial loss, and otherwise None.
@@ -35,21 +36,31 @@ class Inference(Displayed):
     """
 
     def __init__(
-        self, certificate: Certificate, rows: Rows, level: float = 0.95, clusters: Any = None, repeats: bool = False
+        self,
+        certificate: Certificate,
+        rows: Rows,
+        level: float = 0.95,
+        clusters: Any = None,
+        repeats: bool = False,
+        *,
+        balanced: bool = False,
     ) -> None:
         self.level = as_number(level, "level", high=1, strict=True)
         objective, coef = certificate.objective, certificate.coef
         if coef.size > sandwich.LARGEST:
             raise InputError(f"Inference takes up to {sandwich.LARGEST:,} coefficients, but there are {coef.size:,}.")
-        point = Point.of(certificate, rows)
+        _check_same_rows(certificate, rows)
+        point = Point.of(certificate, rows, balanced)
         limits.refuse_selection(point)
+        limits.refuse_vanishing_rates(point)
         adversary, found = sandwich.adversary_at(point), sandwich.clusters_of(point, clusters)
         weights = certificate.sample_weight
         counts = weights[rows.present] if repeats and weights is not None else None
 
-        self.covariance, self._freedom = sandwich.covariance(point, adversary, found, counts)
+        spread = sandwich.covariance(point, adversary, found, counts)
+        self.covariance, self._freedom = spread.matrix, spread.freedom
         self.clusters = None if found is None else len(found.labels)
-        self.estimates = _estimates(point)
+        self.estimates = _estimates(point, spread.shortfall)
         self.classes = objective.classes if coef.ndim == 2 else None
         columns = certificate.feature_names or [f"x{column}" for column in range(len(coef))]
         self.names = (*columns, "intercept") if objective.fit_intercept else tuple(columns)
@@ -123,13 +134,8 @@ class Inference(Displayed):
 
     def _tables(self) -> list[Table]:
         columns, point = self.table(), self._leave_out.point
-        lines = [
-            [
-                f"{cell:.{_digits(name)}g}" if isinstance(cell, float) else cell
-                for name, cell in zip(columns, line, strict=True)
-            ]
-            for line in zip(*(column[:_SHOWN].tolist() for column in columns.values()), strict=True)
-        ]
+        shown = [_printed(name, column[:_SHOWN]) for name, column in columns.items()]
+        lines = list(zip(*shown, strict=True))
         title = f"{self.level * 100:g}% intervals from {len(point.scores):,} rows"
         if self.clusters is not None:
             title += f" in {self.clusters:,} clusters"
@@ -142,15 +148,24 @@ class Inference(Displayed):
         return [Table(lines, list(columns), title)]
 
 
-def _digits(column: str) -> int:
-    return 2 if column == "p_value" else 4
+def _check_same_rows(certificate: Certificate, rows: Rows) -> None:
+    """The checksum, which the caller has compared, covers only X and y."""
+    offset = None if certificate.offset is None else certificate.offset[rows.present]
+    same_weights = np.allclose(certificate.shares[rows.present], rows.shares, rtol=1e-9, atol=0)
+    if not (same_weights and np.array_equal(offset, rows.offset)):  # type: ignore[arg-type]
+        raise InputError("This solution is of other weights or offsets. Pass one that this problem found.")
 
 
-def _estimates(point: Point) -> Floats:
+def _printed(name: str, column: NDArray[Any]) -> list[Any]:
+    digits = 2 if name == "p_value" else 4
+    return [f"{cell:.{digits}g}" if isinstance(cell, float) else cell for cell in column.tolist()]
+
+
+def _estimates(point: Point, shortfall: Floats) -> Floats:
     """With no part along the shifts that a softmax ignores, which a solver leaves to chance."""
     certificate = point.certificate
     estimates = certificate.coef.copy()
     if point.objective.fit_intercept:
         estimates = np.concatenate([estimates, [certificate.intercept]])
     shifts = limits.idle_shifts(point, limits.stated_equalities(point))
-    return estimates - (shifts.T @ (shifts @ estimates.ravel())).reshape(estimates.shape)
+    return estimates + (shortfall - shifts.T @ (shifts @ estimates.ravel())).reshape(estimates.shape)

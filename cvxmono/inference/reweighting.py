@@ -14,6 +14,7 @@ from ..program.groups import Groups
 from ..solvers.linear.curvature import Coupled
 from . import kinks, limits, responses
 from .ceiling import Ceiling
+from .crossings import Crossings
 from .expansion import Expansion, Heavy, Pulls
 from .gradients import Gradients
 from .point import Point
@@ -140,8 +141,17 @@ class Reweighting:
         assert isinstance(band, Band)
         if self.groups is None and self._has_kinks:
             return self._kinked_band(band)
-        bends = [responses.smooth_floor(units, band)] if band.dropped else []
-        return self._with(bends, responses.kept(units, band) if band.raised else None)
+        pulling = responses.kept(units, band) if band.raised else None
+        if not band.dropped:
+            return self._with([], pulling)
+        floor = responses.smooth_floor(units, band)
+        if self.groups is not None:
+            return self._with([floor], pulling)
+        shares, response = self.point.rows.shares, floor.response(units.gradients)
+        crossings = Crossings.of_floor(
+            self.point, responses.floor_of(units, band), band.mass * shares, response.vectors[0], response.curvature
+        )
+        return replace(self._with([], pulling).answered(response, shares), crossings=crossings)
 
     def _with(self, bends: list[Bend], pulling: Floats | None = None) -> Expansion:
         """The expansion under these bends. `pulling` replaces the units' weights in the pulls."""
@@ -152,11 +162,13 @@ class Reweighting:
         direct = Gradients(
             point.design, scale_rows(self._slopes, weights if pulling is None else self._row_weights(pulling))
         )
+        of_losses = self._loss_hessian(weights, rates)
         expansion = Expansion(
-            hessian=self._loss_hessian(weights, rates) + limits.ridge(point),
+            hessian=of_losses + limits.ridge(point),
             pulls=Pulls.centred(direct, point.rows.shares),
             own=weights * (not self._has_kinks),
             support=self._secant.support(weights) if self._has_kinks and not tilts_rows else np.inf,
+            crossings=Crossings.of_loss(point, self._secant, weights, of_losses) if self._has_kinks else None,
         )
         for bend in bends:
             response = bend.response(units.gradients)
@@ -169,10 +181,11 @@ class Reweighting:
         return expansion
 
     def _heavy(self, bend: Bend, response: Response) -> Heavy:
-        chosen = smallest(-bend.rates * self._steepness, min(_HEAVY * self.point.size, len(bend.rates)))
+        chosen = smallest(-bend.rates * self._units.gradients.squares(), min(_HEAVY * self.point.size, len(bend.rates)))
         left = self._units.gradients.take(chosen) - bend.basis[chosen] @ response.vectors
         codes = None if self.groups is None else self.groups.codes
-        return Heavy(chosen, left * np.sqrt(bend.rates[chosen])[:, None], codes)
+        roots = left * np.sqrt(bend.rates[chosen])[:, None]
+        return Heavy(units=chosen, roots=roots, leverages=bend.leverages(chosen), codes=codes)
 
     @cached_property
     def _steepness(self) -> Floats:
@@ -199,20 +212,28 @@ class Reweighting:
         if floor <= point.losses.min() + 1e-4 * (shares @ point.losses):
             floor = -np.inf
         secant, kept = kinks.smoothed(point, floor), responses.kept(units, band)
-        hessian = point.design.gram(band.mass * shares * secant.curvatures) + limits.ridge(point)
-        direct = Gradients(point.design, kept * self._slopes)
-        pulls = Pulls.centred(direct, shares)
-        expansion = Expansion(hessian, pulls, own=np.zeros(len(shares)), support=secant.support(shares))
+        caps = band.mass * shares
+        smoothed = point.design.gram(caps * secant.curvatures)
+        expansion = Expansion(
+            hessian=smoothed + limits.ridge(point),
+            pulls=Pulls.centred(Gradients(point.design, kept * self._slopes), shares),
+            own=np.zeros(len(shares)),
+            support=secant.support(shares),
+        )
 
         rises = 1.0 * (secant.above.values > floor) - (secant.below.values > floor)
-        crossings = band.mass * shares * rises / (2 * secant.step)
+        rates = caps * rises / (2 * secant.step)
         slopes = np.where(rises > 0, secant.above.slopes, secant.below.slopes)
-        density = float(np.sum(crossings[slopes != 0] / slopes[slopes != 0]))
+        density = float(np.sum(rates[slopes != 0] / slopes[slopes != 0]))
         if not density > 0:
-            return expansion
-        cross = point.design.gradient(crossings)
+            return replace(expansion, crossings=Crossings.of_loss(point, secant, caps, smoothed))
+        cross = point.design.gradient(rates)
         response = Response(-np.outer(cross, cross) / density, (kept / shares)[:, None], cross[None] / density)
-        return expansion.answered(response, shares)
+        expansion = expansion.answered(response, shares)
+        if not secant.is_straight:
+            return expansion
+        crossings = Crossings.of_floor(point, floor, caps, cross / density, smoothed + response.curvature)
+        return replace(expansion, crossings=crossings)
 
     def _less_drift(self, pulls: Pulls, bend: Bend) -> Pulls:
         """A row also moves its group's mean loss, which the adversary answers."""

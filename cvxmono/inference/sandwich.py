@@ -16,14 +16,21 @@ from .transport import Moving
 
 LARGEST = 5000  # parameters; several matrices of this size squared take 200 MB each
 _FEW_CLUSTERS = 5
+_NOTICEABLE = 0.03  # of a standard error
 _NORMAL = 1e12  # degrees of freedom at which the t distribution is the normal one
 
 
 class Covariance(NamedTuple):
-    """Its `matrix`, and the degrees of `freedom` of each parameter's t distribution."""
+    """The spread of the optimum.
+
+    Attributes:
+        freedom: The degrees of freedom of each parameter's t distribution.
+        shortfall: From the solver's point to the optimum, where that matters beside the standard errors.
+    """
 
     matrix: Floats
     freedom: Floats
+    shortfall: Floats
 
 
 def adversary_at(point: Point) -> Reweighting | Moving:
@@ -51,7 +58,7 @@ def clusters_of(point: Point, clusters: Any) -> Groups | None:
     if clusters is False:
         return None
     present = point.rows.present
-    found = point.objective.groups if clusters is None else Groups.checked(clusters, len(present))
+    found = point.objective.groups if clusters is None else Groups.checked(clusters, len(present), "clusters")
     if found is None:
         return None
     found = found.among(present)
@@ -70,7 +77,7 @@ def covariance(
     groups = adversary.groups if isinstance(adversary, Reweighting) else None
     # Groups that lie within clusters are drawn with them. Otherwise they are fixed, and their rows are drawn.
     drawn = groups is None or (clusters is not None and _lie_within(groups, clusters))
-    expansion = adversary.over_samples() if drawn else adversary.nearby()
+    expansion = (adversary.over_samples() if drawn else adversary.nearby()).stratified(point)
     root, rows = limits.inverse_root(expansion, point), len(point.scores)
     inverse = root @ root.T
     parameters = round(float(np.vdot(inverse, expansion.hessian - limits.ridge(point))))
@@ -89,16 +96,29 @@ def covariance(
         variance = sums.T @ sums * (count / (count - 1) * (observations - 1) / (observations - parameters))
     matrix = bread @ (variance + expansion.variance) @ bread.T
 
-    freedom = np.full(point.size, _NORMAL if clusters is None else len(clusters.labels) - 1.0)
     # A Hessian from m rows is off by about sqrt(3 / m), as a standard deviation on m / 6 degrees of freedom is.
-    freedom = np.minimum(freedom, max(expansion.support / 6, 2))
-    if (heavy := expansion.heavy) is not None and (clusters is not None or repeats is None):
-        # Satterthwaite's rule: a variance that rests on a few heavy units is itself uncertain.
-        fourth = np.sum(((pulls.take(heavy.units) if clusters is None else sums) @ bread.T) ** 4, axis=0)
-        ratio = np.divide(2 * matrix.diagonal() ** 2, fourth, out=freedom.copy(), where=fourth > 0)
-        freedom = np.clip(ratio, 2, freedom)
+    most = min(_NORMAL if clusters is None else len(clusters.labels) - 1.0, max(expansion.support / 6, 2))
+    freedom = np.full(point.size, most)
+    if expansion.heavy is not None and clusters is not None:
+        freedom = _satterthwaite(matrix, sums @ bread.T, freedom)
+    elif expansion.heavy is not None and repeats is None:
+        freedom = _satterthwaite(matrix, pulls.take(expansion.heavy.units) @ bread.T, freedom)
     matrix[unknown] = matrix[:, unknown] = np.nan
-    return Covariance(matrix, freedom)
+    smooth = isinstance(adversary, Reweighting) and expansion.own.any()
+    return Covariance(matrix, freedom, _shortfall(point, bread, matrix) if smooth else np.zeros(point.size))
+
+
+def _satterthwaite(covariance: Floats, moves: Floats, most: Floats) -> Floats:
+    """A variance that rests on the `moves` of a few heavy units is itself uncertain."""
+    fourth = np.sum(moves**4, axis=0)
+    return np.clip(np.divide(2 * covariance.diagonal() ** 2, fourth, out=most.copy(), where=fourth > 0), 2, most)
+
+
+def _shortfall(point: Point, bread: Floats, covariance: Floats) -> Floats:
+    """One Newton step. A relative gap of 1 / rows lets a coefficient be a whole standard error from the optimum."""
+    step = -bread @ (point.gradients.total(point.weights) + limits.ridge_gradient(point))
+    variances = covariance.diagonal()
+    return step * np.any((step**2 > _NOTICEABLE**2 * variances) & (variances > 0))
 
 
 def _without_noise(point: Point, root: Floats, variance: Floats) -> Mask:

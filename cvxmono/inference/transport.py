@@ -11,6 +11,7 @@ from ..data.tables.arrays import Floats
 from ..errors import InputError
 from ..program.balls.wasserstein import Transport
 from . import kinks, limits, responses
+from .crossings import Crossings
 from .expansion import Expansion, Pulls
 from .gradients import Gradients
 from .point import Point
@@ -70,11 +71,13 @@ class Moving:
             other = kinks.Secant.of(loss, point.scores, -point.rows.y, secant.step) if secant else self._changed
             slopes = (1 - flips) * slopes + flips * self._changed.slopes
             curvatures = (1 - flips) * curvatures + flips * other.curvatures
+        of_losses = point.design.gram(shares * curvatures)
         return Expansion(
-            hessian=point.design.gram(shares * curvatures) + limits.ridge(point),
+            hessian=of_losses + limits.ridge(point),
             pulls=Pulls.centred(Gradients(point.design, shares * slopes), shares),
             own=shares * (secant is None),
             support=secant.support(shares) if secant else np.inf,
+            crossings=Crossings.of_loss(point, secant, shares, of_losses) if secant and flips is None else None,
         )
 
     @cached_property

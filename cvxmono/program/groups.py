@@ -20,14 +20,14 @@ class Groups(Stored, record="groups"):
     codes: Indices
 
     @classmethod
-    def checked(cls, groups: Any, count: int) -> Self | None:
+    def checked(cls, groups: Any, count: int, name: str = "groups") -> Self | None:
         """From a user's labels, one for each of `count` rows. Several columns of labels give their crossings."""
         if groups is None:
             return None
         columns = _label_columns(groups)
-        labels, codes = _crossings(columns) if len(columns) > 1 else _distinct(columns[0])
+        labels, codes = _crossings(columns, name) if len(columns) > 1 else _distinct(columns[0], name)
         if len(codes) != count:
-            raise InputError(f"groups has {len(codes)} entries for {count} rows.")
+            raise InputError(f"{name} has {len(codes)} entries for {count} rows.")
         return cls(labels, codes)
 
     def totals(self, values: Floats) -> Floats:
@@ -49,7 +49,7 @@ def crossed(groups: Any) -> Any:
     columns = _label_columns(groups)
     if len(columns) == 1:
         return columns[0]
-    labels, codes = _crossings(columns)
+    labels, codes = _crossings(columns, "groups")
     return labels.astype(object)[codes]
 
 
@@ -68,9 +68,9 @@ def _label_columns(groups: Any) -> list[Any]:
     return columns
 
 
-def _distinct(column: Any) -> tuple[NDArray[Any], Indices]:
+def _distinct(column: Any, name: str) -> tuple[NDArray[Any], Indices]:
     """The sorted labels of one column, and each row's position among them."""
-    check_complete(column, "groups")
+    check_complete(column, name)
     try:
         values = np.asarray(column)
         if values.ndim != 1:
@@ -79,12 +79,12 @@ def _distinct(column: Any) -> tuple[NDArray[Any], Indices]:
             raise ValueError("some are missing")
         return np.unique(values, return_inverse=True)
     except (TypeError, ValueError) as error:
-        raise InputError(f"groups must be one label per row, of one type and with none missing: {error}") from error
+        raise InputError(f"{name} must be one label per row, of one type and with none missing: {error}") from error
 
 
-def _crossings(columns: list[Any]) -> tuple[NDArray[Any], Indices]:
+def _crossings(columns: list[Any], name: str) -> tuple[NDArray[Any], Indices]:
     """The combinations of labels that occur, as sorted text, and each row's position among them."""
-    parts = [_distinct(column) for column in columns]
+    parts = [_distinct(column, name) for column in columns]
     combined = np.zeros(len(parts[0][1]), np.intp)
     for labels, codes in parts:
         # Numbering afresh after each column keeps the product below the square of the number of rows.

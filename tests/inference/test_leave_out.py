@@ -70,3 +70,44 @@ def test_dask_gives_the_result_in_memory(ball):
     assert_allclose(found.held_out, expected.held_out, rtol=1e-6)
     assert_allclose(model.predict(sharded, offset=offset).compute(), model.predict(X, offset=offset))
     assert model.score(sharded, y, offset=offset) == pytest.approx(model.score(X, y, offset=offset))
+
+
+@pytest.mark.parametrize(
+    ("loss", "ball"),
+    [
+        ("squared", cm.CVaR(0.5)),
+        ("multinomial", cm.CVaR(0.3)),
+        ("absolute", cm.CVaR(0.5)),
+        ("absolute", cm.Wasserstein(0.05)),
+        (cm.Quantile(0.7), cm.KL(0.05)),
+        ("hinge", cm.TV(0)),
+    ],
+    ids=str,
+)
+def test_influence_follows_the_kinks_that_a_refit_crosses(loss, ball):
+    X, y = draw(loss, 400, 2, columns=5)
+    assert against_refits(X, y, loss, ball, rows=np.arange(60), l2=0.003)[0] > 0.95
+
+
+def test_the_heaviest_rows_of_a_large_kl_ball_are_not_understated():
+    X, y = draw("squared", 2000, 0)
+    problem = cm.Problem(X, y, "squared", cm.KL(1))
+    solution = problem.solve()
+    found, row = problem.inference(solution), solution.certificate.weights.argmax()
+    refit = cm.Problem(np.delete(X, row, axis=0), np.delete(y, row), "squared", cm.KL(1)).solve()
+    change = found.estimates - np.append(refit.coef, refit.intercept)
+    assert 0.8 < np.linalg.norm(found.influence[row]) / np.linalg.norm(change) < 1.4
+
+
+def test_balanced_classes_are_balanced_again_without_a_row():
+    X, y = draw("logistic", 300, 0, columns=2)
+    y = y * (np.arange(300) % 3 == 0)
+
+    def estimates(rows):
+        model = cm.RobustClassifier(ball=cm.TV(0), l2=0, class_weight="balanced", tol=1e-10).fit(X[rows], y[rows])
+        return model.inference(X[rows], y[rows])
+
+    found = estimates(slice(None))
+    changes = np.array([found.estimates - estimates(np.arange(300) != row).estimates for row in range(300)])
+    assert np.corrcoef(changes[:, -1], found.influence[:, -1])[0, 1] > 0.99
+    assert_allclose(found.std_errors, np.sqrt((changes**2).sum(axis=0)), rtol=0.1)

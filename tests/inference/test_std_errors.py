@@ -174,3 +174,47 @@ def test_a_ball_that_looks_at_more_than_the_losses_is_refused():
     ball = cm.Ball.from_cvxpy(lambda q, p: cp.sum_squares(cp.multiply(np.linspace(1, 30, len(p)), q - p)), 0.01)
     with pytest.raises(cm.InputError, match="by its loss alone"):
         inferred(X, y, "squared", ball)
+
+
+@pytest.mark.parametrize("loss", ["poisson", "tweedie"])
+@pytest.mark.parametrize("reference", [False, True])
+def test_a_category_with_no_events_gets_no_interval(loss, reference):
+    X, y = draw(loss, 400, 0, columns=2)
+    empty = (y == 0) & (np.arange(400) % 4 == 0)
+    X = np.column_stack([X, empty != reference])
+    with pytest.raises(cm.InputError, match=r"column 2.* no finite optimum"):
+        inferred(X, y, loss)
+    assert np.isfinite(inferred(X, y, loss, l2=0.01).std_errors).all()
+
+
+def test_a_column_that_moves_zero_counts_both_ways_gets_an_interval():
+    X, y = draw("poisson", 400, 0, columns=3)
+    X[y > 0, 2] = 0
+    assert np.isfinite(inferred(X, y, "poisson").std_errors).all()
+
+
+def test_estimates_are_nearer_the_optimum_than_a_solver_that_stopped_early():
+    X, y = draw("gamma", 50_000, 0, columns=3)
+    X[:, 2] = np.arange(50_000) < 20
+    y[:20] *= 6
+    problem = cm.Problem(X, y, "gamma")
+    rough, exact = problem.solve(tol=3e-4), problem.inference(problem.solve(tol=1e-11))
+    stopped = np.abs(np.append(rough.coef, rough.intercept) - exact.estimates) / exact.std_errors
+    left = np.abs(problem.inference(rough).estimates - exact.estimates) / exact.std_errors
+    assert left.max() < max(stopped.max() / 3, 0.03)
+
+
+def test_a_loss_whose_rows_have_scales_of_their_own_is_a_weighted_one():
+    X, y = draw("squared", 600, 0, columns=2)
+    y = np.exp(y / 2)
+    relative = cm.Loss.from_cvxpy(lambda z, y: cp.abs(z - y) / y)
+    expected = inferred(X, y, "absolute", sample_weight=1 / y).std_errors
+    assert_allclose(inferred(X, y, relative).std_errors, expected, rtol=0.3)
+
+
+@pytest.mark.parametrize("other", ["sample_weight", "offset"])
+def test_a_solution_of_other_weights_or_offsets_is_refused(other):
+    X, y = draw("squared", 100, 0, columns=2)
+    solution = cm.Problem(X, y, **{other: np.linspace(1, 2, 100)}).solve()
+    with pytest.raises(cm.InputError, match="other weights or offsets"):
+        cm.Problem(X, y).inference(solution)

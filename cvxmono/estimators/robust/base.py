@@ -81,7 +81,8 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=3):
             raise InputError("A class weight is no number of repeats. Leave out repeats=True, or class_weight.")
         table, y = admitted(X, y=y)
         y = intake.targets(y, len(certificate.weights), is_regressor(self), certificate.sample_weight)
-        return Inference(certificate, audit(certificate, table, y), level, clusters, repeats)
+        rows, balanced = audit(certificate, table, y), self.class_weight == "balanced"
+        return Inference(certificate, rows, level, clusters, repeats, balanced=balanced)
 
     def export(self) -> Self:
         """A copy to serve. It lacks `certificate_`, which holds numbers for each row and reveals their targets."""
