@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -14,6 +14,12 @@ from ..errors import InputError
 from .intake import floats
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class Predicted(NamedTuple):
+    guesses: Any
+    y: Any
+    sample_weight: Any
 
 
 def by_blocks(method: Method) -> Method:
@@ -34,11 +40,11 @@ def by_blocks(method: Method) -> Method:
     return cast(Method, dispatch)
 
 
-def predicted(model: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[Any, ...]:
+def predicted(model: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> Predicted:
     """The predictions, y and the weights, in memory. From Dask they come in one pass, which keeps them in one order."""
     table, y, sample_weight, offset = admitted(X, y=y, sample_weight=sample_weight, offset=offset)
     guesses = _at_once(model, "predict", X, table, offset) if is_dask(X) else model.predict(X, offset)
-    return guesses, y, sample_weight
+    return Predicted(guesses, y, sample_weight)
 
 
 def _at_once(model: Any, name: str, X: Any, table: Table, offset: Any) -> Any:
@@ -53,8 +59,9 @@ def _at_once(model: Any, name: str, X: Any, table: Table, offset: Any) -> Any:
 
 def _served(model: Any) -> Any:
     """A copy for the workers, with no value for each training row. It takes columns by position."""
-    vars(model := model.export()).pop("feature_names_in_", None)
-    return model
+    served = model.export()
+    vars(served).pop("feature_names_in_", None)
+    return served
 
 
 def _lazy(model: Any, name: str, X: Any) -> Any:

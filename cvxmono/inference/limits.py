@@ -48,7 +48,7 @@ def refuse_vanishing_rates(point: Point) -> None:
     # Such a direction leaves the penalty, the equalities and the score of every positive target as they are.
     equal = stated_equalities(point)
     equal = equal / np.maximum(np.linalg.norm(equal, axis=1, keepdims=True), 1e-300)
-    held = point.design.gram(1.0 * (y > 0)) + len(y) * (equal.T @ equal + (ridge(point) > 0))
+    held = point.design.gram((y > 0).astype(float)) + len(y) * (equal.T @ equal + (ridge(point) > 0))
     sizes, directions = np.linalg.eigh(held)
     directions = directions[:, sizes <= 1e-13 * sizes.max()]
     if not directions.size:

@@ -73,6 +73,8 @@ def check_convex(expression: Any, variable: Any, what: str) -> None:
         raise InputError(f"The {what} must be a cvxpy expression, not {type(expression).__name__}.")
     if [each.id for each in expression.variables()] != [variable.id]:
         raise InputError(f"The {what} must depend on {variable.name()}, and on no other cvxpy variable.")
+    if expression.parameters():
+        raise InputError(f"The {what} holds a cvxpy Parameter, which could change under a certificate. Use its value.")
     if expression.is_convex():
         return
     if expression.is_concave():
@@ -174,8 +176,7 @@ def _compiled(expression: Any) -> Evaluator:
     import cvxpy as cp
 
     if not expression.variables():
-        if (constant := expression.value) is None:
-            raise InputError(f"{spelt(expression)} has no value. Give each cvxpy Parameter one.")
+        constant = expression.value
         return lambda point: constant
     if isinstance(expression, cp.Variable):
         return lambda point: point

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
-from sklearn.utils import column_or_1d
 
 from ..data.matrices.cells import column_of, harmonic_sizes, origins, typical_size
 from ..data.matrices.table import Table, take_columns
@@ -18,10 +17,10 @@ from ..data.tables.arrays import (
     as_floats,
     as_shares,
     as_table,
-    check_complete,
     check_unmasked,
     is_floats,
 )
+from ..data.tables.targets import read_labels, read_targets
 from ..errors import InputError
 from ..storage import Stored
 from .balls.base import Ball
@@ -92,9 +91,10 @@ class Rows:
             X = X.copy(order="K") if copy else X
         elif not isinstance(X, Table):
             X = as_table(X, copy=copy)
-        y = as_floats(y, "y", copy=True) if loss.task == "regression" else _as_labels(y)
-        if len(y) != X.shape[0]:
-            raise InputError(f"X has {X.shape[0]} rows but y has {len(y)}.")
+        if loss.task == "regression":
+            y = read_targets(y, X.shape[0], sample_weight).values.copy()
+        else:
+            y = read_labels(y, X.shape[0], sample_weight)
         shares = as_shares(sample_weight, len(y), "sample_weight")
         present = shares > 0
         if not present.all():
@@ -218,18 +218,6 @@ def _as_offset(offset: Any, present: Mask, classes: int | None) -> Floats:
     if np.abs(checked).max() > 1e100:
         raise InputError("offset must be below 1e100 in size.")
     return checked
-
-
-def _as_labels(y: Any) -> Any:
-    check_complete(y, "y")
-    try:
-        labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(np.asarray(y))
-        missing = np.any(labels != labels)
-    except (ValueError, TypeError) as error:
-        raise InputError(f"y is not a vector of labels with none missing: {error}") from error
-    if missing or (labels.dtype.kind == "f" and np.isinf(labels).any()):
-        raise InputError("y has missing (NaN) or infinite labels.")
-    return labels
 
 
 def _encode(labels: Any, loss: Loss) -> tuple[Any, Floats]:

@@ -5,7 +5,7 @@ import numpy as np
 from ..data.matrices.cells import HugeCells, typical_size
 from ..data.tables.arrays import Floats
 from ..errors import InputError
-from ..program.losses.base import IDENTITY, Loss
+from ..program.losses.base import Loss
 from ..program.objective import Rows
 from .huge_cells import RATIO
 from .scaling import Scaling
@@ -35,6 +35,4 @@ def _least_losses(rows: Rows, loss: Loss) -> Floats:
     y = rows.y
     if loss.task == "multiclass":
         return loss.value(30.0 * (y[:, None] == np.arange(len(rows.classes))), y)
-    with np.errstate(all="ignore"):
-        trials = [(loss.link or IDENTITY).forward(y), *(np.full(len(y), score) for score in (0, 1, -1, 30, -30))]
-        return np.fmin.reduce([loss.value(scores, y) for scores in trials])
+    return loss.least_seen(y)

@@ -124,3 +124,19 @@ def test_the_robust_estimators_fit_and_score_as_on_clean_data():
     assert model.classes_.tolist() == ["0", "1"]
     assert np.allclose(model.coef_, clean.coef_, rtol=1e-3)
     assert model.score(X, labels, weights) == pytest.approx(clean.score(X[1:], labels[1:]))
+
+
+@pytest.mark.parametrize(
+    ("loss", "written", "clean"),
+    [
+        ("squared", ["2.500", "750", "13.000", "1.100", "4.250", "9.999"], [2500, 750, 13000, 1100, 4250, 9999]),
+        ("absolute", ["1,5 €", "2 €", "7,25 €", "1 €", "3 €", None], [1.5, 2, 7.25, 1, 3, 0]),
+        ("logistic", ["1", "1.0", "0", "0.0", "1", None], ["1", "1", "0", "0", "1", "0"]),
+    ],
+)
+def test_a_problem_and_a_certificate_read_y_as_an_estimator_does(loss, written, clean):
+    X, weights = np.arange(6.0)[:, None], [1, 1, 1, 1, 1, 0]
+    model = (cm.RobustClassifier if loss == "logistic" else cm.RobustRegressor)(loss).fit(X, written, weights)
+    model.certificate_.verify(X, written)
+    model.certificate_.verify(X, clean)
+    cm.Problem(X, written, loss, l2=1, sample_weight=weights).solve().certificate.verify(X, clean)

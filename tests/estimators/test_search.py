@@ -2,6 +2,7 @@
 
 import pickle
 
+import cvxpy as cp
 import joblib
 import numpy as np
 import pandas as pd
@@ -155,3 +156,37 @@ def test_workers_a_bar_and_a_pickle_change_nothing(capsys):
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(cm.InputError, match=message):
         cm.RobustRegressorCV(**settings).fit(*draw("squared", 50, 0, columns=2))
+
+
+@pytest.mark.parametrize("hold", [pd.DataFrame, pl.DataFrame])
+def test_a_scorer_gets_the_rows_of_the_callers_table(hold):
+    X, y = draw("squared", 90, 0, columns=2)
+    table = hold({"age": X[:, 0], "size": X[:, 1]})
+
+    def among_the_old(model, X, y):
+        return -np.mean((model.predict(X) - y) ** 2, where=X["age"].to_numpy() > 0)
+
+    search = cm.RobustRegressorCV(l2s=[0.1], cv=3, scoring=among_the_old).fit(table, y)
+    peer = GridSearchCV(cm.RobustRegressor(ball=cm.TV(0)), {"l2": [0.1]}, cv=3, scoring=among_the_old).fit(table, y)
+    assert search.best_score_ == pytest.approx(peer.best_score_, rel=1e-4)
+    with pytest.raises(cm.InputError, match=r"sample_weight=\.\.\.\) failed"):
+        search.fit(table, y, sample_weight=np.ones(90))
+
+
+def test_a_ball_of_the_features_scores_each_fold_on_its_own_rows():
+    X, y = draw("squared", 60, 0, columns=2)
+    ball = cm.Ball.from_cvxpy(lambda q, p, X: cp.sum_squares(X.T @ (q - p)) + cp.sum_squares(q - p), 0.01)
+    search = cm.RobustRegressorCV(l2s=[0.1], cv=2, scoring=ball).fit(X, y)
+    model = cm.RobustRegressor(ball=cm.TV(0), l2=0.1).fit(X[30:], y[30:])
+    worst = cm.Problem(X[:30], y[:30], "squared", ball).evaluate(model.coef_, model.intercept_).risk
+    assert search.cv_results_["split0_test_score"] == pytest.approx([-worst], rel=1e-3)
+
+
+def test_a_model_of_an_offset_is_not_scored_without_it():
+    X, y = draw("poisson", 90, 0, columns=2)
+    offset = np.linspace(-1, 1, 90)
+    model = cm.RobustRegressor("poisson").fit(X, y, offset=offset)
+    with pytest.raises(cm.InputError, match="score needs one too"):
+        pickle.loads(pickle.dumps(model.export())).score(X, y)
+    assert model.score(X, y, offset=0 * offset) > model.score(X, y, offset=offset)
+    assert model.fit(X, y).score(X, y) > 0

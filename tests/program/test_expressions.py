@@ -303,3 +303,20 @@ def test_a_failed_solve_does_not_call_a_positive_loss_negative():
     loss = cm.Loss.from_cvxpy(lambda z, y: cp.inv_pos(2 + cp.multiply(y, z)))
     with pytest.raises(cm.SolverError, match="max_iter"):
         cm.Problem(*gaussian("hinge", 40, 2), loss, l2=0.01).solve("CLARABEL", max_iter=1)
+
+
+def test_a_likelihood_gets_the_default_penalty_of_its_deviance():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150, 4))
+    y = rng.binomial(5, 1 / (1 + np.exp(-X @ [0.4, 0.3, 0, -0.2]))) / 5
+    likelihood = cm.Loss.from_cvxpy(lambda z, y: cp.logistic(z) - cp.multiply(y, z))
+    found, expected = (cm.RobustRegressor(loss).fit(X, y).coef_ for loss in (likelihood, "binomial"))
+    assert np.abs(found - expected).max() < 0.04
+
+
+def test_a_parameter_is_refused_since_its_value_could_change():
+    width = cp.Parameter(value=0.1, nonneg=True)
+    with pytest.raises(cm.InputError, match="Parameter"):
+        cm.Loss.from_cvxpy(lambda z, y: cp.pos(cp.abs(z - y) - width))
+    with pytest.raises(cm.InputError, match="Parameter"):
+        cm.Ball.from_cvxpy(lambda q, p: width * cp.norm1(q - p), 0.1)

@@ -2,7 +2,7 @@
 
 import warnings
 from copy import copy, deepcopy
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import Field, fields, is_dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +24,7 @@ from ...proof import Solution
 from ...proof.audit import audit
 from ...storage import Stored
 from .. import intake
+from ..lazy import Predicted, predicted
 from .sample import Sample, checked_weights, with_class_weights
 from .setup import Setup, Shape
 from .warm import start_from
@@ -47,6 +48,7 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=3):
     # Regressors have no classes. Only a search's stand-ins hold an offset, since a scorer cannot pass one.
     class_weight: Any = None
     _offset: Floats | None = None
+    _has_offset = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None) -> Self:
         """Solve the program and certify the answer. A fit that raises leaves the estimator as it was.
@@ -79,9 +81,7 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=3):
             raise InputError("An exported model has no certificate, which inference needs. Use the fitted one.")
         if repeats and self.class_weight is not None:
             raise InputError("A class weight is no number of repeats. Leave out repeats=True, or class_weight.")
-        table, y = admitted(X, y=y)
-        y = intake.targets(y, len(certificate.weights), is_regressor(self), certificate.sample_weight)
-        rows, balanced = audit(certificate, table, y), self.class_weight == "balanced"
+        rows, balanced = audit(certificate, X, y), self.class_weight == "balanced"
         return Inference(certificate, rows, level, clusters, repeats, balanced=balanced)
 
     def export(self) -> Self:
@@ -101,12 +101,12 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=3):
 
     def set_params(self, **settings: Any) -> Self:
         """Change settings. `ball__radius` and the like put a new ball or loss in place; the default ball is `TV`."""
-        for name, whole in ("ball", lambda ball: TV(0.0) if ball is None else ball), ("loss", as_loss):
-            if inner := {key[6:]: settings.pop(key) for key in list(settings) if key.startswith(f"{name}__")}:
-                part: Any = whole(settings.get(name, getattr(self, name)))
-                if unknown := set(inner) - {each.name for each in _settings_of(part)}:
-                    raise InputError(f"Invalid parameter {min(unknown)!r} for {part}.")
-                settings[name] = replace(part, **inner)
+        for name in "ball", "loss":
+            prefix = f"{name}__"
+            inner = {key.removeprefix(prefix): settings.pop(key) for key in list(settings) if key.startswith(prefix)}
+            if inner:
+                given = settings.get(name, getattr(self, name))
+                settings[name] = _changed(as_loss(given) if name == "loss" else given or TV(0.0), inner)
         return super().set_params(**settings)
 
     def __sklearn_tags__(self) -> Tags:
@@ -124,7 +124,9 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=3):
         y = intake.targets(y, table.shape[0], numeric=is_regressor(self), weights=sample_weight)
         given = checked_weights(sample_weight, len(y))
         weights = with_class_weights(given, y, self.class_weight)
-        sample = Sample(table, y, given, weights, groups, offset, column_names(X))
+        sample = Sample(
+            table, y, given_weights=given, weights=weights, groups=groups, offset=offset, names=column_names(X)
+        )
         shape = Shape(
             bounds=self.bounds,
             norm_bound=self.norm_bound,
@@ -152,6 +154,7 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=3):
         self.certificate_ = replace(solution.certificate, feature_names=None if names is None else tuple(names))
         self.loss_, self.ball_, self.l2_ = objective.loss, objective.ball, objective.penalty.l2
         self.penalty_scale_ = objective.penalty.scale.reshape(len(solution.coef), -1)[:, 0].copy()
+        self._has_offset = solution.certificate.offset is not None
         self.solver_, self.n_iter_ = solution.solver, solution.iterations
         self.coef_, self.intercept_ = solution.coef.T.copy(), solution.intercept
         if objective.classes is not None:
@@ -160,6 +163,15 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=3):
 
     def _loss_for(self, y: Any, weights: Floats | None) -> Loss:
         raise NotImplementedError
+
+    def _predicted(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Predicted:
+        """What `score` compares."""
+        if self._has_offset and offset is None and self._offset is None:
+            raise InputError(
+                "This model was fitted with an offset, so score needs one too: zeros, if y is for one unit. In "
+                "GridSearchCV or cross_validate, turn on metadata routing and call set_score_request(offset=True)."
+            )
+        return predicted(self, X, y, sample_weight, offset)
 
     def _scores(self, X: Any, offset: Any) -> Floats:
         scores = self._products(X)
@@ -183,5 +195,11 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=3):
         return intake.numbers(self, X, reset=False, empty=True) @ self.coef_.T + self.intercept_
 
 
-def _settings_of(part: Any) -> list[Any]:
+def _settings_of(part: Any) -> list[Field[Any]]:
     return [each for each in fields(part) if each.init] if is_dataclass(part) and not isinstance(part, type) else []
+
+
+def _changed(part: Any, settings: dict[str, Any]) -> Any:
+    if unknown := set(settings) - {each.name for each in _settings_of(part)}:
+        raise InputError(f"Invalid parameter {min(unknown)!r} for {part}.")
+    return replace(part, **settings)

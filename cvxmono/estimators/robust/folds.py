@@ -1,6 +1,6 @@
 """The folds of a search, and the score of a fit on the rows that one holds out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -9,13 +9,16 @@ import numpy as np
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GroupKFold, check_cv
 
-from ...data.tables.arrays import Floats, Indices
+from ...data.matrices.table import Table
+from ...data.tables.arrays import Floats, Indices, as_shares, check_columns
 from ...data.tables.targets import class_codes
 from ...errors import InputError
 from ...inference.reweighting import FEW_GROUPS
 from ...program.balls import TV, Ball
+from ...program.balls.grouped import Grouped
 from ...program.groups import Groups
 from ...proof import Solution
+from .base import RobustModel
 from .sample import Sample
 
 
@@ -56,7 +59,9 @@ class Scoring:
         except ValueError as error:
             raise InputError(f'scoring must be None, "worst_group", a ball or a scorer. {error}') from error
 
-    def scores(self, solutions: Sequence[Solution], held: Sample, model_of: Callable[[Solution], Any]) -> Floats:
+    def scores(
+        self, solutions: Sequence[Solution], held: Sample, model_of: Callable[[Solution], RobustModel]
+    ) -> Floats:
         """One for each solution, or NaN if no held-out row counts."""
         objective = solutions[0].certificate.objective
         counts = np.ones(len(held.y), bool) if held.weights is None else held.weights > 0
@@ -68,37 +73,53 @@ class Scoring:
         held = held if counts.all() else held.take(np.flatnonzero(counts))
         if self.scorer is None:
             return -self._losses(solutions, held)
-
-        weights = {} if held.given_weights is None else {"sample_weight": held.given_weights}
-        scores = []
-        for model in map(model_of, solutions):
-            model._offset = held.offset
-            scores.append(self.scorer(model, held.X, held.y, **weights))
-        return np.array(scores, float)
+        return np.array([_scored(self.scorer, model_of(solution), held) for solution in solutions], float)
 
     def _losses(self, solutions: Sequence[Solution], held: Sample) -> Floats:
         objective, y = solutions[0].certificate.objective, held.y
         if objective.classes is not None:
             codes = class_codes(y, objective.classes)
             y = 2.0 * codes - 1 if objective.loss.task == "binary" else 1.0 * codes
-        shares = np.full(len(y), 1 / len(y)) if held.weights is None else held.weights / held.weights.sum()
-        groups = None if self.ball is None else Groups.checked(held.groups, len(y))
-
-        coefs = np.stack([solution.coef for solution in solutions])
-        flat = np.moveaxis(coefs, 1, -1).reshape(-1, held.X.shape[1])
-        products = np.moveaxis((flat @ held.X.T).reshape(len(coefs), *coefs.shape[2:], len(y)), -1, 1)
-        values = np.empty(len(solutions))
-        for at, (solution, product) in enumerate(zip(solutions, products, strict=True)):
-            scores = product + solution.intercept
+        summary, values = self._summary(held), []
+        for scores in _scores(solutions, held):
             with np.errstate(over="ignore", invalid="ignore"):
-                losses = objective.loss.value(scores if held.offset is None else scores + held.offset, y)
-            values[at] = self._summary(losses, shares, groups) if np.isfinite(losses).all() else np.inf
-        return values
+                losses = objective.loss.value(scores, y)
+            values.append(summary(losses) if np.isfinite(losses).all() else np.inf)
+        return np.array(values)
 
-    def _summary(self, losses: Floats, shares: Floats, groups: Groups | None) -> float:
+    def _summary(self, held: Sample) -> Callable[[Floats], float]:
+        """From the losses of these rows to their mean, or to their worst case."""
+        shares = as_shares(held.weights, len(held.y), "sample_weight")
         if self.ball is None:
-            return float(shares @ losses)
-        if groups is None:
-            return self.ball.reply(losses, shares).value
-        totals = groups.totals(shares)
-        return self.ball.reply(groups.totals(shares * losses) / totals, totals).value
+            return lambda losses: float(shares @ losses)
+        groups = Groups.checked(held.groups, len(shares))
+        ball = self.ball.on_rows(Table(held.X), shares, groups)
+        if groups is not None:
+            ball = Grouped(ball.radius, ball, groups)
+        return lambda losses: ball.reply(losses, shares).value
+
+
+def _scores(solutions: Sequence[Solution], held: Sample) -> Iterator[Floats]:
+    """Those of each solution, from one product with X."""
+    coefs = np.stack([solution.coef.T for solution in solutions])
+    products = coefs.reshape(-1, held.X.shape[1]) @ held.X.T
+    for solution, product in zip(solutions, products.reshape(*coefs.shape[:-1], -1), strict=True):
+        scores = product.T + solution.intercept
+        yield scores if held.offset is None else scores + held.offset
+
+
+def _scored(scorer: Callable[..., float], model: RobustModel, held: Sample) -> float:
+    """What a scikit-learn scorer makes of a model, on the rows as the caller gave them."""
+    X, model._offset = held.X, held.offset
+    if held.frame is not None:
+        X = held.frame.to_native()
+        check_columns(model, X, reset=True)
+    weights = {} if held.given_weights is None else {"sample_weight": held.given_weights}
+    try:
+        return scorer(model, X, held.y, **weights)
+    except (TypeError, ValueError) as error:
+        call = "scorer(model, X, y, sample_weight=...)" if weights else "scorer(model, X, y)"
+        raise InputError(
+            f"{call} failed on {len(held.y):,} held-out rows: {error}. The default scoring takes weights, and folds "
+            "that lack a class."
+        ) from error

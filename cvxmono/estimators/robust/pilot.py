@@ -60,10 +60,12 @@ class Pilot:
         self.theta = np.zeros(self.shape).ravel()
         self.penalised = slice(width * self.outputs)
         self.pieces = self._pieces(self.theta)
-        self.noise, self.least_noise = 0.5, 0.0
+        self.noise, self.least_noise, self.saturated = 0.5, 0.0, 0.0
         if self.regression and not loss.quadratic:
+            if loss.through_cvxpy:  # it may be a likelihood, which is not 0 at its best as a deviance is
+                self.saturated = float(counts @ loss.least_seen(y))
             # A few events among zeros can be fitted exactly, which must not pass for an absence of noise.
-            zeros, start = counts @ (y == 0) / counts.sum(), counts @ self.pieces.values[0] / counts.sum()
+            zeros, start = counts @ (y == 0) / counts.sum(), self.deviance / counts.sum()
             self.least_noise = start * zeros / (1 + counts @ (y != 0) / EVENTS)
             self.noise = max(self.noise, self.least_noise)
 
@@ -71,6 +73,11 @@ class Pilot:
     def temperature(self) -> float:
         """The loss over this is the negative log likelihood."""
         return 2 * self.noise if self.regression else 1.0
+
+    @property
+    def deviance(self) -> float:
+        """The summed loss, above that of a model that fits every row."""
+        return float(self.counts @ self.pieces.values[0]) - self.saturated
 
     def spread(self, precision: Floats) -> Floats:
         """A precision per column as one per parameter. Intercepts get a trace, since a softmax ignores their sum."""
@@ -120,7 +127,7 @@ class Pilot:
     def update_noise(self, freedom: float) -> None:
         """Estimate a regression's error variance. The 0.01 keeps a perfect fit from removing the penalty."""
         if self.regression:
-            self.noise = (self.counts @ self.pieces.values[0] + 0.01) / max(self.counts.sum() - 1 - freedom, 1)
+            self.noise = (self.deviance + 0.01) / max(self.counts.sum() - 1 - freedom, 1)
             self.noise = max(self.noise, self.least_noise)
 
     def correction(self) -> float:
@@ -132,7 +139,7 @@ class Pilot:
         if self.regression:
             return 0.7
         shares = class_shares(self.y, self.counts)
-        remaining = self.counts @ self.pieces.values[0] / self.counts.sum()
+        remaining = self.deviance / self.counts.sum()
         return float(np.clip(0.35 * entr(shares).sum() / (remaining + 1e-300), 0.5, 8) * np.log2(len(shares)))
 
     def _pieces(self, theta: Floats) -> Pieces:

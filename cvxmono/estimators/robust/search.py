@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
+import narwhals as nw
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.base import is_classifier
 from tqdm import tqdm
 
 from ...data.tables.arrays import Floats, Indices, as_table
-from ...data.tables.frames import check_in_memory
+from ...data.tables.frames import check_in_memory, is_frame, unwrapped
 from ...errors import CvxmonoError, InputError
 from ...program.groups import Groups
 from ...proof import Solution
@@ -42,32 +43,39 @@ class Search(RobustModel):
         check_in_memory(X)
         scoring = Scoring.checked(self.scoring, groups is not None)
         setup = self._setup(X, y, sample_weight, groups, offset)
-        grid, sample = Grid.checked(setup, self.ball, self.l1s, self.l2s, self.radii), _indexable(setup)
-        classes = setup.columns.rows.classes
-        legs = grid.legs(len(sample.y) * (len(classes) if setup.loss.task == "multiclass" else 1))
-        choices = [choice for leg in legs for choice in leg.choices]
+        grid = Grid.checked(setup, self.ball, self.l1s, self.l2s, self.radii)
+        sample = _indexable(setup, X if scoring.scorer else None)
         try:
             folds = splits(self.cv, sample, is_classifier(self))
         except ValueError as error:
             raise InputError(f"cv cannot split these rows. {error}") from error
 
-        unfitted = type(self)(**self.get_params(deep=False) | {"cv": None})
-        trial = Trial(unfitted, replace(setup, sample=sample), grid, legs, scoring)
-        shown = self.progress is None or bool(self.progress)
-        total, delay = len(folds) * len(choices) + 1, _LONG if self.progress is None else 0
-        with tqdm(desc="Searching", total=total, unit=" fits", delay=delay, disable=not shown) as bar:
+        outputs = len(setup.rows.classes) if setup.loss.task == "multiclass" else 1
+        trial = Trial(
+            model=type(self)(**self.get_params(deep=False) | {"cv": None}),
+            setup=replace(setup, sample=sample),
+            grid=grid,
+            legs=grid.legs(len(sample.y) * outputs),
+            scoring=scoring,
+        )
+        choices = [choice for leg in trial.legs for choice in leg.choices]
+        with self._bar(fits=len(folds) * len(choices) + 1) as bar:
             parts = []
             for part in trial.all_scores(folds, self.n_jobs):
                 parts.append(part)
                 bar.update(len(part))
-            scores = np.concatenate(parts).reshape(len(folds), len(choices))
-            results = _results(choices, scores)
+            results = _results(choices, np.concatenate(parts).reshape(len(folds), len(choices)))
             best = int(np.nanargmax(results["mean_test_score"]))
-            self._solve(grid.problem(setup, choices[best]), X, None, False)
+            self._solve(grid.problem(setup, choices[best]), X, max_iter=None, progress=False)
             bar.update()
         self.l1_, self.radius_ = choices[best].l1, choices[best].radius
         self.best_score_, self.cv_results_ = float(results["mean_test_score"][best]), results
         return self
+
+    def _bar(self, fits: int) -> tqdm:
+        unasked = self.progress is None
+        hidden = not (unasked or self.progress)
+        return tqdm(desc="Searching", total=fits, unit=" fits", delay=_LONG if unasked else 0, disable=hidden)
 
     def export(self) -> Self:
         """A copy to serve. It lacks `certificate_`, and any list of folds, which grow with the rows."""
@@ -113,8 +121,8 @@ class Trial:
         return model
 
 
-def _indexable(setup: Setup) -> Sample:
-    """The sample with arrays in all its fields, whose groups are codes."""
+def _indexable(setup: Setup, X: Any) -> Sample:
+    """The sample with arrays in all its fields, whose groups are codes. It keeps X if that is a table."""
     sample, rows = setup.sample, setup.columns.rows
     groups = Groups.checked(sample.groups, len(sample.y))
     return replace(
@@ -122,6 +130,7 @@ def _indexable(setup: Setup) -> Sample:
         X=sample.X if isinstance(sample.X, np.ndarray) else as_table(sample.X),
         groups=None if groups is None else groups.codes,
         offset=None if rows.offset is None else rows.expand(rows.offset),
+        frame=nw.from_native(X, eager_only=True) if is_frame(X := unwrapped(X)) else None,
     )
 
 
@@ -129,7 +138,7 @@ def _results(choices: list[Choice], scores: Floats) -> dict[str, Any]:
     counted = scores[~np.isnan(scores).all(axis=1)]
     if np.isnan(counted).any(axis=0).all() or not len(counted):
         raise InputError("No choice has a score on every fold: the scorer gave NaN, or no held-out row has weight.")
-    results = {name: np.array(values) for name, values in zip(Choice._fields, zip(*choices, strict=True), strict=True)}
+    results = {name: np.array([getattr(choice, name) for choice in choices]) for name in Choice._fields}
     with np.errstate(invalid="ignore"):
         results |= {"mean_test_score": counted.mean(axis=0), "std_test_score": counted.std(axis=0)}
     return results | {f"split{fold}_test_score": row for fold, row in enumerate(scores)}

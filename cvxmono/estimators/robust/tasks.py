@@ -17,7 +17,7 @@ from ...errors import CvxmonoWarning, InputError
 from ...program.losses import Loss
 from ...program.losses.base import as_loss
 from ...program.losses.links import IDENTITY
-from ..lazy import by_blocks, predicted
+from ..lazy import by_blocks
 from .base import RobustModel
 
 
@@ -38,7 +38,7 @@ class Classifier(ClassifierMixin, RobustModel):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy."""
-        guesses, y, sample_weight = predicted(self, X, y, sample_weight, offset)
+        guesses, y, sample_weight = self._predicted(X, y, sample_weight, offset)
         labels = read_labels(y, len(guesses), sample_weight, self.classes_)
         codes = class_codes(labels, self.classes_), class_codes(guesses, self.classes_)
         return accuracy_score(*codes, sample_weight=sample_weight)
@@ -101,7 +101,7 @@ class Regressor(RegressorMixin, RobustModel):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The coefficient of determination, R^2."""
-        guesses, y, sample_weight = predicted(self, X, y, sample_weight, offset)
+        guesses, y, sample_weight = self._predicted(X, y, sample_weight, offset)
         targets = read_targets(y, len(guesses), sample_weight).values
         return r2_score(targets, guesses, sample_weight=sample_weight)
 

@@ -141,6 +141,12 @@ class Loss(Part, ABC):
                 return link
         return None
 
+    def least_seen(self, y: Floats) -> Floats:
+        """Each row's least loss at the score of its target and a few others, for a loss with one score."""
+        with np.errstate(all="ignore"):
+            trials = [(self.link or IDENTITY).forward(y), *(np.full(len(y), score) for score in (0, 1, -1, 30, -30))]
+            return np.fmin.reduce([self.value(scores, y) for scores in trials])
+
     def check_targets(self, y: Floats) -> None:
         """Raise `InputError` for a regression target outside the loss's domain."""
         return
