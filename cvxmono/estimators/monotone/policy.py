@@ -130,8 +130,9 @@ class Policy(Stored, record="policy"):
         """
         if not self.splits(start, stop):
             return []
-        held_out = HELD_OUT if stop - start < start - first else 0.5
-        cuts = [stop - math.ceil(held_out * (stop - start))]
+        size = stop - start
+        held_out = min(max(HELD_OUT * size, AMPLE_BATCH), size / 2) if size < start - first else size / 2
+        cuts = [stop - math.ceil(held_out)]
         while (step := (stop - cuts[-1]) // 2) >= max(FURTHER * (cuts[-1] - first), 2 * SHORTEST_PIECE):
             cuts.append(cuts[-1] + step)
         return cuts
