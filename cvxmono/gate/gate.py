@@ -1,6 +1,6 @@
 """A promotion gate for models that are trained elsewhere: a referee, and a scorer for each model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any, Self
 
 import numpy as np
@@ -98,7 +98,7 @@ class Gate(Adjudicator, record="gate", version=2):
         """Judge on a batch of rows, once all are scored. An error or Ctrl-C leaves the gate as it was.
 
         Args:
-            X: Whatever the models take.
+            X: An array, a sparse matrix, a table or a list of rows, as the models take them.
             y: The labels or targets.
             sample_weight: How much each row matters. A weight is never a count of evidence.
             groups: A name for each row, if rows of one name depend on each other. Each new group is one unit.
@@ -108,8 +108,8 @@ class Gate(Adjudicator, record="gate", version=2):
         with lock_of(self):
             X = frames.unwrapped(X)
             run, y = self._run.with_targets(y, None, sample_weight)
-            if not 0 < len(y) == (X.shape[0] if hasattr(X, "shape") else len(X)):
-                raise InputError(f"X and y must hold the same rows, and at least one, but y has {len(y)}.")
+            if not 0 < len(y) == _count(X):
+                raise InputError(f"X and y must hold the same rows, and at least one, not {_count(X)} and {len(y)}.")
             columns = self._columns or frames.column_names(X)
             if columns is not None and not set(columns) <= set(frames.column_names(X) or ()):
                 columns = frames.column_names(X)
@@ -136,6 +136,17 @@ class Gate(Adjudicator, record="gate", version=2):
     @property
     def _served(self) -> Scorer:
         return self._run.contest.served.model.among(self._run.classes)
+
+
+def _count(X: Any) -> int:
+    if hasattr(X, "shape"):
+        return X.shape[0]
+    if isinstance(X, Mapping) or not isinstance(X, Sized):
+        raise InputError(
+            f"X must be an array, a sparse matrix, a table or a list of rows, not a {type(X).__name__}. "
+            "If the models take nothing else, give their predictions to a cvxmono.Referee."
+        )
+    return len(X)
 
 
 def _recognisable(X: Any, columns: tuple[str, ...] | None) -> Any:

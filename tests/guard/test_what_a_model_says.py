@@ -3,6 +3,7 @@
 import pickle
 import threading
 import warnings
+from decimal import Decimal
 
 import cvxpy as cp
 import lightgbm
@@ -11,6 +12,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import sklearn
+import statsmodels.api as sm
 import xgboost
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from imblearn.under_sampling import RandomUnderSampler
@@ -111,6 +113,9 @@ def test_an_output_that_the_risk_cannot_take_is_named(output, risk, message):
         (xgboost.XGBRegressor(objective="reg:gamma"), cm.TweedieDeviance(2.0)),
         (xgboost.XGBRegressor(objective="reg:tweedie", tweedie_variance_power=1.25), cm.TweedieDeviance(1.25)),
         (svm.LinearSVR(), cm.AbsoluteError()),
+        (svm.SVR(), cm.AbsoluteError()),
+        (linear_model.HuberRegressor(), cm.AbsoluteError()),
+        (ensemble.AdaBoostRegressor(linear_model.PoissonRegressor(), n_estimators=2), cm.TweedieDeviance(1.0)),
         (ensemble.BaggingRegressor(linear_model.PoissonRegressor(), 2), cm.TweedieDeviance(1.0)),
         (TransformedTargetRegressor(linear_model.QuantileRegressor(quantile=0.3)), cm.PinballError(level=0.3)),
     ],
@@ -143,6 +148,47 @@ def test_the_automatic_risk_is_the_models_own_loss(estimator, risk):
 def test_an_objective_that_is_not_understood_asks_for_a_risk(estimator):
     with pytest.raises(cm.InputError, match="risk="):
         cm.MonotoneRegressor(estimator).fit(X[:100], AMOUNTS[:100])
+
+
+def test_the_objective_of_another_library_is_read_or_asked_for():
+    rows = sm.add_constant(X[:500])
+    counts = sm.GLM(AMOUNTS[:500], rows, sm.families.Poisson()).fit()
+    assert cm.Gate(counts).observe(rows, AMOUNTS[:500]).risk.power == 1
+    assert type(cm.Gate(sm.OLS(AMOUNTS[:500], rows).fit()).observe(rows, AMOUNTS[:500]).risk) is cm.SquaredError
+    exotic = Says(np.sum)
+    exotic.objective = "expectile"
+    for model in sm.QuantReg(AMOUNTS[:500], rows).fit(0.9), exotic:
+        with pytest.raises(cm.InputError, match="risk="):
+            cm.Gate(model)
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("classes", [["no", "yes"], [0, 1]], ids=str)
+def test_probabilities_in_columns_that_are_named_after_the_classes_are_taken_by_name(table, classes):
+    def backwards(X):
+        return table({str(classes[code]): GOOD.predict_proba(X)[:, code] for code in (1, 0)})
+
+    rows, labels = X[:2000], np.array(classes)[Y[:2000]]
+    gate = cm.Gate(Says(backwards), "log_loss", classes=classes).challenge(Says(POOR.predict_proba))
+    referee = cm.Referee("good", "log_loss", classes=classes).challenge("poor")
+    referee.observe({"good": backwards(rows), "poor": POOR.predict_proba(rows)}, labels)
+    for each in gate.observe(rows, labels), referee:
+        assert [decision.verdict for decision in each.history] == ["started", "rejected"]
+
+
+@pytest.mark.parametrize("kind", [str, lambda chance: Decimal(str(chance))], ids=["text", "decimal"])
+@pytest.mark.parametrize("risk", ["log_loss", "error"])
+def test_logged_probabilities_may_be_text_or_decimals(kind, risk):
+    chances = {name: model.predict_proba(X[:2000])[:, 1].round(4) for name, model in {"a": POOR, "b": GOOD}.items()}
+    spelt = {name: [kind(chance) for chance in each] for name, each in chances.items()}
+    clean, found = (cm.Referee("a", risk).challenge("b").observe(each, Y[:2000]) for each in (chances, spelt))
+    assert found.name == "b" and found.history[-1].gain == clean.history[-1].gain
+
+
+@pytest.mark.parametrize("rows", [{"a": X[:50, 0]}, xgboost.DMatrix(X[:50])], ids=["dictionary", "DMatrix"])
+def test_rows_that_a_gate_cannot_tell_apart_point_to_the_referee(rows):
+    with pytest.raises(cm.InputError, match="Referee"):
+        cm.Gate(GOOD).observe(rows, Y[:50])
 
 
 def test_a_loss_that_is_written_in_cvxpy_is_guarded_as_it_is():

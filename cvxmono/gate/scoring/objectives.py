@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn import dummy, ensemble, linear_model
+from sklearn import dummy, ensemble, linear_model, svm
 from sklearn.base import is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -46,13 +46,15 @@ NAMED: dict[str, Risk] = {
 # The objectives that have no setting, as scikit-learn, LightGBM and XGBoost call them.
 _PLAIN_OBJECTIVES = {
     "squared": "squared squared_error friedman_mse squared_epsilon_insensitive regression regression_l2 l2 mse "
-    "mean_squared_error l2_root root_mean_squared_error rmse reg:squarederror reg:linear reg:logistic binomial",
+    "mean_squared_error l2_root root_mean_squared_error rmse reg:squarederror reg:linear reg:logistic binomial "
+    "normal gaussian",
     "absolute": "absolute absolute_error epsilon_insensitive regression_l1 l1 mae mean_absolute_error "
     "reg:absoluteerror",
     "poisson": "poisson count:poisson",
     "gamma": "gamma reg:gamma",
 }
 _RISK_OF = {name: NAMED[risk] for risk, names in _PLAIN_OBJECTIVES.items() for name in names.split()}
+_FAMILIES = {name.title(): _RISK_OF[name] for name in ("gaussian", "binomial", "poisson", "gamma")}  # of statsmodels
 
 
 def as_risk(risk: Any) -> Risk:
@@ -141,7 +143,7 @@ def _for_regressor(model: Any) -> Risk:
     for kind, own_risk in _BY_CLASS.items():
         if isinstance(model, kind):
             return own_risk(model)
-    loss = getattr(model, "loss", None) or getattr(model, "criterion", None)
+    loss = _named_loss(model)
     if isinstance(loss, Loss) or (loss is not None and type(model).__module__.startswith("cvxmono")):
         return _for_loss(loss if isinstance(loss, Loss) else Loss.named(loss)())
     if loss is not None:
@@ -151,6 +153,14 @@ def _for_regressor(model: Any) -> Risk:
     parts = [part for part in parts if hasattr(part, "predict")][:1] or _members(model)
     risks = list(dict.fromkeys(map(_for_regressor, parts))) or [NAMED["squared"]]
     return risks[0] if len(risks) == 1 else _not_understood(risks)
+
+
+def _named_loss(model: Any) -> Any:
+    """Whatever a model of any library says that it minimises, or None."""
+    if type(model).__module__.startswith("statsmodels") and hasattr(model, "q"):
+        return f"the quantile {model.q}"
+    named = (getattr(model, name, None) for name in ("loss", "criterion", "objective", "family"))
+    return next((loss for loss in named if loss is not None), None)
 
 
 def _members(model: Any) -> list[Any]:
@@ -163,8 +173,13 @@ _BY_CLASS: dict[type, Callable[[Any], Risk]] = {
     linear_model.GammaRegressor: lambda model: NAMED["gamma"],
     linear_model.TweedieRegressor: lambda model: _tweedie(model.power),
     linear_model.QuantileRegressor: lambda model: PinballError(level=model.quantile),
+    # These are chosen for wild targets, which would decide a comparison of squared errors.
+    linear_model.HuberRegressor: lambda model: NAMED["absolute"],
     linear_model.RANSACRegressor: lambda model: NAMED["absolute"],
-    ensemble.AdaBoostRegressor: lambda model: NAMED["squared"],  # its `loss` only weights the rows
+    linear_model.TheilSenRegressor: lambda model: NAMED["absolute"],
+    svm.SVR: lambda model: NAMED["absolute"],
+    svm.NuSVR: lambda model: NAMED["absolute"],
+    ensemble.AdaBoostRegressor: lambda model: _for_regressor(model.estimator),  # its `loss` only weights the rows
     ensemble.StackingRegressor: lambda model: _for_regressor(model.final_estimator),
     dummy.DummyRegressor: lambda model: (
         PinballError(level=model.quantile)
@@ -186,13 +201,15 @@ def _for_loss(loss: Any) -> Risk:
 
 
 def _for_named_loss(model: Any, loss: Any) -> Risk:
-    """For scikit-learn's `loss` and `criterion`."""
-    if loss == "quantile":
+    """For a name as scikit-learn gives it, or the family of a generalised linear model."""
+    if not isinstance(loss, str):
+        return _FAMILIES.get(type(loss).__name__) or _not_understood(loss)
+    if loss == "quantile" and (hasattr(model, "quantile") or hasattr(model, "alpha")):
         return PinballError(level=model.quantile if hasattr(model, "quantile") else model.alpha)
     if loss == "huber":
         # Gradient boosting moves its threshold as it goes, and beyond any threshold the loss is the absolute one.
         return HuberError(threshold=model.epsilon) if hasattr(model, "epsilon") else NAMED["absolute"]
-    return (isinstance(loss, str) and _RISK_OF.get(loss)) or _not_understood(loss)
+    return _RISK_OF.get(loss) or _not_understood(loss)
 
 
 def _for_booster(objective: boosters.Objective) -> Risk:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...data.tables.arrays import Floats
+from ...data.tables import frames
+from ...data.tables.arrays import Floats, unpadded
 from ...data.tables.targets import class_codes
 from ...errors import InputError
 
@@ -31,7 +32,7 @@ def as_scores(output: Any, classes: int) -> Floats:
 def as_probabilities(output: Any, classes: int) -> Floats:
     """A probability for each class. Of two classes, a model may give that of the second alone."""
     output = np.asarray(output)
-    if output.dtype.kind != "f" and output.ndim == 1:
+    if output.ndim == 1 and _are_labels(output):
         raise InputError('The model gives labels, but the guarded risk needs probabilities. Try risk="error".')
     chances = _floats(output, "probabilities")
     if chances.ndim == 1:
@@ -60,12 +61,24 @@ def as_labels(output: Any, classes: NDArray[Any]) -> NDArray[Any]:
         if not len(codes) or codes.min() >= 0:
             return classes[codes]
         check_no_nan(output)
-        if not (output.dtype.kind == "f" and len(classes) == 2 and 0 <= output.min() <= output.max() <= 1):
+        if _are_labels(output) or len(classes) != 2 or np.abs(output.astype(float) - 0.5).max() > 0.5:
             raise InputError(
                 f"The model predicts {output[[codes.argmin()]].tolist()[0]!r}, which is neither one of the classes "
                 f"{classes.tolist()} nor a probability. Have it give labels, or a probability for each of classes=."
             )
     return classes[as_probabilities(output, len(classes)).argmax(axis=1)]
+
+
+def in_order_of(output: Any, labels: NDArray[Any]) -> Any:
+    """A table whose columns are named after the labels, with those in their order. Any other output is left alone."""
+    if not frames.is_frame(table := frames.unwrapped(output)):
+        return output
+    columns = list(frames.columns(table))
+    names = [column.name for column in columns]
+    codes = class_codes(np.array(names, object), labels)
+    if sorted(codes) != list(range(len(labels))) or names == list(range(len(names))):  # pandas makes those up
+        return output
+    return np.column_stack([unpadded(columns[place].cells) for place in np.argsort(codes)])
 
 
 def row_sums(table: Floats) -> Floats:
@@ -77,6 +90,16 @@ def check_no_nan(output: NDArray[Any]) -> None:
     """Refuse an output that says nothing about some row."""
     if output.dtype.kind == "f" and np.isnan(output).any():
         raise InputError(f"The model's output contains NaN, at row {np.argwhere(np.isnan(output))[0, 0]} of the batch.")
+
+
+def _are_labels(output: NDArray[Any]) -> bool:
+    """A log may hold probabilities as text or as decimals."""
+    if output.dtype.kind not in "OUS":
+        return output.dtype.kind != "f"
+    try:
+        return bool(np.all(output.astype(float) % 1 == 0))
+    except (TypeError, ValueError):
+        return True
 
 
 def _floats(output: Any, meaning: str) -> Floats:

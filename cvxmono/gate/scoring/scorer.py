@@ -153,11 +153,12 @@ class Scorer(Stored, record="model", version=3):
                 X = as_floats(X, "X", table=True)
         X = containers.conform(X, self.form)
         try:
-            return boosters.predict(self.estimator, X) if method == "predict" else getattr(self.estimator, method)(X)
+            output = boosters.predict(self.estimator, X) if method == "predict" else getattr(self.estimator, method)(X)
         except ValueError as error:
             if "unknown categor" in str(error):
                 error.add_note("Later rows bring new categories: use cvxmono.TableEncoder, or set handle_unknown.")
             raise
+        return output if self.bare or self.labels is None else outputs.in_order_of(output, self.labels)
 
     def _own_columns(self, X: Any) -> Any:
         present = frames.column_names(X) or ()
