@@ -131,12 +131,12 @@ class Memoriser(RegressorMixin, BaseEstimator):
 
 
 def windows(seed, broken=False):
-    """A window of 200 rows and a retraining at every 200. The twin sends its rows again under new IDs."""
+    """A window of 200 rows and a retraining at every 200. The twin sends near copies of its rows under new IDs."""
     X = np.random.default_rng(seed).random((2000, 1))
     model = cm.MonotoneRegressor(Memoriser(), RISK, window=200, start=50)
     for start in range(0, 1800, 200):
         ids = start + np.arange(200)
-        rows = X[ids // 2 if broken else ids]
+        rows = np.column_stack([X[ids // 2 if broken else ids], ids])
         model.partial_fit(rows, np.zeros(200), ids=ids).retrain()
     return bool(model.history_.promotions)
 

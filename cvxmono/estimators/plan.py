@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 from ..gate.referee.terms import Terms
@@ -22,6 +23,14 @@ class Unhurried(Stored, Geometric, record="unhurried"):
         return max(super().__call__(rows), rows + self.step)
 
 
+class Pacing(Enum):
+    """In which order the rows of a call are taken, and when they are judged."""
+
+    BY_BATCH = auto()  # a large batch is shuffled, and any is judged at its end
+    IN_ORDER = auto()  # as they came, at row counts that no chunking changes
+    SHUFFLED = auto()  # in a random order, at row counts that do not depend on how many there are
+
+
 @dataclass(frozen=True)
 class Plan:
     """Everything that is needed to run on a table. It is made afresh from the settings, and never stored.
@@ -38,7 +47,7 @@ class Plan:
         base: The estimator, of which copies are trained.
         terms: What the referee asks of a promotion; None under another rule than betting.
         by_schedule: Whether the user has said how often to train, by `growth`.
-        ordered: Whether the rows keep their order, and are judged at row counts that no chunking changes.
+        pacing: When rows are judged.
     """
 
     rule: Rule[Any]
@@ -54,5 +63,5 @@ class Plan:
     incumbent: Any = None
     base: Any = None
     terms: Terms | None = None
-    ordered: bool = False
+    pacing: Pacing = Pacing.BY_BATCH
     by_schedule: bool = False

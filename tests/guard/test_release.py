@@ -165,6 +165,21 @@ def test_a_segment_that_comes_late_gets_a_test_of_its_own_before_any_promotion()
     assert not gate.observe(losses[10:], y[10:], segments=segments[10:]).history.promotions
 
 
+@pytest.mark.parametrize("column", [np.array, pd.Series, pl.Series, lambda cells: pd.DataFrame({"a": cells, "b": 1})])
+@pytest.mark.parametrize("labels", [["north", None], [1.0, np.nan]], ids=str)
+def test_rows_with_no_segment_are_one_of_their_own(column, labels):
+    gate = cm.Gate(POOR, guardrails=[cm.Guardrail(0.1, per_segment=True)]).challenge(GOOD)
+    (promotion,) = gate.observe(X[:4000], Y[:4000], segments=column(labels * 2000)).history.promotions
+    assert [each.required for each in promotion.guardrails if "(missing)" in each.name] == [True]
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_segments_that_the_first_rows_lack_do_not_cost_a_large_batch_its_promotion(method):
+    model = cm.MonotoneClassifier(guardrails=[cm.Guardrail(0.2, per_segment=True)], start=20)
+    getattr(model, method)(X, Y, segments=np.random.default_rng(0).integers(15, size=len(Y)))
+    assert sum(each.required for each in model.history_.promotions[-1].guardrails) == 15
+
+
 def test_a_history_proves_each_guardrail_and_a_forger_cannot_drop_one():
     history = cm.History.from_json(guarded_gate(1.0, 5000).history.to_json())
     won = history[-1]

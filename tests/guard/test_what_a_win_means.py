@@ -25,6 +25,20 @@ def duel(losses, size, risk=RISK, options=None, **given):
     return gate
 
 
+def test_a_fit_on_more_rows_goes_on_from_where_a_fit_on_fewer_stopped():
+    """So the guarantee of one run holds between two sizes of a table."""
+
+    def decisions(rows):
+        shuffled = cm.MonotoneClassifier().fit(X[:rows], Y[:rows]).rows_seen()[0]
+        places = np.argsort(X[:rows, 0])[np.argsort(np.argsort(shuffled[:, 0]))]
+        undone = np.argsort(places)  # rows that this shuffle puts back in the order of X
+        history = cm.MonotoneClassifier().fit(X[undone], Y[undone]).history_
+        return [(each.rows, each.verdict, each.trained_on) for each in history]
+
+    fewer, more = decisions(1500), decisions(6000)
+    assert more[: len(fewer)] == fewer and any(verdict == "promoted" for _, verdict, _ in fewer)
+
+
 def test_a_batch_is_judged_whole():
     losses = np.where(np.arange(2000) < 500, 0.1, 0.7)
     assert not duel(losses, 2000).history.promotions and duel(losses, 500).history.promotions

@@ -199,3 +199,65 @@ def test_the_risk_can_change_after_the_latest_rows_are_forgotten():
     model = feed(cm.MonotoneRegressor(), X[:3000], X[:3000, 0] + Y[:3000], 500).forget(rows=range(1000, 3000))
     model.set_params(risk="absolute").partial_fit(X[3000:4000], X[3000:4000, 0] + Y[3000:4000]).verify()
     assert type(model.risk_) is cm.AbsoluteError
+
+
+def test_row_numbers_that_start_again_are_refused_and_overwrite_nothing(subject):
+    subject.take(X[:500], Y[:500], ids=IDS[:500])
+    with pytest.raises(cm.InputError, match="second column of ids="):
+        subject.take(X[500:1100], Y[500:1100], ids=IDS[:600])
+    assert subject.take(X[:500], Y[:500], ids=IDS[:500]) == 0
+    assert subject.take(X[500:1100], Y[500:1100], ids=pd.DataFrame({"file": 2, "row": IDS[:600]})) == 600
+
+
+def test_a_subject_with_many_rows_is_no_id(subject):
+    with pytest.raises(cm.InputError, match="use groups="):
+        subject.take(X[:1000], Y[:1000], ids=IDS[:1000] // 10)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.parametrize("change", ["labels", "features", "weights", "features and a few labels"])
+def test_a_whole_export_can_be_corrected(subject, change, grouped):
+    rng = np.random.default_rng(0)
+    given = {"ids": IDS[:500], "groups": IDS[:500] // 2 if grouped else None}
+    subject.take(X[:500], Y[:500], **given)
+    features = X[:500] + ("features" in change)
+    labels = rng.permutation(Y[:500]) if change == "labels" else Y[:500] ^ (("few" in change) & (IDS[:500] < 25))
+    weights = rng.random(500) if change == "weights" else None
+    assert subject.take(features, labels, sample_weight=weights, **given) == 0
+
+
+def test_ids_that_float32_has_merged_are_refused(subject):
+    with pytest.raises(cm.InputError, match="too large to be told apart"):
+        subject.take(X[:500], Y[:500], ids=(IDS[:500] + 1e8).astype(np.float32))
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.parametrize("copies", [[2], [10], [1, 4]], ids=str)
+def test_copies_within_a_batch_prove_nothing(copies, method, shuffle):
+    rows = np.random.default_rng(0).permutation(np.repeat(np.arange(600), np.resize(copies, 600)))
+    model = cm.MonotoneClassifier(DecisionTreeClassifier(random_state=0), incumbent=FIRST, start=50, shuffle=shuffle)
+    with pytest.warns(cm.CvxmonoWarning, match=f"{len(rows) - 600:,} rows repeat others of their batch"):
+        getattr(model, method)(X[rows], Y[rows])
+    assert not model.history_.promotions and model.n_samples_seen_ == len(rows)
+
+
+def test_a_stacked_table_is_as_much_evidence_as_one():
+    poor = LogisticRegression().fit(X[-10:], Y[-10:])
+    once, stacked = (cm.Gate(poor, "error").challenge(FIRST) for _ in range(2))
+    once.observe(X[:100], Y[:100])
+    with pytest.warns(cm.CvxmonoWarning, match="first copy"):
+        stacked.observe(np.tile(X[:100], (30, 1)), np.tile(Y[:100], 30))
+    assert stacked.status().duels[0].evidence == pytest.approx(once.status().duels[0].evidence)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_draws_with_replacement_and_sites_with_fresh_labels_are_no_copies(seed):
+    rng = np.random.default_rng(seed)
+    for population, size in (30, 100), (300, 600), (300, 30_000), (5000, 5000):
+        for skew in 0, 1:
+            shares = np.arange(1.0, population + 1) ** -skew
+            rows = rng.choice(population, size, p=shares / shares.sum())
+            assert cm.Gate(FIRST).observe(X[rows], Y[rows]).status().rows == size  # a warning is an error here
+    for days, rate in (2, 0.5), (2, 0.03), (30, 0.3):
+        cm.Gate(FIRST).observe(np.tile(X[:1000], (days, 1)), (rng.random(1000 * days) < rate).astype(int))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...errors import InputError
 from ..tables.arrays import Floats, as_floats, check_spellings
 from ..tables.targets import class_codes
-from .names import as_names
+from .names import as_names, as_segments
 
 MANY_LATE_ROWS = 0.25  # of a batch, from which new labels beside a missing class look like another coding
 FEW_ROWS = 20
@@ -36,7 +36,7 @@ class Batch:
             weights=None if sample_weight is None else _as_weights(sample_weight, rows),
             groups=None if groups is None else as_names(groups, "groups", rows),
             ids=None if ids is None else as_names(ids, "ids", rows),
-            segments=None if segments is None else as_names(segments, "segments", rows),
+            segments=None if segments is None else as_segments(segments, rows),
         )
 
 

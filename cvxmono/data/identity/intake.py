@@ -16,8 +16,9 @@ from .batch import Batch
 from .hashing import hash_rows
 from .marks import Keys, Marks, scrambled
 from .names import keys_of, text_keys_of
-from .repeats import FEWEST_REPEATS, repeated_rows
-from .units import IDLE, OPENS, Roles, by_group
+from .repeats import FEWEST_REPEATS, copies_notice, has_copies, repeated_rows, skipped_notice
+from .reuse import Versions, refuse_reused_ids
+from .units import IDLE, OPENS, Roles, by_copy, by_group
 
 DISTINCT_ROWS = 20  # from which a whole batch cannot come again by chance
 BATCHES_REMEMBERED = 1000
@@ -41,7 +42,7 @@ class Admitted:
         fresh: The rows to add to the stream, in the order of learning.
         roles: The role of each of those in the evidence, or None if each is a unit.
         dropped: The positions of earlier rows whose weight has been corrected to 0.
-        skipped: How many rows were taken for repeats, with no ID to prove it.
+        notices: What the user is to be told of rows that were taken for repeats, with no ID to prove it.
         intake: The intake that remembers this batch.
     """
 
@@ -49,7 +50,7 @@ class Admitted:
     roles: Roles | None
     corrections: Corrections
     dropped: Indices
-    skipped: int
+    notices: list[str]
     intake: "Intake"
 
 
@@ -95,10 +96,11 @@ class Intake(Stored, record="memory", version=2):
         if batch.ids is None:
             repeated, intake = self._repeats(contents, labels, present)
             sorting = _Sorting(add=present & ~repeated, idle=np.zeros_like(present), repeated=repeated, intake=intake)
-            return sorting.admitted(batch, contents, None, shuffle)
+            return sorting.admitted(batch, contents, labels, None, shuffle)
         named = _Named(keys_of(batch.ids), details_of(labels, batch.weights, batch.groups))
         sorting = self._by_id(batch.ids, named, contents, present, stable)
-        return sorting.without_unnamed_repeats(contents, labels, named).admitted(batch, contents, named, shuffle)
+        sorting = sorting.without_unnamed_repeats(contents, labels, named)
+        return sorting.admitted(batch, contents, labels, named, shuffle)
 
     def plus(self, X: Any, y: NDArray[Any]) -> "Intake":
         """With rows that came too few at a time to be tested."""
@@ -155,8 +157,10 @@ class Intake(Stored, record="memory", version=2):
         return repeated_rows(contents, labels, self.contents, present), intake
 
     def _by_id(self, ids: NDArray[Any], named: "_Named", contents: Keys, present: Mask, stable: bool) -> "_Sorting":
-        latest = np.zeros(len(ids), bool)  # of rows with one ID, the last corrects the others
-        latest[len(ids) - 1 - np.unique(named.keys[::-1], return_index=True)[1]] = True
+        now = Versions(contents, named.details)
+        last = _last_of_its_kind(named.keys)  # of rows with one ID, the last corrects the others
+        latest = last == np.arange(len(ids))
+        refuse_reused_ids(now.take(~latest), now.take(last[~latest]))
         positions = self.find(self.ids, ids, named.keys)
         add = latest & present & (positions < 0)
         idle = np.zeros(len(ids), bool)
@@ -173,6 +177,9 @@ class Intake(Stored, record="memory", version=2):
         if stable:
             changed |= before != contents[rows]
         held = (details != DROPPED) & ~old_export
+        if stable:
+            comparable = held & (details != 0) & present[rows]
+            refuse_reused_ids(Versions(before, details).take(comparable), now.take(rows[comparable]))
         returning = rows[(details == DROPPED) & ~old_export & present[rows]]
         add[returning] = idle[returning] = True  # a model may have been trained on them
         mended, dropped = held & changed & present[rows], held & ~present[rows]
@@ -233,10 +240,12 @@ class _Sorting:
         return replace(self, add=self.add & ~repeated, repeated=repeated, intake=intake)
 
     def admitted(
-        self, batch: Batch, contents: Keys, named: _Named | None, shuffle: np.random.Generator | None
+        self, batch: Batch, contents: Keys, labels: Keys, named: _Named | None, shuffle: np.random.Generator | None
     ) -> Admitted:
         """Put the rows to add in their order, and remember them."""
-        intake, order, roles = self.intake, np.flatnonzero(self.add), None
+        intake, order = self.intake, np.flatnonzero(self.add)
+        notices = [skipped_notice(int(self.repeated.sum()))] if self.repeated.any() else []
+        roles: Roles | None
         if batch.groups is not None and len(order):
             names = batch.groups[order]
             keys = keys_of(names)
@@ -244,10 +253,13 @@ class _Sorting:
             ranking, roles = by_group(keys, known | self.idle[order], shuffle)
             order = order[ranking]
             intake = replace(intake, groups=intake.groups.appended(np.unique(keys[~known])))
-        elif shuffle is not None:
-            order = shuffle.permutation(order)
-        if batch.groups is None and self.idle.any():
-            roles = np.where(self.idle[order], IDLE, OPENS).astype(np.int8)
+        elif has_copies(contents[order], labels[order]):
+            ranking, roles = by_copy(contents[order], self.idle[order], shuffle)
+            order = order[ranking]
+            notices.append(copies_notice(len(order) - len(np.unique(contents[order]))))
+        else:
+            order = order if shuffle is None else shuffle.permutation(order)
+            roles = np.where(self.idle[order], IDLE, OPENS).astype(np.int8) if self.idle.any() else None
         if batch.groups is not None and len(self.corrections.rows):
             # A row that has moved to another group may have been trained on, so that group is no longer new.
             moved = np.unique(keys_of(batch.groups[self.corrections.rows]))
@@ -261,7 +273,7 @@ class _Sorting:
             roles=roles,
             corrections=self.corrections,
             dropped=self.dropped,
-            skipped=int(np.count_nonzero(self.repeated)),
+            notices=notices,
             intake=replace(intake, contents=intake.contents.appended(contents[order])),
         )
 
@@ -269,7 +281,13 @@ class _Sorting:
 def details_of(labels: Keys, weights: Any, groups: NDArray[Any] | None) -> Keys:
     """A mark of each row's label, weight and group."""
     details = labels + hash_rows(np.ones(len(labels)) if weights is None else weights)
-    return details if groups is None else scrambled(details) + keys_of(groups)
+    return details if groups is None else details + keys_of(groups)
+
+
+def _last_of_its_kind(keys: Keys) -> Indices:
+    """For each key, the place of the last that equals it."""
+    _, from_end, member = np.unique(keys[::-1], return_index=True, return_inverse=True)
+    return len(keys) - 1 - from_end[member][::-1]
 
 
 def _varied(contents: Keys) -> bool:

@@ -19,6 +19,7 @@ from ..tables.arrays import Indices, check_complete, unpadded
 from ..tables.columns import Column
 from .marks import Keys, scrambled
 
+NO_SEGMENT = "(missing)"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:\d\d)?)?")
 
@@ -38,9 +39,22 @@ def as_names(values: Any, argument: str, rows: int | None = None) -> NDArray[Any
         return _crossed(list(names.T), argument, rows)
     if names.ndim != 1 or rows not in (None, len(names)):
         raise InputError(f"{argument} must hold one value for each row, but has shape {names.shape}.")
-    if names.dtype.kind == "f" and not np.all(np.abs(names) <= 2**53):
+    if names.dtype.kind == "f" and not np.all(np.abs(names) <= 2.0 ** (np.finfo(names.dtype).nmant + 1)):
         raise InputError(f"{argument} holds NaN, or floats too large to be told apart. Read that column as text.")
     return names
+
+
+def as_segments(values: Any, rows: int) -> NDArray[Any]:
+    """As `as_names`, but rows with no label are a segment of their own."""
+    values = frames.unwrapped(values)
+    if frames.is_frame(values):
+        return _crossed([as_segments(column.cells, rows) for column in frames.columns(values)], "segments", rows)
+    labels = unpadded(values)
+    if labels.ndim == 1 and labels.dtype.kind in "fO":
+        codes, distinct = Column(None, labels).distinct
+        if codes.min(initial=0) < 0:
+            values = np.fromiter([*distinct, NO_SEGMENT], object)[codes]
+    return as_names(values, "segments", rows)
 
 
 def keys_of(names: NDArray[Any]) -> Keys:

@@ -1,4 +1,4 @@
-"""Finds the rows of a batch that repeat an earlier export, where no ID says so.
+"""Finds the rows of a batch that repeat an earlier export, or each other, where no ID says so.
 
 For independent rows, the share of a batch that matches earlier rows is about the share of earlier rows that have a
 twin. A batch far above that overlaps an old export.
@@ -6,6 +6,7 @@ twin. A batch far above that overlaps an old export.
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
+from scipy.special import gammaincinv
 from scipy.stats import hypergeom
 
 from ..tables.arrays import Floats, Indices, Mask
@@ -16,6 +17,8 @@ FEWEST_REPEATS = 5  # fewer could not pass that test
 NEIGHBOURS = 41  # rows, over which the share that came again is measured
 FRESH_LABELS = 0.1  # the share of returning features that must have another label for the labels to be new draws
 COMMONEST_LABELS = 20
+COUNT_LEVEL = 1e-4  # of the limits on a Poisson count's mean, of which a false find must break about three
+FEWEST_COPIES = 20  # fewer could not pass that test
 
 
 def repeated_rows(contents: Keys, labels: Keys, earlier: Marks, eligible: Mask) -> Mask:
@@ -38,6 +41,48 @@ def repeated_rows(contents: Keys, labels: Keys, earlier: Marks, eligible: Mask) 
     repeated = none.copy()
     repeated[eligible] = _located(contents[eligible], earlier)
     return repeated
+
+
+def has_copies(contents: Keys, labels: Keys) -> bool:
+    """Whether rows stand several times in a way that independent draws cannot, as when a table is stacked on itself.
+
+    Each distinct row is drawn about a Poisson number of times. So, whatever their shares, the mean number m(k) of those
+    that are drawn k times has `m(k)^2 <= (k + 1) / k * m(k - 1) * m(k + 1)`.
+    """
+    ordered = np.sort(contents)
+    if np.count_nonzero(ordered[1:] == ordered[:-1]) < FEWEST_COPIES:
+        return False
+    drawn = np.append(np.bincount(np.unique(ordered, return_counts=True)[1]), 0)
+    times = 2 + np.flatnonzero(drawn[2:])
+    least = gammaincinv(drawn[times], COUNT_LEVEL)
+    most_below = gammaincinv(drawn[times - 1] + 1, 1 - COUNT_LEVEL)
+    most_above = gammaincinv(drawn[times + 1] + 1, 1 - COUNT_LEVEL)
+    too_even = np.any(least**2 > (times + 1) / times * most_below * most_above)
+    return bool(too_even) and not _labels_vary(contents - labels, labels)
+
+
+def chance_of_unlike(keys: Keys) -> float:
+    """That two of these, drawn at random, differ."""
+    shares = np.unique(keys, return_counts=True)[1] / len(keys)
+    return 1 - float(np.sum(shares**2))
+
+
+def skipped_notice(rows: int) -> str:
+    """For rows that repeat an earlier export."""
+    return f"Skipped {rows:,} rows that repeat earlier ones: training rows are no fresh evidence."
+
+
+def copies_notice(rows: int) -> str:
+    """For rows that repeat others of their batch."""
+    return f"{rows:,} rows repeat others of their batch. They are kept, but only the first copy of a row is evidence."
+
+
+def _labels_vary(features: Keys, labels: Keys) -> bool:
+    """Whether rows with the same features differ in their labels, as a subject's new outcomes do and copies do not."""
+    order = np.argsort(features, kind="stable")
+    twins = features[order[1:]] == features[order[:-1]]
+    unlike = labels[order[1:]] != labels[order[:-1]]
+    return bool(unlike[twins].mean() > FRESH_LABELS * chance_of_unlike(labels))
 
 
 def _beyond_chance(matches: int, rows: int, earlier: Marks) -> bool:

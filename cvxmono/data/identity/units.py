@@ -31,6 +31,19 @@ def by_group(keys: Keys, idle: Mask, shuffle: np.random.Generator | None) -> tup
     return order, np.where(is_idle[member[order]], IDLE, opens).astype(np.int8)
 
 
+def by_copy(keys: Keys, idle: Mask, shuffle: np.random.Generator | None) -> tuple[Indices, Roles]:
+    """An order for rows of which those with one key are copies, and the roles in that order.
+
+    Only the first copy is evidence, so no model has been trained on another before it. A shuffle keeps copies together,
+    or the first ones would all come early.
+    """
+    order = np.arange(len(keys)) if shuffle is None else by_group(keys, idle, shuffle)[0]
+    roles = np.full(len(keys), IDLE, np.int8)
+    roles[np.unique(keys[order], return_index=True)[1]] = OPENS
+    roles[np.isin(keys[order], keys[idle])] = IDLE
+    return order, roles
+
+
 def boundary(roles: Roles | None, offset: int) -> int:
     """The first offset from this one on that does not cut a unit."""
     if roles is None or offset >= len(roles) or roles[offset] != JOINS:

@@ -23,7 +23,7 @@ from ...gate.referee.run import classes_with, is_known, lock_of, warn_of
 from ...gate.scoring.objectives import final_step, is_auto
 from ...gate.scoring.scorer import check_fitted
 from .. import intake
-from ..plan import Plan
+from ..plan import Pacing, Plan
 from .driven import Driven
 from .fitting import warn_if_unweighted
 from .opening import Waiting
@@ -83,7 +83,10 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=3):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, ids: Any = None, segments: Any = None
     ) -> Self:
-        """Forget everything, start on a few rows, and learn the rest as one batch. An error or Ctrl-C changes nothing.
+        """Forget everything, and learn these rows as a stream. An error or Ctrl-C changes nothing.
+
+        It starts on a few rows, and judges at row counts that do not depend on the size of the table. So a fit on more
+        rows goes on from where a fit on fewer would have stopped, and the guarantee holds between the two.
 
         Args:
             X: The features.
@@ -197,7 +200,9 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=3):
             if stream.classes is not before and not isinstance(stream.stage, Waiting):
                 self._check_classes(stream, update.plan)
             whole = not restart and is_auto(self.start) and not update.plan.rule.needs_class
-            update.learn(batch, whole=whole, shuffled=restart and self.shuffle, wider=wider)
+            if restart and self.shuffle:
+                update.plan = replace(update.plan, pacing=Pacing.SHUFFLED)
+            update.learn(batch, whole=whole, wider=wider)
             return self._adopt(owner, update)
 
     def _split_columns(self, X: Any, stream: Stream) -> tuple[Any, Any]:
@@ -283,9 +288,7 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=3):
 
     def _adopt(self, owner: Any, update: Update) -> Self:
         """Warn, which may raise, and only then take the new state."""
-        warn_of(update.decisions, update.skipped, stacklevel=4)
-        for notice in update.notices:
-            warnings.warn(notice, CvxmonoWarning, stacklevel=4)
+        warn_of(update.decisions, update.notices, stacklevel=4)
         settings = {name: self._setting(name) for name in (*_FIXED_SETTINGS, *_TERMS)}
         self.__dict__ = {**vars(owner), "_stream": update.stream, "_settings": settings}
         return self

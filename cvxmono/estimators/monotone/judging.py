@@ -18,20 +18,24 @@ from ...gate.rules.losses import Comparison, Losses
 from ...gate.rules.rule import NOBODY
 from ...gate.scoring.answers import REFUSALS
 from ...solvers.search import expecting_constants
-from .policy import SHORTEST_PIECE, Loss, Policy
+from ..plan import Pacing
+from .policy import LONGEST_PIECE, SHORTEST_PIECE, Policy
 from .trainer import Trainer
+from .windows import Loss
 
 PREDICTED_ROWS = 2000  # at a time, where rows are judged in small pieces
 RECENT_SIZING_ROWS = 500  # on which bets are sized once the stream changes, when older rows say little
-TAME_SHARE = 0.98  # of the rows, above whose losses the others are cut down
+UNTRIMMED = 0.98  # of the rows, above whose losses the others are cut down
 SCORED_ROWS = 3000  # the latest, on which a window is scored
 
 
-def next_look(contest: Contest, policy: Policy, *, ordered: bool, window: int | None) -> int:
+def next_look(contest: Contest, policy: Policy, pacing: Pacing, window: int | None) -> int:
     """The row count from which the rows that wait are judged."""
-    if not ordered:
+    if pacing is Pacing.BY_BATCH:
         return contest.rows + SHORTEST_PIECE
     length = policy.piece_length(contest.rows)
+    if pacing is Pacing.IN_ORDER:  # shuffled rows hold no change that an alarm could be late for
+        length = min(length, LONGEST_PIECE)
     return contest.rows + min(length, window // 2 if window else length)
 
 
@@ -54,7 +58,8 @@ class Judging:
         """Judge what is due. A few rows wait for more, unless `every_row` is asked for or they have a `wider` table."""
         plan, count = self.trainer.plan, self.trainer.rows.count
         ahead = None
-        while plan.ordered and wider is None and (look := self._next_look) <= count:
+        by_batch = plan.pacing is Pacing.BY_BATCH
+        while not by_batch and wider is None and (look := self._next_look) <= count:
             start, stop = self.contest.rows, self.trainer.boundary(look)
             if ahead is None or ahead.stop < stop:
                 ahead = self._piece(start, max(stop, self.trainer.boundary(start + PREDICTED_ROWS)))
@@ -63,11 +68,11 @@ class Judging:
             self._judge(replace(ahead.part(start, stop), batch_start=start), split=False)
         waiting = count - self.contest.rows
         if waiting and (every_row or wider is not None or count >= self._next_look):
-            self._judge(self._piece(self.contest.rows, count, wider), split=not plan.ordered)
+            self._judge(self._piece(self.contest.rows, count, wider), split=by_batch)
 
     def train_now(self) -> None:
         """Enter a challenger of the rows so far."""
-        self.policy = replace(self.policy, hurried=True, latest=None)
+        self.policy = self.policy.urged()
         self._challenge(self.contest.rows, rivals=0)
 
     def fit(self, start: int, stop: int, like: Model | None) -> Model:
@@ -92,12 +97,13 @@ class Judging:
             return Loss(math.inf, math.inf)
         if not weight:
             return Loss(0.0, 0.0)
-        usual = np.partition(losses, tame := int(TAME_SHARE * (len(losses) - 1)))[tame]
-        return Loss(plain=float(losses.sum() / weight), tamed=float(np.minimum(losses, usual).sum() / weight))
+        rank = int(UNTRIMMED * (len(losses) - 1))
+        trimmed = np.minimum(losses, np.partition(losses, rank)[rank])
+        return Loss(plain=float(losses.sum() / weight), trimmed=float(trimmed.sum() / weight))
 
     @property
     def _next_look(self) -> int:
-        return next_look(self.contest, self.policy, ordered=self.trainer.plan.ordered, window=self.trainer.plan.window)
+        return next_look(self.contest, self.policy, self.trainer.plan.pacing, self.trainer.plan.window)
 
     def _piece(self, start: int, stop: int, wider: Any = None) -> Piece:
         block = self.trainer.rows.block(start, stop)
@@ -134,7 +140,7 @@ class Judging:
             self.contest = self.contest.noting(failure)
             return
         if models:
-            self.contest = self.contest.followed(keep_trained=now > batch_start)
+            self.contest = self.contest.with_segments_followed().followed(keep_trained=now > batch_start)
         for place, model in enumerate(models, start=1):
             so_far = self._comparison(model, RECENT_SIZING_ROWS if self.policy.windows else SIZING_ROWS)
             if so_far is not None and so_far.spread == 0 == so_far.mean:

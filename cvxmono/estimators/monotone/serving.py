@@ -21,6 +21,7 @@ from ...gate.scoring.objectives import is_auto
 from ...gate.scoring.risks import Risk
 from ...gate.scoring.risks.targets import VARIED_TARGETS
 from ...storage import Saved, Stored
+from ..plan import Pacing
 from ..robust.models import RobustClassifier, RobustRegressor
 from .driven import Driven
 from .export import Predictor, ask, features
@@ -68,7 +69,7 @@ class ServingEstimator(Stored, Saved, KeepsRows, BaseEstimator):
         stream = self._fitted
         stage, rows = stream.stage, stream.rows.count
         if isinstance(stage, Contest):
-            look = next_look(stage, stream.policy, ordered=not self.shuffle, window=self.window)
+            look = next_look(stage, stream.policy, Pacing.BY_BATCH if self.shuffle else Pacing.IN_ORDER, self.window)
             return status_of(stage, rows, max(look, rows + 1), ADVICE)
         if isinstance(stage, Driven):
             return stage.status(rows)

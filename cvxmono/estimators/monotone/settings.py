@@ -18,7 +18,7 @@ from ...gate.scoring.risks import Risk
 from ...gate.scoring.scorer import check_fitted
 from .. import intake
 from ..declared.setup import declared_plan
-from ..plan import Plan, Unhurried
+from ..plan import Pacing, Plan, Unhurried
 from .fitting import fit_copy
 
 FIRST_ROWS = 50  # behind the first model, or at least so many for start="auto"
@@ -51,9 +51,8 @@ def plan_of(model: Any, base: Any, task: str, classes: NDArray[Any] | None, feat
         )
     asked = {"tolerance": model.tolerance, "guardrails": model.guardrails, "max_weight": model.max_weight}
     terms = Terms.checked(plan.rule, plan.risk, base, task, **asked) if isinstance(plan.rule, Betting) else None
-    plan = replace(
-        plan, base=base, terms=terms, ordered=terms is None or not model.shuffle, by_schedule=model.growth is not None
-    )
+    pacing = Pacing.BY_BATCH if terms is not None and model.shuffle else Pacing.IN_ORDER
+    plan = replace(plan, base=base, terms=terms, pacing=pacing, by_schedule=model.growth is not None)
     used = {name: value or None for name, value in asked.items()} | {'risk="auc"': plan.risk.paired or None}
     refuse_unless_open(plan, window=model.window, incumbent=model.incumbent, **used)
     return plan

@@ -21,7 +21,7 @@ from ...gate.referee.contest import Contest
 from ...gate.referee.entrants import Model
 from ...gate.referee.standard import Standard
 from .. import intake
-from ..plan import Plan
+from ..plan import Pacing, Plan
 from .driven import Driven
 from .judging import Judging, next_look
 from .opening import TRIED_ROWS, Waiting, begin, guest
@@ -40,8 +40,7 @@ class Update:
 
     Attributes:
         decisions: Those that this call has taken.
-        skipped: How many rows it has taken for repeats.
-        notices: Other warnings.
+        notices: Warnings for the user.
     """
 
     def __init__(self, stream: Stream, plan: Plan, progress: bool = False) -> None:
@@ -49,28 +48,29 @@ class Update:
         self.plan = plan
         self.progress = progress
         self.decisions: list[Decision] = []
-        self.skipped = 0
         self.notices: list[str] = []
 
-    def learn(self, batch: Batch, *, whole: bool, shuffled: bool, wider: Any = None) -> None:
+    def learn(self, batch: Batch, *, whole: bool, wider: Any = None) -> None:
         """Take in a batch that the caller still holds.
 
         Args:
             whole: Whether a first model is trained on all the rows so far.
-            shuffled: Whether to deal its rows in a random order even where no challenger is trained within it.
             wider: The caller's table, if a model from outside takes columns that the stream lacks.
         """
+        if self.plan.pacing is Pacing.BY_BATCH:
+            self._catch_up()  # the last rows of a `fit` are no part of this batch
         stream, given = self.stream, _block_of(batch, self.stream.rows.count)
+        shuffled = self.plan.pacing is Pacing.SHUFFLED
         if not shuffled and wider is None and self._may_wait_for_marks(batch):
             self._extend(given.owned(), whole)
             return
         count = stream.rows.count
         splits = Policy.splits(count, count + len(batch.y)) and not (whole and isinstance(stream.stage, Waiting))
-        shuffled |= splits and not self.plan.ordered
+        shuffled |= splits and self.plan.pacing is Pacing.BY_BATCH
         admitted = stream.marked().intake.admit(
             batch, np.random.default_rng([stream.seed, count]) if shuffled else None
         )
-        self.skipped = admitted.skipped
+        self.notices += admitted.notices
         if wider is not None:
             self._catch_up(every_row=True)
         self._correct(given, admitted.corrections, wider)
@@ -184,7 +184,8 @@ class Update:
         with self._training() as trainer:
             if stream.wrapped and isinstance(stream.stage.served.model.estimator, DummyClassifier | DummyRegressor):
                 trainer.rehearse(batch)  # a constant takes any row, and so shows nothing
-            if self.plan.ordered or not self._is_due():  # or else they are scored in a moment
+            scored_in_a_moment = self.plan.pacing is Pacing.BY_BATCH and self._is_due()
+            if not scored_in_a_moment:
                 trainer.piece(batch).outputs(stream.stage.served.model, risk)
 
     def _catch_up(self, wider: Any = None, *, every_row: bool = False) -> None:
@@ -198,7 +199,7 @@ class Update:
     def _is_due(self) -> bool:
         stream, plan = self.stream, self.plan
         assert isinstance(stream.stage, Contest)
-        return next_look(stream.stage, stream.policy, ordered=plan.ordered, window=plan.window) <= stream.rows.count
+        return next_look(stream.stage, stream.policy, plan.pacing, plan.window) <= stream.rows.count
 
     def _correct(self, batch: Block, corrections: Corrections, wider: Any) -> None:
         rows, positions = corrections

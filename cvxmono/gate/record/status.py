@@ -16,6 +16,8 @@ from .decision import GuardrailResult, guardrail_table, shown
 
 _MANY_CAPPED = 0.1
 _DRAINED = 100  # how many times 1 / delta a threshold must be to deserve a word
+_CLEAR_LEAD = 3  # standard errors
+_LONG_WAIT = 10  # times the rows so far
 _FEW_UNITS = 0.02  # of a duel's rows
 _UNEVEN = 1 / 20  # the mean weight, over the bound
 
@@ -158,7 +160,8 @@ def hopeless(contest: Contest, advice: Advice) -> str:
     if risk.now.task != "regressor" or risk.asked != risk.now:
         return ""
     for duel in contest.ledger.duels:
-        if duel.bets.lead > 6 and (needed := duel.rows_needed_by(duel.trials[0]) or 0) > 3 * contest.rows:
+        needed = duel.rows_needed_by(duel.trials[0]) or 0
+        if duel.bets.lead > _CLEAR_LEAD and needed > _LONG_WAIT * contest.rows:
             return (
                 f"A challenger is clearly ahead, but by only {duel.bets.gain / duel.bets.units:.1g} of the loss cap, "
                 f"so it needs about {needed:,} more rows to prove it. The losses are far below the cap of "
@@ -224,7 +227,7 @@ def _reason(contest: Contest, duels: Sequence[DuelStatus], advice: Advice) -> st
     scored = [duel for duel in contest.ledger.duels if duel.bets.units]
     if last.verdict == "failed":
         return f"The latest challenger could not be fitted: {last.note}"
-    held = [_held(duel) for duel in duels if duel.held_by]
+    held = [_held(duel, contest.standard.tolerance) for duel in duels if duel.held_by]
     needs = [duel.rows_needed for duel in duels if duel.rows_needed and not duel.held_by]
     if held or needs:
         ahead = [_ahead(contest, min(needs))] if needs else []
@@ -257,7 +260,9 @@ def _ahead(contest: Contest, needed: int) -> str:
     return reason
 
 
-def _held(duel: DuelStatus) -> str:
+def _held(duel: DuelStatus, tolerance: float) -> str:
+    if duel.held_by == "hold-out" and tolerance:
+        return f"The challenger {duel.name} is proved to be within the tolerance, but its plain loss is not the lower."
     if duel.held_by == "hold-out":
         return (
             f"The challenger {duel.name} has the evidence, but the hold-out veto holds it: its plain loss on all its "
@@ -268,7 +273,7 @@ def _held(duel: DuelStatus) -> str:
         return f"{reason}, which needs about {duel.rows_needed:,} more rows."
     result = next(each for each in duel.guardrails if each.name == duel.held_by)
     if result.served_loss is None or result.challenger_loss is None:
-        return f"{reason}, which has had no rows yet."
+        return f"{reason}, which has had no rows yet, or for the AUC only rows of one class."
     return (
         f"{reason}: its loss there is {result.challenger_loss:.3g} against {result.served_loss:.3g}, with a tolerance "
         f"of {100 * result.tolerance:.3g}%. No number of such rows would prove it."

@@ -288,8 +288,8 @@ class Contest(Stored, record="contest"):
 
     def decide(self) -> Self:
         """Promote the best challenger that has won, or else send away the guests that are plainly worse."""
-        if (standard := self.standard.with_segments_followed()) is not self.standard:
-            return self.under(standard)  # no duel has been tested on the new division
+        if (divided := self.with_segments_followed()) is not self:
+            return divided  # no duel has been tested on the new division
         winners = [duel for duel in self.ledger.duels if duel.evidence >= duel.threshold and not self.objection(duel)]
         if winners:
             return self._promoting(self._best(winners))
@@ -351,6 +351,11 @@ class Contest(Stored, record="contest"):
             queued=tuple(each for each in self.queued if each.model is not model.model),
         )
         return contest._again([each for each in others if each.model is not model.model])
+
+    def with_segments_followed(self) -> Self:
+        """With the segments divided anew, if their shares have moved."""
+        standard = self.standard.with_segments_followed()
+        return self if standard is self.standard else self.under(standard)
 
     def followed(self, *, keep_trained: bool = True) -> Self:
         """With the open settings moved, if they have ceased to suit and no duel is about to win."""

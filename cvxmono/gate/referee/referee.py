@@ -100,9 +100,9 @@ class Adjudicator(Stored, Saved, Displayed):
         if not is_known(name, run.contest.models, run.contest.history):
             self._run = run.changed(lambda contest: contest.enter(guest))
 
-    def _adopt(self, run: Run, skipped: int) -> None:
+    def _adopt(self, run: Run, notices: list[str]) -> None:
         """Warn, which may raise, and only then take the new state."""
-        warn_of(run.contest.history[len(self.history) :], skipped, stacklevel=3)
+        warn_of(run.contest.history[len(self.history) :], notices, stacklevel=3)
         self._run = run
 
     def _step(self, step: Callable[[Contest], Contest]) -> Self:
@@ -139,7 +139,8 @@ class Referee(Adjudicator, record="referee"):
         tolerance: As for a `Gate`, like the other arguments.
     """
 
-    _anchor: Any
+    _anchor: Any  # the model by whose outputs rows are recognised
+    _one_anchor: bool  # whether it has been so for every row
 
     def __init__(
         self,
@@ -165,7 +166,7 @@ class Referee(Adjudicator, record="referee"):
         terms = Terms.checked(Betting(delta, refund), asked, model, task, **settings)
         self._begin(Scorer(model, None if labels is None else np.unique(labels), labels), name, terms, declared=True)
         self._labels = labels
-        self._anchor = name
+        self._anchor, self._one_anchor = name, True
 
     def challenge(self, name: Any, *, classes: Any = None) -> Self:
         """Enter a model, to be judged on the rows from now on. A name that came before is skipped.
@@ -193,17 +194,19 @@ class Referee(Adjudicator, record="referee"):
 
         Args:
             predictions: A dictionary from each of `names` to that model's outputs, or a table with a column for each.
+                All are in the order of y, whatever their index.
                 For two classes, the probability of the second is enough. Other names are passed over, but to correct
                 the labels behind a promotion, give the replaced model's outputs too.
             y: The labels or targets. The other arguments are those of `Gate.observe`.
         """
         with lock_of(self):
             logged = self._checked(predictions)
-            anchor = self._anchor if self._anchor in logged else self.name  # by whose outputs rows are recognised
+            anchor = self._anchor if self._anchor in logged else self.name
+            one_anchor = self._one_anchor and anchor == self._anchor
             run, y = self._run.with_targets(y, len(logged[anchor]), sample_weight)
-            batch = Batch.checked(logged[anchor], y, sample_weight, groups, ids, segments)
-            self._adopt(*run.after(batch, logged, stable=False))
-            self._anchor = anchor
+            batch = Batch.checked(unpadded(logged[anchor]), y, sample_weight, groups, ids, segments)
+            self._adopt(*run.after(batch, logged, stable=one_anchor))
+            self._anchor, self._one_anchor = anchor, one_anchor
         return self
 
     @property
@@ -211,7 +214,7 @@ class Referee(Adjudicator, record="referee"):
         """The models whose predictions the next batch needs: the served one, and each live challenger."""
         return [each.label for each in self._run.contest.models]
 
-    def _checked(self, predictions: Any) -> dict[Any, NDArray[Any]]:
+    def _checked(self, predictions: Any) -> dict[Any, Any]:
         if frames.is_frame(table := frames.unwrapped(predictions)):
             predictions = {column.name: column.cells for column in frames.columns(table)}
         if not isinstance(predictions, Mapping):
@@ -222,13 +225,18 @@ class Referee(Adjudicator, record="referee"):
                 "or end a challenger's duel with withdraw()."
             )
         held = [each.model.label for each in self._run.contest.earlier] + [self._anchor, *self.names]
-        logged = {name: unpadded(predictions[name]) for name in held if name in predictions}
-        lengths = {name: len(outputs) if outputs.ndim else 0 for name, outputs in logged.items()}
+        logged = {name: _as_outputs(predictions[name]) for name in held if name in predictions}
+        lengths = {name: len(outputs) if outputs.shape else 0 for name, outputs in logged.items()}
         if len(set(lengths.values())) > 1 or 0 in lengths.values():
             raise InputError(
                 f"predictions must hold the same rows for each model, and at least one, but has {lengths}."
             )
         return logged
+
+
+def _as_outputs(logged: Any) -> Any:
+    """A table stays one, since its columns may be named after the classes."""
+    return table if frames.is_frame(table := frames.unwrapped(logged)) else unpadded(logged)
 
 
 def as_classes(classes: Any) -> NDArray[Any]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ...data.identity.batch import Batch, joined_classes, with_classes
 from ...data.identity.intake import Intake
+from ...data.identity.repeats import skipped_notice
 from ...data.identity.units import Roles
 from ...data.tables.arrays import Indices
 from ...data.tables.targets import class_codes, read_labels, read_targets
@@ -65,8 +66,8 @@ class Run(Stored, record="run"):
         """With the classes of a challenger."""
         return self if labels is None else self._among(classes_with(self.classes, labels))
 
-    def after(self, batch: Batch, predictors: Any, *, stable: bool = True) -> tuple[Self, int]:
-        """The run after a batch, and how many of its rows were skipped as repeats.
+    def after(self, batch: Batch, predictors: Any, *, stable: bool = True) -> tuple[Self, list[str]]:
+        """The run after a batch, and what the user is to be told of its rows.
 
         Args:
             batch: Its X is what the rows are recognised by, and `stable` says whether that stays the same.
@@ -74,7 +75,7 @@ class Run(Stored, record="run"):
         """
         self.contest.terms.check(batch)
         if self.came_before is not None and self.came_before(predictors, batch.y):
-            return self, len(batch.y)
+            return self, [skipped_notice(len(batch.y))]
         admitted = self.intake.admit(batch, stable=stable)
         answers, segments = Answers(predictors, batch.y, self.classes), SegmentCodes.of(batch.segments)
 
@@ -104,7 +105,7 @@ class Run(Stored, record="run"):
             if len(fresh):
                 contest = contest.observe(fresh).decide().followed()
         intake = admitted.intake.within(max(ROWS_REMEMBERED, 2 * len(batch.y)))
-        return replace(self, contest=contest, intake=intake, first_targets=targets), admitted.skipped
+        return replace(self, contest=contest, intake=intake, first_targets=targets), admitted.notices
 
     def changed(self, step: Callable[[Contest], Contest]) -> Self:
         """After a step of the contest."""
@@ -156,11 +157,10 @@ def check_name(name: Any) -> None:
         raise InputError(f"name must be text or a whole number, not {name!r}.")
 
 
-def warn_of(decisions: Sequence[Decision], skipped: int, stacklevel: int) -> None:
-    """Tell the user of repeated rows, and of challengers that could not be fitted or scored."""
-    if skipped:
-        message = f"Skipped {skipped:,} rows that repeat earlier ones: training rows are no fresh evidence."
-        warnings.warn(message, CvxmonoWarning, stacklevel=stacklevel + 1)
+def warn_of(decisions: Sequence[Decision], notices: Sequence[str], stacklevel: int) -> None:
+    """Give the user some notices, and word of challengers that could not be fitted or scored."""
     if failures := [each for each in decisions if each.verdict == "failed" or each.fault]:
-        message = f"{len(failures)} challenger(s) failed, and the served model stayed. The last: {failures[-1].note}"
-        warnings.warn(message, CvxmonoWarning, stacklevel=stacklevel + 1)
+        failed = f"{len(failures)} challenger(s) failed, and the served model stayed. The last: {failures[-1].note}"
+        notices = [*notices, failed]
+    for notice in notices:
+        warnings.warn(notice, CvxmonoWarning, stacklevel=stacklevel + 1)
