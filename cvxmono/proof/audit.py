@@ -105,8 +105,8 @@ def _check_limits(claim: Claim, found: Bracket, rows: Rows) -> None:
         allowed += error + (norm_error * scale if objective.penalty.sphere else 0)
         if not np.all(np.abs(claim.bound_multipliers - limits.bounds) <= allowed):
             raise CertificateError("The bounds' multipliers are not those that the data gives.")
-    stated, allowed = claim.norm_multiplier, floor / objective.penalty.norm_bound + norm_error
-    if not (stated is None or math.isclose(stated, limits.norm, rel_tol=1e-6, abs_tol=allowed)):
+    stated, room = claim.norm_multiplier, floor / objective.penalty.norm_bound + norm_error
+    if not (stated is None or math.isclose(stated, limits.norm, rel_tol=1e-6, abs_tol=room)):
         raise CertificateError(f"The norm bound's multiplier is stated as {stated}, but the data gives {limits.norm}.")
 
 

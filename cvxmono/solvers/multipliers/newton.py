@@ -49,6 +49,9 @@ class Newton:
         shift: The scores of the solution so far.
     """
 
+    spread: Floats
+    shares: Floats
+
     def __init__(self, program: Scaled, orthant: Orthant, restless: bool) -> None:
         self.whole = self.design = program.design.single
         self.orthant, self.restless, self.shape = orthant, restless, program.shape
@@ -161,7 +164,7 @@ class Newton:
                 diagonal = diagonal + orthant.padded(np.reshape(term.diagonal, shape))
         self.terms = _off_diagonal(self.terms)
         if rows.response.bridged and rows.norm:
-            bridges = orthant.padded(rows.norm.gradient)[None, self.columns].astype(np.float32)
+            bridges = orthant.padded(rows.norm.gradient)[None, self.columns].astype(self.right.dtype)
         others = self._others if self.terms or not orthant.is_diagonal else None
         return Hessian(
             self.design, rows, diagonal[self.columns].astype(np.float32), others, bridges, self._pooler(rows)
@@ -222,7 +225,7 @@ class Newton:
                 self.means = design.table.sums / design.shape[0]
                 self.squares = design.table.norms**2 / design.shape[0]
         else:
-            shares = np.zeros(design.shape[0], np.float32)
+            shares = np.zeros(design.shape[0], self.right.dtype)
             shares[hessian.kept] = hessian.loads / np.float32(total + 1e-30)
             if self.measured is not design or np.abs(shares - self.shares).sum() > CHANGED:
                 self.shares, kept = shares, hessian.design
