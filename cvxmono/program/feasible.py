@@ -13,6 +13,7 @@ from ..data.tables.arrays import Floats, Mask, Matrix
 from .terms import length
 
 LARGEST = 4_000_000  # entries in the dense matrix of one projection
+LARGE = 500_000  # entries, from which it is worth keeping them sparse
 MANY = 100  # limits that are near, from which they are first tried as equalities
 CLOSE = 1e-4  # of the largest coefficient: a miss that is only a solver's tolerance
 ROUNDS = 40  # of adding those that the last step broke
@@ -56,7 +57,8 @@ def _least_step(penalty: Any, coef: Floats, movable: Any) -> Floats | None:
         return None
     faces = [linear.rows[rows][:, columns] * ((1 - 2 * sides) / lengths[rows])[:, None]]
     wanted = [needs[sides, rows], gaps[ends, held]]
-    if count > MANY:
+    is_large = count > MANY or count * len(columns) > LARGE
+    if is_large:
         faces.append(sparse.csr_array((1.0 - 2 * ends, (np.arange(len(held)), held)), (len(held), len(columns))))
     else:
         faces.append((1 - 2 * ends)[:, None] * (held[:, None] == np.arange(len(columns))))
@@ -64,7 +66,7 @@ def _least_step(penalty: Any, coef: Floats, movable: Any) -> Floats | None:
         faces.append(normal[None, columns] / length(normal))
         wanted.append([need])
     least, found = np.concatenate(wanted) / unit, None
-    if count > MANY and (len(held) or sparse.issparse(linear.rows) or 4 * linear.matrix.nnz < linear.rows.size):
+    if is_large and (len(held) or sparse.issparse(linear.rows) or 4 * linear.matrix.nnz < linear.rows.size):
         stacked = sparse.vstack([sparse.csr_array(face) for face in faces], "csr")
         # Beside a solver's answer, limits with as little room as others miss by are tight too.
         if unit < CLOSE * np.abs(flat).max():

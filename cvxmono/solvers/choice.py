@@ -18,6 +18,7 @@ from .reduce.merging import MergingMethod
 from .reduce.moments import MomentsMethod
 from .reduce.reweighted import ReweightedMethod
 from .reduce.screening import ScreeningMethod
+from .reduce.span import SpanMethod
 from .reduce.starts import Start
 from .scaling import Candidate, Scaled
 from .task import Method, Task
@@ -33,15 +34,16 @@ def _short(task: Task) -> Iterator[Candidate]:
     yield from INTERIOR.candidates(task)
 
 
-def _merged(task: Task) -> Iterator[Candidate]:
+def _general(task: Task) -> Iterator[Candidate]:
     return _cheapest_first((MULTIPLIERS,), task)
 
 
+SPAN = SpanMethod(_general)
 FACTORISING: tuple[Method, ...] = (
     ACTIVE_SET,
     MomentsMethod(_short),
-    ReweightedMethod(_merged, _short),
-    MergingMethod(_merged),
+    ReweightedMethod(_general, _short),
+    MergingMethod(_general),
     ScreeningMethod(),
 )
 
@@ -50,7 +52,7 @@ def candidates(program: Scaled, tol: float, start: Start | None, log: Log) -> It
     """Yield each answer that is likely to be within `tol`, from the cheapest method first and the surest last."""
     task = Task(program, bind(program.ball, program.shares, tol / 10), tol, start, log)
     if not (program.penalty.size > FEW and columns.accepts(program)):
-        return _cheapest_first((*FACTORISING, MULTIPLIERS), task)
+        return _cheapest_first((*FACTORISING, MULTIPLIERS, SPAN), task)
     chosen = log.trying("chosen columns", columns.rounds(task, partial(_cheapest_first, FACTORISING)))
     if not MULTIPLIERS.accepts(task):
         return chosen

@@ -39,7 +39,8 @@ class Task:
 
     def on(self, program: Scaled, start: Start | None) -> "Task":
         """The same for a program that has fewer columns."""
-        return replace(self, program=program, start=start)
+        adversary = bind(program.ball, program.shares, self.tol / 10) if program.ball.moves_rows else self.adversary
+        return replace(self, program=program, adversary=adversary, start=start)
 
     def inner(self, program: Scaled, tol: float, start: Start | None = None) -> "Task":
         """A program with other rows, which a method has solved on its way."""
