@@ -28,6 +28,7 @@ CHANGED = 0.2  # of the rows' curvature: until so much has moved, the Hessian's 
 LONGEST = 100  # iterations for one system; the line search makes use of any descent
 FACTOR_BYTES = 20  # for each entry of a factor, while it is made
 SPARE_BYTES = 40e6  # that a factor may take, however small X is
+SOFTEST = 1e-3  # of a column's curvature: the least that a preconditioner gives to the sum of its classes
 NARROW = 0.7  # the largest share of the columns that is worth copying out
 SPARE = 1.5  # times as many columns as are needed may stay in such a copy
 
@@ -195,12 +196,22 @@ class Newton:
             return inner
         wrapped: Callable[[Floats], Floats] = inner
         diagonal = (self.spread + self.hessian.ridge.T).T.astype(float)
+        softness = 1 / diagonal if mask is None else mask / diagonal
         entries = np.arange(np.prod(self.shape)).reshape(self.shape)[self.columns].ravel()
         if (relief := self.orthant.relief) is not None:
-            wrapped = WithGroups(wrapped, relief[:, entries], diagonal, mask)
+            wrapped = WithGroups(wrapped, relief[:, entries], softness.ravel())
         if roots:
-            wrapped = WithRoots(wrapped, stacked(roots), entries, diagonal, mask)
+            wrapped = WithRoots(wrapped, stacked(roots), entries, softness, self._together(softness))
         return wrapped
+
+    def _together(self, softness: Floats) -> Floats | None:
+        """No row resists a move of all classes of a column alike, so that is how constraints are met most cheaply."""
+        if self.classes == 1:
+            return None
+        ridge = self.hessian.ridge.mean(axis=1) + SOFTEST * self.spread
+        extra = np.maximum(1 / ridge - softness.mean(axis=1), 0) * softness.all(axis=1)
+        extra[-1] *= not self.has_intercept
+        return extra / self.classes
 
     def _iterate(self, precondition: Map, residual: Floats, share: float, limit: int, enough: float) -> Iterated:
         times = self.hessian.times

@@ -4,7 +4,6 @@ T whitens the ordinary rows, by the diagonal or the Cholesky factor of their Gra
 whitened, which Woodbury's formula takes exactly. A T with one row for each column of X serves all classes alike.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from ...data.tables.arrays import Floats, Indices, Matrix, scale_rows
 from ...program.feasible import shifted_inverse
 from ..linear.curvature import Coupled
 from ..linear.direct import factorise, inverse_factor
+from ..linear.gradients import Map
 from .hessian import Hessian
 
 JITTER = 1e-6, 1e-4, 1e-2  # of the diagonal, to cover the rounding of a Gram matrix in single precision
@@ -113,9 +113,8 @@ class WithGroups:
     """Gives back the direction in which each group of a group lasso grows, where the diagonal is far too stiff."""
 
     def __init__(
-        self, inner: Callable[[Floats], Floats], relief: Matrix, diagonal: Floats, mask: Floats | None
+        self, inner: Map, relief: Matrix, softness: Floats
     ) -> None:
-        softness = (1 / diagonal if mask is None else mask / diagonal).ravel()
         self.inner, self.rows = inner, _scaled(sparse.csr_array(relief), softness)
         self.across = self.rows.T
         self.factors = 1 / np.maximum(1 - relief**2 @ softness, 1e-9)  # by Sherman and Morrison's formula
@@ -127,32 +126,56 @@ class WithGroups:
 
 
 class WithRoots:
-    """For a Hessian that also has `U'U`, from constraints. D is the diagonal of the rest, and `K = D + U'U`.
+    """For a Hessian that also has `U'U`, from constraints. S is a rough inverse of the rest, and `K = S^-1 + U'U`.
 
-    The inner preconditioner B acts only on what U leaves free: the inverse is `K^-1 (D B D + U'U) K^-1`. That is exact
-    if B is the inverse of D, and needs one factorisation with an equation for each row of U, sparse if U is.
+    The inner preconditioner B acts only on what U leaves free: the inverse is `K^-1 (S^-1 B S^-1 + U'U) K^-1`. That is
+    exact if B is S, and needs one factorisation with an equation for each row of U, sparse if U is.
 
     Args:
         entries: Where the vectors' entries lie in a flattened theta. U has no columns for the intercept.
+        softness: The diagonal part of S.
+        together: With several classes, what S and B add to each class of a column for the sum over its classes.
     """
 
-    def __init__(
-        self, inner: Callable[[Floats], Floats], roots: Matrix, entries: Indices, diagonal: Floats, mask: Floats | None
-    ) -> None:
+    def __init__(self, inner: Map, roots: Matrix, entries: Indices, softness: Floats, together: Floats | None) -> None:
         self.inner, self.count = inner, np.count_nonzero(entries < roots.shape[1])
         self.roots = roots if self.count == roots.shape[1] else take_columns(roots, entries[: self.count])
-        softness = (1 / diagonal if mask is None else mask / diagonal).ravel()[: self.count]
-        self.soft = _scaled(self.roots, softness)
-        self.back, self.soft_back = self.roots.T, self.soft.T
-        self.inverse = shifted_inverse(self.soft @ self.back, 1.0)
+        self.softness, self.together, self.across = softness, together, self.roots.T
+        kernel = _scaled(self.roots, softness.ravel()[: self.count]) @ self.across
+        if together is not None:
+            sums = _class_sums(self.roots, softness.shape[1])
+            kernel = kernel + _scaled(sums, together[: sums.shape[1]]) @ sums.T
+        self.inverse = shifted_inverse(kernel, 1.0)
 
     def __call__(self, residual: Floats) -> Floats:
-        rest, count = residual.flatten(), self.count
-        pulls = self.inverse(self.soft @ rest[:count])
-        rest[:count] -= self.back @ pulls
-        step = self.inner(rest.reshape(residual.shape)).flatten()
-        step[:count] += self.soft_back @ self.inverse(pulls - self.roots @ step[:count])
-        return step.reshape(residual.shape)
+        pulls = self.inverse(self._rises(self._soft(residual)))
+        rest = residual - self._push(pulls)
+        step = self._with_sums(self.inner(rest.astype(residual.dtype)), rest)
+        step += self._soft(self._push(self.inverse(pulls - self._rises(step))))
+        return step.astype(residual.dtype)
+
+    def _rises(self, step: Floats) -> Floats:
+        return self.roots @ step.ravel()[: self.count]
+
+    def _push(self, pulls: Floats) -> Floats:
+        force = np.zeros(self.softness.shape)
+        force.reshape(-1)[: self.count] = self.across @ pulls
+        return force
+
+    def _soft(self, force: Floats) -> Floats:
+        return self._with_sums(self.softness * force, force)
+
+    def _with_sums(self, step: Floats, force: Floats) -> Floats:
+        if self.together is None:
+            return step.astype(float, copy=False)
+        return step + (self.together * (force @ np.ones(force.shape[1])))[:, None]
+
+
+def _class_sums(rows: Matrix, classes: int) -> Matrix:
+    """Add up the entries that belong to one column of X."""
+    if not sparse.issparse(rows):
+        return rows.reshape(len(rows), -1, classes).sum(axis=2)
+    return sparse.csr_array((rows.data, rows.indices // classes, rows.indptr), (rows.shape[0], rows.shape[1] // classes))
 
 
 class Stiff(NamedTuple):

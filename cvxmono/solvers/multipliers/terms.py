@@ -44,7 +44,7 @@ class Smooth(NamedTuple):
     def times(self, vector: Floats) -> Floats:
         product = self.diagonal * vector
         if self.roots is not None:
-            product += self.roots @ vector @ self.roots
+            product += self.roots.T @ (self.roots @ vector)
         if self.relief is not None:
             product -= self.relief * (self.relief @ vector)
         return product
@@ -83,7 +83,7 @@ class AugmentedLinear(Augmented):
         active = np.flatnonzero((multipliers != 0) | (term.lower == term.upper))
         return Smooth(
             value=float(misses.sum()) - cost,
-            gradient=multipliers @ term.rows,
+            gradient=term.rows.T @ multipliers,
             multipliers=multipliers,
             cost=cost,
             gap=float(np.abs(misses).sum()),
