@@ -7,6 +7,7 @@ from itertools import chain
 
 import numpy as np
 
+from ..program.shrinkage import Lasso
 from .active.method import ActiveSetMethod
 from .adversaries import bind
 from .interior.method import FEW, InteriorMethod, quickest_solver
@@ -51,14 +52,24 @@ FACTORISING: tuple[Method, ...] = (
 def candidates(program: Scaled, tol: float, start: Start | None, log: Log) -> Iterator[Candidate]:
     """Yield each answer that is likely to be within `tol`, from the cheapest method first and the surest last."""
     task = Task(program, bind(program.ball, program.shares, tol / 10), tol, start, log)
-    if not (program.penalty.size > FEW and columns.accepts(program)):
-        return _cheapest_first((*FACTORISING, MULTIPLIERS, SPAN), task)
-    chosen = log.trying("chosen columns", columns.rounds(task, partial(_cheapest_first, FACTORISING)))
+    if program.penalty.size > FEW and columns.accepts(program):
+        return _wide_lasso(task)
+    ranked = _cheapest_first((*FACTORISING, MULTIPLIERS, SPAN), task)
+    if program.penalty.size > FEW and task.kinked and (lasso := columns.as_lasso(program)):
+        found = _wide_lasso(replace(task, program=lasso, adversary=bind(lasso.ball, lasso.shares)))
+        return chain(map(partial(columns.with_shift, program), found), ranked)
+    return ranked
+
+
+def _wide_lasso(task: Task) -> Iterator[Candidate]:
+    """The multipliers choose their own columns. But they crawl on a linear program, so there they only scout."""
+    solve = partial(_cheapest_first, FACTORISING)
     if not MULTIPLIERS.accepts(task):
-        return chosen
-    # The multipliers choose their own columns. But with kinks it is a linear program, on which they crawl.
+        return task.log.trying("chosen columns", columns.rounds(task, solve))
     products = MULTIPLIERS.candidates(task)
-    return chain(chosen, products) if task.kinked else chain(products, chosen)
+    if task.kinked and isinstance(task.program.penalty.shrinkage, Lasso):
+        return chain(task.log.trying("chosen columns", columns.rounds(task, solve, MULTIPLIERS.candidates)), products)
+    return chain(products, task.log.trying("chosen columns", columns.rounds(task, solve)))
 
 
 def _cheapest_first(others: tuple[Method, ...], task: Task) -> Iterator[Candidate]:

@@ -33,9 +33,10 @@ class Log:
         self.steps += 1
         self.show()
 
-    def inner(self) -> "Log":
+    def inner(self, most: int | None = None) -> "Log":
         """A log for a smaller program that a method solves on the way. Its steps count here, and its methods do not."""
-        return Log(self.limit and max(self.limit - self.steps, 1), self.tick)
+        left = self.limit and max(self.limit - self.steps, 1)
+        return Log(min(left, most) if left and most else left or most, self.tick)
 
     def trying(self, name: str, method: Iterator[Candidate]) -> Iterator[Candidate]:
         """Pass on a method's answers. It gives up by raising, and one that is never left was certified."""

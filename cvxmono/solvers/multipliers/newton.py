@@ -24,6 +24,8 @@ EAGER = 30  # iterations; a factor that costs fewer is built at every step, once
 STIFF_WORTH = 3  # iterations that the stiff rows' kernel may cost
 SAMPLE = 8  # rows for each column of a Gram matrix, which bring the condition number to about 4
 DAMPING = 0.01  # at first, where the Hessian may be singular
+# The curvature that damping credits to a column whose rows do not bend. With kinks, they will once it moves.
+IDLE = 1e-3, 1.0
 CHANGED = 0.2  # of the rows' curvature: until so much has moved, the Hessian's diagonal is much as it was
 LONGEST = 100  # iterations for one system; the line search makes use of any descent
 FACTOR_BYTES = 20  # for each entry of a factor, while it is made
@@ -100,7 +102,7 @@ class Newton:
         hessian.set_aside(costs.stiff_rows(table, STIFF_WORTH * self.iteration))
         self._measure_columns()
         # Without a ridge or any curved row, a step would be endless.
-        least = self.damping * (self.spread + 1e-3) + 1e-8 * (self.spread + 1e-4)
+        least = self.damping * (self.spread + IDLE[self.restless]) + 1e-8 * (self.spread + 1e-4)
         hessian.ridge = (hessian.ridge.T + least.astype(np.float32)).T
         self.iterated *= 0.5 if self.restless or self.is_wide else 1
         self.work += costs.step(self.whole.table, self.classes)

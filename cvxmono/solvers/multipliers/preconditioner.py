@@ -112,9 +112,7 @@ class Preconditioner:
 class WithGroups:
     """Gives back the direction in which each group of a group lasso grows, where the diagonal is far too stiff."""
 
-    def __init__(
-        self, inner: Map, relief: Matrix, softness: Floats
-    ) -> None:
+    def __init__(self, inner: Map, relief: Matrix, softness: Floats) -> None:
         self.inner, self.rows = inner, _scaled(sparse.csr_array(relief), softness)
         self.across = self.rows.T
         self.factors = 1 / np.maximum(1 - relief**2 @ softness, 1e-9)  # by Sherman and Morrison's formula
@@ -175,7 +173,9 @@ def _class_sums(rows: Matrix, classes: int) -> Matrix:
     """Add up the entries that belong to one column of X."""
     if not sparse.issparse(rows):
         return rows.reshape(len(rows), -1, classes).sum(axis=2)
-    return sparse.csr_array((rows.data, rows.indices // classes, rows.indptr), (rows.shape[0], rows.shape[1] // classes))
+    return sparse.csr_array(
+        (rows.data, rows.indices // classes, rows.indptr), (rows.shape[0], rows.shape[1] // classes)
+    )
 
 
 class Stiff(NamedTuple):

@@ -121,7 +121,7 @@ class AugmentedNorm(Augmented):
     def __init__(self, scale: Floats, order: float) -> None:
         self.unit = float(np.median(scale))
         self.scale, self.order, self.multipliers = scale / self.unit, order, np.zeros(len(scale))
-        self.step = 10.0 if order == 2 else 1.0
+        self.step = 10.0 if order == 2 else min(10 / len(scale), 1.0)  # many coefficients share the largest norm's 1
 
     def at(self, coef: Floats) -> Smooth:
         scaled = self.scale * coef

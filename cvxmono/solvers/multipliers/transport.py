@@ -16,7 +16,7 @@ from ..adversaries.filling import cut_of, fill
 from ..orthant import Orthant
 from ..scaling import Candidate
 from ..task import Task
-from .smoothing import Losses, Smoothed, Smoothing
+from .smoothing import EASY, HARD, Losses, Smoothed, Smoothing
 from .terms import AugmentedNorm, Smooth, WalledNorm
 
 NO_ROWS: Indices = np.empty(0, np.intp)
@@ -77,7 +77,15 @@ class Transporting(Smoothing):
     def adopt(self, rows: Smoothed, goal: float, level: float, tries: int) -> None:
         assert rows.norm
         super().adopt(rows, goal, level, tries)
-        self.norm.adopt(rows.norm, goal / 10 / (rows.price + 1e-300) if tries <= 2 else np.inf)
+        price = rows.price + 1e-300
+        if self.ball.norm != 1:
+            self.norm.adopt(rows.norm, goal / 10 / price if tries <= 2 else np.inf)
+            return
+        # The largest entry has kinks everywhere, so a longer step is worth it only if that holds the gap open.
+        enough = max(goal / 10, self.last_gaps.sum() / 2) / price
+        self.norm.adopt(rows.norm, enough if tries <= EASY else np.inf)
+        if tries > HARD:
+            self.norm.step /= 3
 
     def absorbed(self, rows: Smoothed, orthant: Orthant, value: float) -> float:
         """The shift takes the miss, and then all duals shrink until it is within the radius."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...data.matrices.matrix import Design
 from ...data.tables.arrays import Floats, Indices, Mask
+from ...program.balls import TV
 from ...program.balls.wasserstein import Transport
 from ..scaling import Candidate, Scaled
 from ..task import Solve, Task
@@ -14,6 +15,8 @@ from .gram import KeptGram
 from .starts import Kept, Start
 
 FIRST_COLUMNS = 100  # whose program costs little more than the interpreter's overhead
+SCOUTING = 30  # steps
+MARGIN = 1.3  # times as many columns as a scout has used
 FILLED = 0.7  # the largest share of the columns that is worth copying out
 
 
@@ -23,10 +26,34 @@ def accepts(program: Scaled) -> bool:
     return bool(penalty.shrinkage) and not (penalty.curved or penalty.constraints or program.ball.moves_rows)
 
 
-def rounds(task: Task, solve: Solve) -> Iterator[Candidate]:
-    """Solve on some columns, add those that the duals say are missing, and repeat until none is."""
+def as_lasso(program: Scaled) -> Scaled | None:
+    """The same program with no ball, if a Wasserstein ball is its only penalty and amounts to a lasso."""
+    ball, penalty = program.ball, program.penalty
+    if not isinstance(ball, Transport) or ball.norm < np.inf or ball.label_cost < np.inf or program.loss.quadratic:
+        return None
+    if penalty.terms or not ball.radius:
+        return None
+    return replace(program, ball=TV(0.0), penalty=replace(penalty, l1=ball.radius * ball.steepness, scale=ball.scale))
+
+
+def with_shift(program: Scaled, found: Candidate) -> Candidate:
+    """An answer to that lasso, in which it is moving the rows that holds their pull."""
+    return found._replace(shift=-program.design.gradient(found.duals)[: program.width], is_clean=False)
+
+
+def rounds(task: Task, solve: Solve, scout: Solve | None = None) -> Iterator[Candidate]:
+    """Solve on some columns, add those that the duals say are missing, and repeat until none is.
+
+    A few steps of a `scout` on all columns find nearly all that are needed, which saves most of the rounds.
+    """
     program, log = task.program, task.log
+    rough = next(scout(replace(task, log=log.inner(SCOUTING))), None) if scout and not task.start else None
     columns = _first_columns(program, task.start)
+    if rough:
+        pressures = pressure(program, -program.design.gradient(rough.duals))
+        used = _by_column(rough.theta[: program.width] != 0)
+        likely = np.argsort(-pressures)[: int(MARGIN * np.count_nonzero(used))]
+        columns = np.unique(np.concatenate([columns, np.flatnonzero(used), likely]))
     while True:
         columns = program.penalty.with_groups(columns)
         for candidate in _solved(task, columns, solve):
