@@ -1,0 +1,63 @@
+"""Programs with more columns than rows, which are solved through fewer columns, against cvxpy."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.optimize import LinearConstraint
+
+import cvxmono as cm
+from tests.benchmarks.cases import drawn
+from tests.oracle import by_hand, gaussian, solve_quietly
+
+ROWS, COLUMNS = 60, 2500
+
+
+def optimum(X, y, loss, ball, **settings):
+    stated = by_hand(X, y, loss, ball, **settings)[0]
+    assert solve_quietly(stated, "CLARABEL")
+    return stated.value
+
+
+def two_constraints(columns):
+    """An equality, and an inequality that binds."""
+    matrix = np.random.default_rng(1).normal(size=(2, columns))
+    return LinearConstraint(matrix, [0.5, -np.inf], [0.5, -2])
+
+
+@pytest.mark.parametrize(
+    ("loss", "settings"),
+    [
+        ("multinomial", {"ball": cm.TV(0.02), "constraints": two_constraints(COLUMNS)}),
+        ("multinomial", {"ball": cm.KL(0.05), "penalty_scale": 1.0 * (np.arange(COLUMNS) > 0)}),
+        ("hinge", {"ball": cm.TV(1), "groups": np.arange(ROWS) % 4, "constraints": two_constraints(COLUMNS)}),
+        ("hinge", {"ball": cm.Wasserstein(0.05, label_cost=1)}),
+        ("absolute", {"ball": cm.CVaR(0.2), "offset": np.sin(np.arange(ROWS))}),
+    ],
+)
+def test_the_optimum_lies_in_the_span_of_the_rows(loss, settings, monkeypatch):
+    monkeypatch.setattr("cvxmono.solvers.reduce.span.SpanMethod.cost", lambda *_: -1.0)
+    X, y = gaussian(loss, ROWS, COLUMNS)
+    X = X * (np.random.default_rng(2).random(X.shape) < 0.03)
+    X[-1] = X[0]  # so that the rows' kernel is singular
+    expected = optimum(sparse.csr_array(X), y, loss, l2=0.5, **settings)
+    for table in X, sparse.csr_array(X):
+        solution = cm.Problem(table, y, loss, l2=0.5, **settings).solve("native")
+        assert solution.methods[0] == ("span of the rows", "certified")
+        assert solution.value == pytest.approx(expected, rel=3e-6)
+        solution.certificate.verify(table, y)
+
+
+def test_the_span_is_chosen_for_many_classes_under_constraints():
+    case = drawn("dense", 150, 3000, "multinomial", np.random.default_rng(0), classes=6)
+    problem = cm.Problem(case.X, case.y, case.loss, case.ball(), constraints=two_constraints(3000), **case.penalty)
+    assert problem.solve().methods == (("span of the rows", "certified"), ("multipliers", "certified"))
+
+
+@pytest.mark.parametrize("settings", [{"ball": cm.TV(0.002), "l1": 0.002}, {"ball": cm.Wasserstein(0.002, np.inf)}])
+def test_a_wide_linear_program_is_solved_through_some_columns(settings):
+    case = drawn("text", 300, 1500, "hinge", np.random.default_rng(0))
+    solution = cm.Problem(case.X, case.y, "hinge", **settings).solve("native")
+    solution.certificate.verify(case.X, case.y)
+    assert solution.methods[0][0] == "chosen columns"
+    assert solution.value == pytest.approx(optimum(case.X, case.y, "hinge", **settings), rel=3e-6)
+    assert 0 < np.count_nonzero(solution.coef) <= 300
