@@ -35,7 +35,7 @@ def two_constraints(columns):
     ],
 )
 def test_the_optimum_lies_in_the_span_of_the_rows(loss, settings, monkeypatch):
-    monkeypatch.setattr("cvxmono.solvers.reduce.span.SpanMethod.cost", lambda *_: -1.0)
+    monkeypatch.setattr("cvxmono.solvers.reduce.span.SpanMethod.handicap", -np.inf)  # which puts it first
     X, y = gaussian(loss, ROWS, COLUMNS)
     X = X * (np.random.default_rng(2).random(X.shape) < 0.03)
     X[-1] = X[0]  # so that the rows' kernel is singular
