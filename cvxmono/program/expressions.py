@@ -147,8 +147,17 @@ def balanced(expression: Any, point: Floats) -> Any:
         return expression.copy(arguments)
     degree = round(math.log2(twice / once), 12)
     size = once ** (1 / degree)
+    if kind == "power":
+        return _power_by_entry(expression, arguments[0], np.where(values[0] != 0, np.abs(values[0]), size), degree)
     arguments = [each / size if moves else each for each, moves in zip(arguments, scaled, strict=True)]
     return size**degree * expression.copy(arguments)
+
+
+def _power_by_entry(atom: Any, argument: Any, sizes: Floats, degree: float) -> Any:
+    """Each entry has a cone of its own, and under uneven shares their sizes lie far apart."""
+    import cvxpy as cp
+
+    return cp.multiply(sizes**degree, atom.copy([cp.multiply(1 / sizes, argument)]))
 
 
 def _as_squares(vector: Any, matrix: Any) -> Any:

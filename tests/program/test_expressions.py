@@ -320,3 +320,24 @@ def test_a_parameter_is_refused_since_its_value_could_change():
         cm.Loss.from_cvxpy(lambda z, y: cp.pos(cp.abs(z - y) - width))
     with pytest.raises(cm.InputError, match="Parameter"):
         cm.Ball.from_cvxpy(lambda q, p: width * cp.norm1(q - p), 0.1)
+
+
+@pytest.mark.parametrize("radius", [0.003, 0.05])
+def test_a_ball_is_certified_under_weights_of_six_orders_of_magnitude(radius):
+    rng = np.random.default_rng(1)
+    X, weights = rng.normal(size=(100, 3)), 10 ** rng.uniform(-3, 3, 100)
+    y = X[:, 0] + rng.normal(size=100)
+    written = cm.Ball.from_cvxpy(lambda q, p: cp.sum(cp.square(q - p) / p), radius)
+    found, expected = (
+        cm.Problem(X, y, ball=ball, sample_weight=weights).solve() for ball in (written, cm.ChiSquare(radius))
+    )
+    assert found.value == pytest.approx(expected.value, rel=2e-6)
+    neyman = cm.Ball.from_cvxpy(lambda q, p: p**2 @ cp.inv_pos(q) - 1, radius)
+    cm.Problem(X, y, ball=neyman, sample_weight=weights).solve().certificate.verify(X, y)
+
+
+@pytest.mark.parametrize("shares", [[1, 1e-100, 1e-100], [0.75, 0.25, 1e-100], [0.5, 1e-100, 0.5]])
+def test_a_worst_case_is_exact_beside_minute_shares(shares):
+    values, ball = [0.1, 0.7, 0.4], cm.TV(0.05)
+    found = RESTATED_BALLS[ball].worst_case(values, shares)
+    assert found.value == pytest.approx(ball.worst_case(values, shares).value, abs=1e-9)

@@ -7,7 +7,7 @@ For any y in the dual cone with `A_u' y = 0`, and any distribution q with `D(q) 
 This needs no smoothness of D, and no solver to check.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -121,6 +121,24 @@ class ConicSet:
             cones=cones,
         )
 
+    def equilibrated(self) -> Self:
+        """The same set, in which the cones have entries of like size on q, and the variables of u on the cones.
+
+        A row of minute share has a huge entry otherwise, and its dual is then lost in a solver's tolerance.
+        """
+        largest = np.maximum.reduceat(_largest_entries(self.on_weights, axis=1), self.cones.starts)
+        rows = sparse.diags_array(np.repeat(_evening(largest), self.cones.sizes))
+        on_others = sparse.csc_array(rows @ self.on_others)
+        if on_others.nnz:
+            on_others = on_others @ sparse.diags_array(_evening(_largest_entries(on_others, axis=0)))
+        return replace(
+            self,
+            on_weights=sparse.csc_array(rows @ self.on_weights),
+            on_level=rows @ self.on_level,
+            on_others=on_others,
+            constant=rows @ self.constant,
+        )
+
     def to_cvxpy(self, losses: Any, level: float, name: str) -> tuple[Any, list[Any]]:
         """The least bound on the worst case of `losses`, over a variable y of this name."""
         import cvxpy as cp
@@ -187,3 +205,12 @@ class ConicSet:
     @cached_property
     def _sizes_on_weights(self) -> Matrix:
         return abs(self.on_weights).T
+
+
+def _largest_entries(matrix: Matrix, axis: int) -> Floats:
+    return abs(matrix).max(axis=axis).toarray().ravel()
+
+
+def _evening(sizes: Floats) -> Floats:
+    """Factors that bring the sizes above 0 to the least of them."""
+    return np.divide(sizes.min(where=sizes > 0, initial=np.inf), sizes, out=np.ones(len(sizes)), where=sizes > 0)

@@ -114,10 +114,8 @@ class StatedBall(Ball):
         if weights is None or duals is None:
             weights, duals = conic.solved(values, self._level)
             weights, duals = self.pull_in(weights, shares), conic.mended(duals)
-            if (
-                conic.bound(values, self._level, duals) - weights @ values
-                > LOOSE * np.ptp(values) + 1e-12 * np.abs(values).max()
-            ):
+            gap = conic.bound(values, self._level, duals) - weights @ values
+            if gap > LOOSE * np.ptp(values) + 1e-12 * np.abs(values).max():
                 raise SolverError(f"Clarabel did not find the worst case over {self}. Are some shares minute?")
         bound = min(conic.bound(values, self._level, duals), float(values.max()))
         return WorstCase(bound, weights, float(-conic.on_level @ duals))
@@ -195,8 +193,7 @@ class _Distance:
 
     def conic(self, radius: float) -> ConicSet:
         """The conic form, scaled at a point near the edge of this ball. Radii of like size share one."""
-        uneven = (self.shares + 1 / len(self.shares)) * np.resize([3.0, 1.0], len(self.shares))
-        move = uneven / uneven.sum() - self.shares
+        move = _typical_move(self.shares)
         for halvings in range(0, 40, 2):
             point = self.shares + move / 2**halvings
             if self.value(point) - self.at_shares <= 4 * radius:
@@ -204,12 +201,22 @@ class _Distance:
         if halvings not in self._conics:
             size = float(self.value(point) - self.at_shares)
             size = size if 0 < size < np.inf else 1.0
-            self._conics[halvings] = ConicSet.below(balanced(self.expression, point), self.weights, size)
+            conic = ConicSet.below(balanced(self.expression, point), self.weights, size)
+            self._conics[halvings] = conic.equilibrated() if np.ptp(self.shares) else conic
         return self._conics[halvings]
 
     @cached_property
     def _conics(self) -> dict[int, ConicSet]:
         return {}
+
+
+def _typical_move(shares: Floats) -> Floats:
+    """Cut the largest share to the next, and triple every other one from there, so that even a share near 1 moves."""
+    moved = np.where(shares > 0, shares, 1 / len(shares))
+    order = np.argsort(moved, kind="stable")
+    moved[order[-1]] = moved[order[-2:]].min()
+    moved[order[-2::-2]] *= 3
+    return moved / moved.sum() - shares
 
 
 def _features(table: Table) -> Matrix:
