@@ -85,10 +85,10 @@ def solved_theta(stated: ConvexProgram) -> Floats:
     return coef if stated.intercept is None else np.concatenate([coef, [stated.intercept.value]])
 
 
-def solved_candidate(stated: ConvexProgram, shares: Floats) -> Candidate:
-    """The point and the multipliers that a solver found."""
-    found = {name: np.reshape(each.dual_value, -1) for name, each in stated.others.items() if each is not None}
-    weights, duals = found.get("losses", shares), np.reshape(stated.scores.dual_value, stated.scores.shape)
+def solved_candidate(stated: ConvexProgram, shares: Floats, unit: float = 1.0) -> Candidate:
+    """The point and the multipliers that a solver found, which saw the objective in this unit."""
+    found = {name: unit * np.reshape(each.dual_value, -1) for name, each in stated.others.items() if each is not None}
+    weights, duals = found.get("losses", shares), unit * np.reshape(stated.scores.dual_value, stated.scores.shape)
     if (flipped := found.get("flipped scores")) is not None:
         weights, duals = np.append(weights, found["flips"]), np.append(duals - flipped, flipped)
     of_ball = stated.problem.var_dict.get(DUALS)

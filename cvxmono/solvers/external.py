@@ -1,8 +1,9 @@
 """How cvxpy's solvers are driven to an answer that the judge can certify."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,79 +13,127 @@ from ..program.expressions import domain_of
 from ..program.losses.base import Loss, highest
 from .conic import ConvexProgram, solved_candidate, state_scaled
 from .cvxpy_call import installed, run_solver
+from .log import Log
 from .scaling import Candidate, Scaled
 
-# What each solver calls its iteration limit and its tolerances.
+
+class Options(NamedTuple):
+    """What a solver calls its iteration `limit` and its `tolerances`."""
+
+    limit: str | None = None
+    tolerances: tuple[str, ...] = ()
+
+
 OPTIONS = {
-    "CLARABEL": ("max_iter", "tol_gap_abs", "tol_gap_rel", "tol_feas"),
-    "ECOS": ("max_iters", "abstol", "reltol", "feastol"),
-    "OSQP": ("max_iter", "eps_abs", "eps_rel"),
-    "SCS": ("max_iters", "eps_abs", "eps_rel"),
+    "CLARABEL": Options("max_iter", ("tol_gap_abs", "tol_gap_rel", "tol_feas")),
+    "ECOS": Options("max_iters", ("abstol", "reltol", "feastol")),
+    "OSQP": Options("max_iter", ("eps_abs", "eps_rel")),
+    "SCS": Options("max_iters", ("eps_abs", "eps_rel")),
 }
 LARGEST = 10_000_000, 20_000  # past these, cvxpy or the factorisation runs out of memory
 NEWTON_STEPS = 40  # Most programs take under 10. Nearly separable rows gain about one unit of margin a step.
 SHORT_STEP = 0.8  # of the way to the boundary. Clarabel stalls less on exponential cones when it stays further in.
+LIGHTLY_REGULARISED = {"static_regularization_constant": 1e-12, "iterative_refinement_max_iter": 30}
 STEP_LENGTHS = 0.5 ** np.arange(20)  # Trying one costs nothing beside a solve.
 
 
 def candidates(
-    program: Scaled, solver: str, tol: float, max_iter: int | None, tick: Callable[[], object]
+    program: Scaled, solver: str, tol: float, log: Log, best_value: Callable[[], float] = lambda: np.inf
 ) -> Iterator[Candidate]:
-    """Yield the solver's answers at which every loss is finite."""
-    for candidate in _answers(program, solver, tol, max_iter, tick):
+    """Yield the solver's answers at which every loss is finite. `best_value` is that of the best answer so far."""
+    for candidate in _answers(program, _Caller.checked(program, solver, log), tol, best_value):
         if np.isfinite(program.loss.value(program.scores(candidate.theta), program.y)).all():
             yield candidate
 
 
-def _answers(
-    program: Scaled, solver: str, tol: float, max_iter: int | None, tick: Callable[[], object]
-) -> Iterator[Candidate]:
-    """Yield the solver's answer whatever its status, then a more exact one, then those of easier programs.
+@dataclass(frozen=True, eq=False)
+class _Caller:
+    """Calls one solver, on programs whose rows have these shares."""
 
-    ECOS stalls on some hundreds of exponential cones, which the logistic loss needs. Every call goes to `solver`.
-    """
-    if solver not in installed():
-        raise InputError(f'The solver {solver!r} is not installed. Choose "auto", "native" or one of {installed()}.')
-    if program.design.table.entries > LARGEST[0] or min(len(program.y), program.size) > LARGEST[1]:
-        limits = f"{LARGEST[0]:,} stored entries, and {LARGEST[1]:,} for the lesser of rows and coefficients"
-        raise SolverError(f"the program is past the limits for cvxpy, which are {limits}")
-    limit, *tolerances = OPTIONS.get(solver, (None,))
-    if max_iter and not limit:
-        raise InputError(f"max_iter works with the native solver and {', '.join(OPTIONS)}, but not with {solver}.")
+    solver: str
+    names: Options
+    shares: Floats
+    log: Log
 
-    def solve(stated: ConvexProgram, accuracy: float, **more: float) -> Candidate:
-        options: dict[Any, float] = dict.fromkeys(tolerances, accuracy) | ({limit: max_iter} if max_iter else {})
-        if solver == "CLARABEL":  # where it stalls, its last point is often good enough, and the judge will tell
+    @classmethod
+    def checked(cls, program: Scaled, solver: str, log: Log) -> "_Caller":
+        if solver not in installed():
+            raise InputError(
+                f'The solver {solver!r} is not installed. Choose "auto", "native" or one of {installed()}.'
+            )
+        if program.design.table.entries > LARGEST[0] or min(len(program.y), program.size) > LARGEST[1]:
+            limits = f"{LARGEST[0]:,} stored entries, and {LARGEST[1]:,} for the lesser of rows and coefficients"
+            raise SolverError(f"the program is past the limits for cvxpy, which are {limits}")
+        names = OPTIONS.get(solver, Options())
+        if log.limit and not names.limit:
+            raise InputError(f"max_iter works with the native solver and {', '.join(OPTIONS)}, but not with {solver}.")
+        return cls(solver, names, program.shares, log)
+
+    def solve(self, stated: ConvexProgram, accuracy: float, unit: float = 1.0, **more: float) -> Candidate:
+        """Its answer, whatever the status. It sees the objective in this `unit`."""
+        options = dict.fromkeys(self.names.tolerances, accuracy) | more
+        if self.log.limit and self.names.limit:
+            options[self.names.limit] = self.log.limit
+        if self.solver == "CLARABEL":  # where it stalls, its last point is often good enough, and the judge will tell
             options["accept_unknown"] = True
-        run_solver(stated.problem, solver, **options, **more)
-        tick()
+        problem = stated.problem
+        if unit != 1:
+            problem = type(problem)(problem.objective / unit, problem.constraints)
+        run_solver(problem, self.solver, **options)
+        self.log.tick()
         if stated.scores.dual_value is None:
-            raise SolverError(f"{solver} returned no duals")
-        return solved_candidate(stated, program.shares)
+            raise SolverError(f"{self.solver} returned no duals")
+        return solved_candidate(stated, self.shares, unit)
 
-    stated, start = state_scaled(program, program.ball), np.zeros(program.shape)
-    # A solver misses its constraints a little, and just outside a loss's domain the objective is infinite.
-    if program.loss.has_edges(program.y):
-        edges = domain_of(stated.losses.expr)
-        stated = replace(stated, problem=stated.constrain(*(each <= -tol / 100 for each in edges if each.is_convex())))
-    # Only an interior-point solver is exact enough for Newton's steps, and only exponential cones call for them.
-    curved = solver in ("ECOS", "CLARABEL") and _needs_exponential_cones(program)
-    try:
-        yield solve(stated, tol / 100)
-        if tolerances and stated.problem.status == "optimal":  # if it stalled, it would stall again
-            yield solve(stated, tol / 100_000)
-    except SolverError:
-        if not (curved or solver == "CLARABEL"):
-            raise
-    if solver == "CLARABEL":
+
+def _answers(program: Scaled, caller: _Caller, tol: float, best_value: Callable[[], float]) -> Iterator[Candidate]:
+    """Yield the answers of each way to call the solver. If the last way fails, that is the error."""
+    stated = _inside_the_domain(state_scaled(program, program.ball), program, tol)
+    ways = [_ever_more_exact(stated, caller, tol)]
+    if caller.solver == "CLARABEL":
+        ways.append(_by_short_steps(stated, caller, tol))
+    if caller.solver in ("ECOS", "CLARABEL"):  # only an interior-point solver is exact enough for Newton's steps
+        ways.append(_newton(program, caller, tol))
+    if caller.solver == "CLARABEL":
+        ways.append(_in_units_of_the_optimum(stated, caller, tol, best_value))
+    failure = None
+    for way in ways:
         try:
-            yield solve(stated, tol / 1000, max_step_fraction=SHORT_STEP)
-        except SolverError:
-            if not curved:
-                raise
-    if curved:
-        start[: program.width] = program.penalty.pull_in(start[: program.width])
-        yield from _newton(program, start, lambda model: solve(model, tol / 100))
+            for candidate in way:
+                failure = None
+                yield candidate
+        except SolverError as error:
+            failure = error
+    if failure:
+        raise failure
+
+
+def _inside_the_domain(stated: ConvexProgram, program: Scaled, tol: float) -> ConvexProgram:
+    """A solver misses its constraints a little, and just outside a loss's domain the objective is infinite."""
+    if not program.loss.has_edges(program.y):
+        return stated
+    margins = [edge <= -tol / 100 for edge in domain_of(stated.losses.expr) if edge.is_convex()]
+    return replace(stated, problem=stated.constrain(*margins))
+
+
+def _ever_more_exact(stated: ConvexProgram, caller: _Caller, tol: float) -> Iterator[Candidate]:
+    yield caller.solve(stated, tol / 100)
+    if caller.names.tolerances and stated.problem.status == "optimal":  # if it stalled, it would stall again
+        yield caller.solve(stated, tol / 100_000)
+
+
+def _by_short_steps(stated: ConvexProgram, caller: _Caller, tol: float) -> Iterator[Candidate]:
+    yield caller.solve(stated, tol / 1000, max_step_fraction=SHORT_STEP)
+
+
+def _in_units_of_the_optimum(
+    stated: ConvexProgram, caller: _Caller, tol: float, best_value: Callable[[], float]
+) -> Iterator[Candidate]:
+    """Clarabel's tolerances and regularisation suit an optimum near 1, and a near fit or a hard limit is far off."""
+    for accuracy, more in (tol / 1e4, {}), (tol / 1e6, LIGHTLY_REGULARISED):
+        if 0 < (unit := best_value()) < np.inf:
+            with suppress(SolverError):
+                yield caller.solve(stated, accuracy, unit, **more)
 
 
 def _needs_exponential_cones(program: Scaled) -> bool:
@@ -94,18 +143,20 @@ def _needs_exponential_cones(program: Scaled) -> bool:
     return not {cp.exp, cp.log, cp.logistic, cp.log_sum_exp, cp.entr, cp.rel_entr, cp.kl_div}.isdisjoint(losses.atoms())
 
 
-def _newton(program: Scaled, theta: Floats, solve: Callable[[ConvexProgram], Candidate]) -> Iterator[Candidate]:
+def _newton(program: Scaled, caller: _Caller, tol: float) -> Iterator[Candidate]:
     """Solve the program with each loss replaced by its second-order expansion, and move towards that answer.
 
-    The ball and the penalty stay as they are. So near the optimum the answer and its duals are the program's own, up
-    to an error that is squared at each step.
+    This is for exponential cones, on some hundreds of which ECOS stalls. The ball and the penalty stay as they are. So
+    near the optimum the answer and its duals are the program's own, up to an error that is squared at each step.
     """
+    if not _needs_exponential_cones(program):
+        return
+    theta = program.within_limits(np.zeros(program.shape))
     for _ in range(NEWTON_STEPS):
         model: Any = _Expansion(program.loss, program.scores(theta))
-        candidate = solve(state_scaled(replace(program, loss=model), program.ball))
+        candidate = caller.solve(state_scaled(replace(program, loss=model), program.ball), tol / 100)
         yield candidate
-        target = candidate.theta.copy()
-        target[: program.width] = program.penalty.pull_in(target[: program.width])
+        target = program.within_limits(candidate.theta)
         best = min((theta + length * (target - theta) for length in STEP_LENGTHS), key=program.value)
         if not program.value(best) < program.value(theta):
             return

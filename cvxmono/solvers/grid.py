@@ -53,7 +53,7 @@ def _largest_l1(scaling: Scaling) -> float:
     rest = replace(program, design=design, penalty=free, ball=ball, blur=program.blur[columns])
     with np.errstate(all="ignore"):
         if scaling.objective.in_cvxpy:
-            found = next(external.candidates(rest, "CLARABEL", 1e-6, None, lambda: None), None)
+            found = next(external.candidates(rest, "CLARABEL", 1e-6, Log()), None)
         else:
             found = next(choice.candidates(rest, 1e-9, None, Log()), None)
     if found is None:

@@ -142,11 +142,14 @@ class Search:
         if name == "native":
             found = choice.candidates(scaling.program, self.tol, start, self.log)
         else:
-            found = external.candidates(scaling.program, name, self.tol, self.log.limit, self.log.tick)
+            found = external.candidates(scaling.program, name, self.tol, self.log, partial(self._best_value, scaling))
         for candidate in found:
             if all(part is None or np.isfinite(part).all() for part in candidate):
                 refuse_if_separable(scaling, candidate, self.scaling.rows)
                 yield candidate
+
+    def _best_value(self, scaling: Scaling) -> float:
+        return abs(self.best[1].upper) / scaling.factor if self.best else np.inf
 
     def _judge(self, candidate: Candidate) -> Certificate | None:
         scaling, last = self.scaling, np.inf

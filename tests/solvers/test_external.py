@@ -6,6 +6,8 @@ import pytest
 from sklearn.datasets import load_breast_cancer, load_wine
 
 import cvxmono as cm
+from tests.awkward import extended
+from tests.benchmarks.sweep import outcome
 
 pytestmark = [
     pytest.mark.skipif("ECOS" not in cp.installed_solvers(), reason="needs ECOS"),
@@ -61,3 +63,10 @@ def test_the_sequence_of_programs_alone_reaches_the_optimum(load, loss, ball, mo
     solution = problem.solve("ECOS")
     solution.certificate.verify(X, y)
     assert solution.iterations > 2 and solution.value == pytest.approx(problem.solve("native").value, rel=2e-6)
+
+
+@pytest.mark.parametrize("seed", [700052, 700897, 701293])
+def test_an_optimum_that_is_far_from_1_is_certified(seed):
+    """Hard constraints raise the first two far above a typical loss, and the last is nearly an exact fit."""
+    X, y, settings = extended(seed)
+    assert outcome(X, y, settings, peers=[])["cvxmono"] == "right"
