@@ -1,8 +1,9 @@
 """The one way that results show themselves: aligned text in a terminal, escaped HTML in a notebook."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -42,6 +43,12 @@ class Displayed:
 
     def _repr_html_(self) -> str:
         return "".join(table.html() for table in self._tables())
+
+
+def listed(items: Collection[object], most: int) -> str:
+    """The first few, for a sentence."""
+    shown = ", ".join(map(str, islice(items, most)))
+    return shown if len(items) <= most else f"{shown} and others"
 
 
 def _cell(value: object) -> str:

@@ -63,19 +63,21 @@ class Gate(Adjudicator, record="gate", version=2):
         if name is not None:
             check_name(name)
         declared = None if classes is None else as_classes(classes)
-        labels = labels_of(model, declared)
-        task = None if is_auto(risk) else as_risk(risk).task
-        if labels is None and (task == "classifier" or (task is None and hasattr(model, "predict_proba"))):
-            labels = np.arange(2)
-        if declared is None and task == "regressor" and not hasattr(model, "classes_"):
-            labels = None  # a native booster's probabilities, taken as numbers
+        labels = _first_labels(model, declared, risk)
         task = "regressor" if labels is None else "classifier"
-        settings = {"tolerance": tolerance, "guardrails": guardrails, "max_weight": max_weight}
-        terms = Terms.checked(Betting(delta, refund), risk_for(model, task, risk), model, task, **settings)
-        known = None if labels is None else np.unique(labels if declared is None else declared)
-        self._begin(Scorer.of_guest(model, known, labels, terms.methods), name, terms, declared is not None)
+        terms = Terms.checked(
+            Betting(delta, refund),
+            risk_for(model, task, risk),
+            model,
+            task,
+            tolerance=tolerance,
+            guardrails=guardrails,
+            max_weight=max_weight,
+        )
         self._labels = labels if declared is None else declared
         self._columns = None
+        known = None if self._labels is None else np.unique(self._labels)
+        self._begin(Scorer.of_guest(model, known, labels, terms.methods), name, terms, declared is not None)
 
     def challenge(self, model: Any, name: Any = None, *, classes: Any = None) -> Self:
         """Enter a fitted model, to be judged on the rows from now on. A name that came before is skipped.
@@ -108,11 +110,11 @@ class Gate(Adjudicator, record="gate", version=2):
         with lock_of(self):
             X = frames.unwrapped(X)
             run, y = self._run.with_targets(y, None, sample_weight)
-            if not 0 < len(y) == _count(X):
+            if len(y) != _count(X) or not len(y):
                 raise InputError(f"X and y must hold the same rows, and at least one, not {_count(X)} and {len(y)}.")
-            columns = self._columns or frames.column_names(X)
-            if columns is not None and not set(columns) <= set(frames.column_names(X) or ()):
-                columns = frames.column_names(X)
+            columns = frames.column_names(X)
+            if self._columns and set(self._columns) <= set(columns or ()):
+                columns = self._columns
             batch = Batch.checked(_recognisable(X, columns), y, sample_weight, groups, ids, segments)
             self._adopt(*run.after(batch, X))
             self._columns = columns
@@ -136,6 +138,16 @@ class Gate(Adjudicator, record="gate", version=2):
     @property
     def _served(self) -> Scorer:
         return self._run.contest.served.model.among(self._run.classes)
+
+
+def _first_labels(model: Any, declared: NDArray[Any] | None, risk: Any) -> NDArray[Any] | None:
+    """The labels of the first model's outputs, or None if it is guarded as a regression."""
+    task = None if is_auto(risk) else as_risk(risk).task
+    if task == "regressor" and declared is None and not hasattr(model, "classes_"):
+        return None  # even a native booster's probabilities are then taken as numbers
+    labels = labels_of(model, declared)
+    is_classifier = hasattr(model, "predict_proba") if task is None else task == "classifier"
+    return np.arange(2) if labels is None and is_classifier else labels
 
 
 def _count(X: Any) -> int:

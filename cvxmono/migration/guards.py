@@ -23,7 +23,7 @@ from ..gate.referee.betting import Betting
 from ..gate.referee.contest import Contest
 from ..gate.referee.entrants import Entrant, Model
 from ..gate.referee.hold_out import HoldOut
-from ..gate.referee.ledger import Duel
+from ..gate.referee.ledger import Duel, Place
 from ..gate.referee.piece import Piece
 from ..gate.referee.referee import MEMORY
 from ..gate.referee.run import Run
@@ -97,10 +97,8 @@ def _duel(old: Fields) -> Fields:
         sums = {"units": old["rows"], "gain": old["gain"], "square": old["square"]}
         bets = replace(bets, log_wealth=old["log_wealth"], chunks=old["chunks"], condensed=old["condensed"], **sums)
     trial = Trial(bets, served=None if bets.units else 0.0, difference=bets.gain, mass=bets.units)
-    kept = {
-        name: old[name] for name in ("challenger", "opened", "seen", "stake", "place", "guest", "path") if name in old
-    }
-    return kept | {"trials": (trial,)}
+    kept = {name: old[name] for name in ("challenger", "opened", "seen", "stake", "guest", "path") if name in old}
+    return kept | {"trials": (trial,), "place": Place(*old["place"])}
 
 
 @upgrade("ledger", 3)
@@ -217,11 +215,11 @@ def _contest(guard: OldGuard) -> Contest:
 
 
 def _watch(old: Any, served: Model) -> watch.Watch:
-    state = {name: getattr(old, name) for name in ("edges", "counts", "blocks", "wealth", "began", "waiting")}
-    bets = RankBets(threshold=(old.number + 1) * (old.number + 2) / old.level, **state)
-    return watch.Watch(
-        bets, log=np.zeros((1, 5)), stand_in=None if old.model is served.model else Proposal(old.model, old.trained_on)
-    )
+    state = {name: getattr(old, name) for name in ("edges", "counts", "blocks", "wealth", "began")}
+    threshold = (old.number + 1) * (old.number + 2) / old.level
+    bets = RankBets(threshold, waiting=old.waiting[:2], positions=old.waiting[2].astype(np.intp), **state)
+    stand_in = None if old.model is served.model else Proposal(old.model, old.trained_on)
+    return watch.Watch(bets, log=(watch.Tally(0),), stand_in=stand_in)
 
 
 def _with_waiting_rows(duel: Duel, guard: OldGuard) -> Duel:

@@ -55,5 +55,5 @@ class MixtureDisplay(Display):
         ax.set(xlabel="Share of the mixture π", xlim=(0, 1.05 * (plus + minus).max()))
         ax.set_ylabel("Hypothesis" if len(kept) == len(mixture) else f"Hypothesis ({len(kept)} of {len(mixture):,})")
         if self.multiplier is not None:
-            ax.set_title(f"λ = {self.multiplier:.3g}" + ": no limit binds, so any π will do" * (not self.multiplier))
+            ax.set_title(f"λ = {self.multiplier:.3g}" if self.multiplier else "λ = 0: no limit binds, so any π will do")
         return entries

@@ -15,7 +15,7 @@ import cvxmono as cm
 from cvxmono.gate.record.certificate import condense, growth
 from cvxmono.gate.record.decision import SEALED
 from cvxmono.gate.referee.bets import Bets
-from cvxmono.gate.referee.ledger import Duel
+from cvxmono.gate.referee.ledger import Duel, Place
 from cvxmono.storage import files
 from tests.duels import BROKEN, SCENARIOS, Simulation
 from tests.forgery import forged
@@ -104,7 +104,7 @@ def test_the_record_of_a_duel_that_did_not_win_proves_nothing():
     runs = (list(Simulation(SCENARIOS["near-ties"], seed).drivers(cm.Betting(), 10**4))[-1] for seed in range(10))
     receipts = [each.receipt for run in runs for each in run.history if each.receipt and each.evidence < each.threshold]
     timid = Bets.placed(np.array([0.01]), np.ones(1)).after(np.full(50, 0.2))
-    lucky = Duel(1, 0, 0, 0.04, (), (0, 0, 0)).certificate(timid, 0.05)
+    lucky = Duel(1, 0, 0, 0.04, (), Place(0, 0, 0)).certificate(timid, 0.05)
     assert lucky.divergence > lucky.radius  # the best bet in hindsight would have won, but it was not placed
     for receipt in lucky, *receipts:
         receipt.check()

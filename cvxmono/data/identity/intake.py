@@ -157,48 +157,64 @@ class Intake(Stored, record="memory", version=2):
         return repeated_rows(contents, labels, self.contents, present), intake
 
     def _by_id(self, ids: NDArray[Any], named: "_Named", contents: Keys, present: Mask, stable: bool) -> "_Sorting":
-        now = Versions(contents, named.details)
+        versions = Versions(contents, named.details)
         last = _last_of_its_kind(named.keys)  # of rows with one ID, the last corrects the others
         latest = last == np.arange(len(ids))
-        refuse_reused_ids(now.take(~latest), now.take(last[~latest]))
+        refuse_reused_ids(versions.take(~latest), versions.take(last[~latest]))
+
         positions = self.find(self.ids, ids, named.keys)
-        add = latest & present & (positions < 0)
-        idle = np.zeros(len(ids), bool)
+        new = latest & present & (positions < 0)
+        nothing = np.zeros(len(ids), bool)
         rows = np.flatnonzero(latest & (positions >= 0))
         if not len(rows):
-            return _Sorting(add=add, idle=idle, repeated=idle, intake=self)
+            return _Sorting(add=new, idle=nothing, repeated=nothing, intake=self)
 
         rows = rows[np.argsort(positions[rows])]
         positions = positions[rows]
-        keys, details = self.ids.at(positions), self.details.at(positions)
-        before = self.contents.at(positions)
-        old_export = (self.forgotten.counts(keys) > 0) & (self.versions.counts(keys + contents[rows]) > 0)
-        changed = (details != 0) & (details != named.details[rows])
-        if stable:
-            changed |= before != contents[rows]
-        held = (details != DROPPED) & ~old_export
-        if stable:
-            comparable = held & (details != 0) & present[rows]
-            refuse_reused_ids(Versions(before, details).take(comparable), now.take(rows[comparable]))
-        returning = rows[(details == DROPPED) & ~old_export & present[rows]]
-        add[returning] = idle[returning] = True  # a model may have been trained on them
-        mended, dropped = held & changed & present[rows], held & ~present[rows]
+        fates, intake = self._known_again(positions, versions.take(rows), present[rows], stable)
+        returning = nothing.copy()
+        returning[rows[fates.returning]] = True
+        return _Sorting(
+            add=new | returning,
+            idle=returning,  # a model may have been trained on them
+            repeated=nothing,
+            intake=intake,
+            corrections=Corrections(rows[fates.corrected], positions[fates.corrected]),
+            dropped=positions[fates.dropped],
+        )
 
-        marked = self.details.put(positions[mended], named.details[rows[mended]])
+    def _known_again(self, positions: Indices, now: Versions, present: Mask, stable: bool) -> tuple["_Fates", "Intake"]:
+        """What becomes of the rows at some positions, whose IDs have come again, and the intake that knows it."""
+        ids = self.ids.at(positions)
+        before = Versions(self.contents.at(positions), self.details.at(positions))
+        has_details = before.details != 0
+        was_dropped = before.details == DROPPED
+        from_old_export = (self.forgotten.counts(ids) > 0) & (self.versions.counts(ids + now.contents) > 0)
+        held = ~was_dropped & ~from_old_export
+        changed = has_details & (before.details != now.details)
+        if stable:
+            comparable = held & has_details & present
+            refuse_reused_ids(before.take(comparable), now.take(comparable))
+            changed |= before.contents != now.contents
+
+        corrected = held & changed & present
+        dropped = held & ~present
+        details = self.details.put(positions[corrected], now.details[corrected])
         intake = replace(
             self,
-            contents=self.contents.put(positions[mended], contents[rows[mended]]),
-            details=marked.put(positions[dropped], np.full(np.count_nonzero(dropped), DROPPED)),
-            versions=self.versions.appended((keys + before)[mended | dropped]),
+            contents=self.contents.put(positions[corrected], now.contents[corrected]),
+            details=details.put(positions[dropped], np.full(np.count_nonzero(dropped), DROPPED)),
+            versions=self.versions.appended((ids + before.contents)[corrected | dropped]),
         )
-        return _Sorting(
-            add=add,
-            idle=idle,
-            repeated=np.zeros(len(ids), bool),
-            intake=intake,
-            corrections=Corrections(rows[mended], positions[mended]),
-            dropped=positions[dropped],
-        )
+        return _Fates(corrected, dropped, returning=was_dropped & ~from_old_export & present), intake
+
+
+class _Fates(NamedTuple):
+    """For each row whose ID came before. One that is none of these changes nothing."""
+
+    corrected: Mask
+    dropped: Mask
+    returning: Mask
 
 
 class _Named(NamedTuple):

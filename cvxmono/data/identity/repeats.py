@@ -15,6 +15,8 @@ from .marks import Keys, Marks, uniform
 FALSE_OVERLAP = 1e-9  # for Fisher's test. Twins come in pairs, so the true level is far higher than this
 FEWEST_REPEATS = 5  # fewer could not pass that test
 NEIGHBOURS = 41  # rows, over which the share that came again is measured
+CLEAR_SHARE = 0.85  # of those, from which they tell where a row is from
+RARE_MATCH = 0.01  # the chance of an accidental match, below which a lone row that matches is a repeat
 FRESH_LABELS = 0.1  # the share of returning features that must have another label for the labels to be new draws
 COMMONEST_LABELS = 20
 COUNT_LEVEL = 1e-4  # of the limits on a Poisson count's mean, of which a false find must break about three
@@ -112,24 +114,35 @@ def _located(contents: Keys, earlier: Marks) -> Mask:
     """The repeats in an overlap. A row with no twin is one if it matches, and others follow their neighbours."""
     held = np.concatenate([run.keys for run in earlier.runs])
     keys, member, counts = np.unique(held, return_inverse=True, return_counts=True)
-    lone = counts[member] == 1
-    matching = _share_around(np.isin(held, contents), lone)
-    # A lone row also matches a fresh one by chance, about as often as lone rows have become twins so far.
-    fresh = max(len(contents) - matching.sum(), 0)
-    chance = min(2 * np.count_nonzero(counts == 2) / max(int(lone.sum()), 1) * fresh / len(held), 0.5)
-    shares = (matching - chance) / (1 - chance)
-    came_again = np.where(lone, shares > chance / 2 if chance > 0.01 else 1.0, shares)
     # Rounded up from a quarter: to skip a fresh row costs less than to count a training row.
-    expected = np.floor(np.bincount(member, came_again) + 0.75)
+    repeats = np.floor(np.bincount(member, _chance_of_return(held, counts[member], contents)) + 0.75)
 
     places = np.searchsorted(keys, contents).clip(max=len(keys) - 1)
     matched = keys[places] == contents
-    likelihood = _share_around(matched, ~matched | (counts[places] == 1))
+    order = _likeliest_first(contents, matched, telling=~matched | (counts[places] == 1))
+    return matched & (_occurrences(contents, order) < repeats[places])
+
+
+def _chance_of_return(held: Keys, copies: Indices, contents: Keys) -> Floats:
+    """For each earlier row, of which there are so many `copies`, the chance that the batch brings it if it matches."""
+    lone = copies == 1
+    matching = _share_around(np.isin(held, contents), lone)
+    # A lone row also matches a fresh one by chance, about as often as lone rows have become twins so far.
+    fresh_rows = max(len(contents) - matching.sum(), 0)
+    twins_per_lone = np.count_nonzero(copies == 2) / max(int(lone.sum()), 1)
+    by_chance = min(twins_per_lone * fresh_rows / len(held), 0.5)
+    shares = (matching - by_chance) / (1 - by_chance)
+    if by_chance <= RARE_MATCH:
+        return np.where(lone, 1.0, shares)
+    return np.where(lone, shares > by_chance / 2, shares)
+
+
+def _likeliest_first(contents: Keys, matched: Mask, telling: Mask) -> Indices:
+    """An order that sorts the rows, and puts first among equal ones those whose neighbours are nearly all repeats."""
+    share = _share_around(matched, telling)
     # In a shuffled batch the neighbours say nothing, and chance must decide or the kept rows would be bunched.
-    chosen_first = np.round(likelihood - 0.5, 1).clip(-0.4, 0.4)
-    chosen_first[np.abs(chosen_first) < 0.4] = 0
-    order = np.lexsort((uniform(np.arange(len(contents))), -chosen_first, contents))
-    return matched & (_occurrences(contents, order) < expected[places])
+    rank = np.select([share > CLEAR_SHARE, share < 1 - CLEAR_SHARE], [0, 2], default=1)
+    return np.lexsort((uniform(np.arange(len(contents))), rank, contents))
 
 
 def _share_around(flags: Mask, telling: Mask) -> Floats:

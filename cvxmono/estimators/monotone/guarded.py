@@ -97,14 +97,8 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=3):
             ids: A name for each row. A row whose ID came before corrects the stored one, and is no evidence.
             segments: A label for each row, for a guardrail that is per segment.
         """
-        stage = self._learn(X, y, None, sample_weight, groups, ids, segments, restart=True)._stream.stage
-        if isinstance(stage, Waiting):
-            message = (
-                stage.refusal and f"The estimator refused these rows, so a constant model predicts: {stage.refusal}"
-            )
-        else:
-            message = stage.hopeless if isinstance(stage, Driven) else hopeless(stage, ADVICE)
-        if message:
+        self._learn(X, y, sample_weight, groups=groups, ids=ids, segments=segments, restart=True)
+        if message := _obstacle(self._stream.stage):
             warnings.warn(message, CvxmonoWarning, stacklevel=2)
         return self
 
@@ -134,7 +128,7 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=3):
             update.retrain()
             return self._adopt(self, update)
 
-    def rollback(self, *, reason: str) -> Self:
+    def rollback(self, reason: str) -> Self:
         """Serve the model before this one again. The step is sealed, and `verify()` reports it as unproved."""
         return self._step("rollback()", lambda contest: overrides.rolled_back(contest, reason))
 
@@ -180,8 +174,18 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=3):
         return clone
 
     def _learn(
-        self, X: Any, y: Any, classes: Any, weights: Any, groups: Any, ids: Any, segments: Any, restart: bool = False
+        self,
+        X: Any,
+        y: Any,
+        weights: Any,
+        *,
+        groups: Any,
+        ids: Any,
+        segments: Any,
+        classes: Any = None,
+        restart: bool = False,
     ) -> Self:
+        """Check a batch, and learn from it. `restart` is for `fit`."""
         with lock_of(self):
             owner, stream = self._blank() if restart or not self.__sklearn_is_fitted__() else (self, self._current())
             first = not stream.rows.count
@@ -191,9 +195,8 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=3):
             y, stream = self._targets(y, containers.count(rows), stream, classes, weights)
             batch = Batch.checked(rows, y, weights, groups, ids, segments)
             if first:
-                table = frames.unwrapped(X)
-                form = intake.form(containers.own(table) if frames.is_frame(table) and not stream.wrapped else rows)
-                stream = replace(stream, form=form, names=getattr(owner, "feature_names_in_", None))
+                names = getattr(owner, "feature_names_in_", None)
+                stream = replace(stream, form=_first_form(X, rows, stream.wrapped), names=names)
 
             update = self._update_of(stream, rows.shape[-1])
             self._check(batch, stream, update.plan)
@@ -225,7 +228,10 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=3):
             plan.check(batch.X, batch.y)
         elif not stream.wrapped:
             intake.check_size(batch.X, batch.y)
-        plan.terms.check(batch) if plan.terms else plan.risk.check_targets(batch.y)
+        if plan.terms is not None:
+            plan.terms.check(batch)
+        else:
+            plan.risk.check_targets(batch.y)
 
     def _check_classes(self, stream: Stream, plan: Plan) -> None:
         assert stream.classes is not None
@@ -303,6 +309,21 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=3):
 
     def _is_wrapped(self) -> bool:
         return self.incumbent is not None or not (self.estimator is None or is_robust(self.estimator))
+
+
+def _obstacle(stage: Contest | Driven | Waiting) -> str | None:
+    """What keeps a fit from learning, if anything does."""
+    if isinstance(stage, Contest):
+        return hopeless(stage, ADVICE)
+    if isinstance(stage, Driven):
+        return stage.hopeless
+    return stage.refusal and f"The estimator refused these rows, so a constant model predicts: {stage.refusal}"
+
+
+def _first_form(X: Any, rows: Any, wrapped: bool) -> Any:
+    """That of the caller's table, even where its `rows` are kept as bare numbers."""
+    table = frames.unwrapped(X)
+    return intake.form(containers.own(table) if frames.is_frame(table) and not wrapped else rows)
 
 
 def _as_ids(ids: Any) -> NDArray[Any]:

@@ -12,7 +12,9 @@ from ...gate.record.decision import Decision
 from ...gate.referee.contest import Contest
 from ...gate.referee.entrants import Model
 from ...gate.referee.hold_out import losses_of
+from ...gate.referee.observation import observe
 from ...gate.referee.piece import Piece
+from ...gate.referee.promotion import decide
 from ...gate.referee.stakes import SIZING_ROWS
 from ...gate.rules.losses import Comparison, Losses
 from ...gate.rules.rule import NOBODY
@@ -26,6 +28,7 @@ from .windows import Loss
 PREDICTED_ROWS = 2000  # at a time, where rows are judged in small pieces
 RECENT_SIZING_ROWS = 500  # on which bets are sized once the stream changes, when older rows say little
 UNTRIMMED = 0.98  # of the rows, above whose losses the others are cut down
+WARM_GROWTH = 4  # times the rows of a model, up to which it is a good start for the next fit
 SCORED_ROWS = 3000  # the latest, on which a window is scored
 
 
@@ -79,7 +82,8 @@ class Judging:
         """For the policy: a model of some rows, which may start from a like one."""
         window = self.trainer.plan.window
         start = max(start, stop - (window or stop))
-        alike = like.model.estimator if like and like.model.bare and 4 * like.trained_on >= stop - start else None
+        is_alike = like is not None and like.model.bare and stop - start <= WARM_GROWTH * like.trained_on
+        alike = like.model.estimator if like and is_alike else None
         if not self.policy.windows:
             return self.trainer.challenger(start, stop, like=alike)
         # A few rows from both sides of a change may leave only a constant model, which is no slip of the user's.
@@ -122,12 +126,12 @@ class Judging:
             if start >= due or self.policy.reviewed > batch.start:
                 self._challenge(batch.start, rivals=len(cuts) - place)
             known = len(self.contest.history)
-            self.contest = self.contest.observe(batch.part(start, stop))
+            self.contest = observe(self.contest, batch.part(start, stop))
             for decision in self.contest.history[known:]:
                 if decision.verdict == "alarm":
                     self.policy = self.policy.after_alarm(decision, self.contest.served)
             self.report(stop)
-        self.contest = self.contest.decide()
+        self.contest = decide(self.contest)
         self.policy = self.policy.after_batch(len(batch))
 
     def _challenge(self, batch_start: int, rivals: int) -> None:
@@ -143,9 +147,9 @@ class Judging:
             self.contest = self.contest.with_segments_followed().followed(keep_trained=now > batch_start)
         for place, model in enumerate(models, start=1):
             so_far = self._comparison(model, RECENT_SIZING_ROWS if self.policy.windows else SIZING_ROWS)
-            if so_far is not None and so_far.spread == 0 == so_far.mean:
+            if _is_tied(so_far):
                 so_far = self._comparison(model, now)
-            if so_far is not None and so_far.spread == 0 == so_far.mean:
+            if _is_tied(so_far):
                 self.contest = self.contest.turn_away(model)
             else:
                 self.contest = self.contest.enter_trained(model, so_far, batch_start, rivals + len(models) - place)
@@ -163,3 +167,8 @@ class Judging:
         except REFUSALS:
             return None
         return Comparison.of(Losses(new), Losses(old)) if np.size(new) else None
+
+
+def _is_tied(comparison: Comparison | None) -> bool:
+    """Whether two models have the same loss on every row."""
+    return comparison is not None and comparison.spread == 0 and comparison.mean == 0

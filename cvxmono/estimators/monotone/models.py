@@ -84,7 +84,7 @@ class MonotoneClassifier(ClassifierMixin, GuardedEstimator):
         Args:
             classes: Every label of the stream. Any other is then an error. Without it, a class may come late.
         """
-        return self._learn(X, y, classes, sample_weight, groups, ids, segments)
+        return self._learn(X, y, sample_weight, groups=groups, ids=ids, segments=segments, classes=classes)
 
     @_offers("predict_proba")
     def predict_proba(self, X: Any) -> Floats:
@@ -137,7 +137,7 @@ class MonotoneRegressor(RegressorMixin, GuardedEstimator):
 
         Rows of an earlier export are recognised, and skipped with a warning. The arguments are those of `fit`.
         """
-        return self._learn(X, y, None, sample_weight, groups, ids, segments)
+        return self._learn(X, y, sample_weight, groups=groups, ids=ids, segments=segments)
 
     def _base(self) -> Any:
         if self.estimator is not None:

@@ -11,6 +11,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from ...data.identity.units import boundary
 from ...data.tables import containers
 from ...data.tables.arrays import Indices
+from ...display import listed
 from ...errors import SolverError
 from ...gate.referee.entrants import Model
 from ...gate.referee.piece import Piece, SegmentCodes
@@ -165,8 +166,8 @@ class Trainer:
             raise SolverError(f"The estimator refused rows {span}: {error}") from error
         self.refused = np.union1d(self.refused, positions)
         self.notices.append(
-            f"The estimator cannot be fitted with the row(s) at position {', '.join(map(str, positions[:5]))}"
-            f"{' and others' * (len(positions) > 5)}, so challengers leave them out. forget() drops them. {error}"
+            f"The estimator cannot be fitted with the row(s) at position {listed(positions, 5)}, "
+            f"so challengers leave them out. forget() drops them. {error}"
         )
 
     def _refused_rows(self, block: Block) -> Indices:

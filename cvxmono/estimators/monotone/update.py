@@ -16,9 +16,9 @@ from ...data.tables import containers, frames
 from ...data.tables.arrays import Indices
 from ...errors import InputError
 from ...gate.record.decision import Decision
-from ...gate.referee import overrides
 from ...gate.referee.contest import Contest
 from ...gate.referee.entrants import Model
+from ...gate.referee.revision import revised
 from ...gate.referee.standard import Standard
 from .. import intake
 from ..plan import Pacing, Plan
@@ -230,7 +230,7 @@ class Update:
 
             before = judging.contest
             piece = None if corrected is None else judging.trainer.piece(corrected, wider)
-            judging.contest = overrides.revised(before, positions, piece, still_better)
+            judging.contest = revised(before, positions, piece, still_better)
             kept = sum(len(block.y) for block in self.stream.rows.blocks)
             if judging.contest.served.model is not before.served.model or len(positions) > MANY_REVISED * kept:
                 judging.policy = judging.policy.after_revision(before.rows)

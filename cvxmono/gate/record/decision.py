@@ -125,7 +125,7 @@ def guardrail_table(results: Iterable[GuardrailResult], title: str = "Guardrails
     """The tests of one duel. A pool that has no rows is left out."""
     lines = [
         (
-            each.name + " (needs no proof)" * (not each.required),
+            each.name if each.required else f"{each.name} (needs no proof)",
             f"{each.tolerance:.4g}",
             each.served_loss,
             each.challenger_loss,

@@ -128,7 +128,9 @@ def _terms(contest: Contest, status: Status) -> list[tuple[str, object]]:
         ("tolerance", contest.terms.tolerance or "none: each promotion is a proved gain"),
     ]
     for rail in contest.standard.rails:
-        risk = (rail.risk or contest.standard.risk).now.title + ", in each segment" * rail.guardrail.per_segment
+        risk = (rail.risk or contest.standard.risk).now.title
+        if rail.guardrail.per_segment:
+            risk += ", in each segment"
         terms.append(("guardrail", f"{risk}: less than {100 * rail.guardrail.tolerance:.3g}% worse"))
     return terms
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...display import Displayed, Table
+from ...display import Displayed, Table, listed
 from ..referee.contest import Contest
 from ..referee.ledger import Duel
 from ..referee.opening import FIRST_ROWS
@@ -96,7 +96,7 @@ class Status(Displayed):
             ("rows at the loss cap", None if self.capped_share is None else f"{self.capped_share:.1%}"),
             ("drift alarms", self.alarms or None),
             ("last change at about", self.change),
-            ("pooled segments", ", ".join(self.pooled[:20]) + " and others" * (len(self.pooled) > 20) or None),
+            ("pooled segments", listed(self.pooled, 20) or None),
         ]
         return [Table([fact for fact in facts if fact[1] is not None], title=self.reason), *self.duel_tables()]
 
@@ -179,27 +179,27 @@ def _remedy(contest: Contest, advice: Advice) -> str:
 
 
 def _duel_status(contest: Contest, duel: Duel) -> DuelStatus:
-    entrant = contest.entrants[duel.challenger]
+    entrant = contest.entrant(duel)
     measures = contest.measures(duel)
     return DuelStatus(
         trained_on=entrant.model.trained_on,
         rows=max(duel.seen - duel.opened, duel.bets.units),
-        gain=measures["gain"],
+        gain=measures.gain,
         evidence=duel.evidence,
         threshold=duel.threshold,
         rows_needed=duel.rows_needed,
         label=entrant.model.label,
         opened=duel.opened,
         path=duel.path,
-        interval=measures["interval"],
-        guardrails=measures["guardrails"],
+        interval=measures.interval,
+        guardrails=measures.guardrails,
         held_by=_held_by(contest, duel),
     )
 
 
 def _held_by(contest: Contest, duel: Duel) -> str | None:
-    if duel.evidence >= duel.threshold:
-        return contest.objection(duel) if contest.entrants[duel.challenger].hold_out.chunks else None
+    if duel.is_proved:
+        return contest.objection(duel) if contest.entrant(duel).hold_out.chunks else None
 
     def distance(trial: Trial) -> tuple[float, float]:
         needed = duel.rows_needed_by(trial)

@@ -36,14 +36,14 @@ class Ring(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RankBets(Stored, record="rank_bets"):
-    """The bets so far.
+    """The bets so far. The first axis of each array is the kind of error.
 
     Attributes:
         threshold: The wealth that rings.
         edges: The ends of the cells, once enough errors have come.
         counts: One more than the number of later errors in each cell.
         wealth: The logarithm of each bet's best stake, and `began` the position at which that was placed.
-        waiting: The errors that have not been bet on yet, over their positions.
+        waiting: The errors that have not been bet on yet, and `positions` those of their rows.
     """
 
     threshold: float
@@ -52,7 +52,8 @@ class RankBets(Stored, record="rank_bets"):
     blocks: int = 0
     wealth: Floats = field(default_factory=lambda: np.full((2, len(BETS)), -np.inf))
     began: Floats = field(default_factory=lambda: np.zeros((2, len(BETS))))
-    waiting: Floats = field(default_factory=lambda: np.empty((3, 0)))
+    waiting: Floats = field(default_factory=lambda: np.empty((2, 0)))
+    positions: Indices = field(default_factory=lambda: np.empty(0, np.intp))
 
     def primed(self, errors: Floats) -> Self:
         """New bets that take these errors as the earlier ones, and bet on none of them."""
@@ -64,49 +65,58 @@ class RankBets(Stored, record="rank_bets"):
 
     def noting(self, errors: Floats, positions: Indices) -> Self:
         """With more errors waiting."""
-        new = np.concatenate([_keys(errors, positions), positions[None]])
-        return replace(self, waiting=np.concatenate([self.waiting, new], axis=1))
+        waiting = np.concatenate([self.waiting, _keys(errors, positions)], axis=1)
+        return replace(self, waiting=waiting, positions=np.concatenate([self.positions, positions]))
 
     def settled(self) -> tuple[Self, Ring | None]:
         """The bets after each full block of the waiting errors, and the first ring among them."""
-        rows, edges = self.waiting, self.edges
-        if edges is None and rows.shape[1] >= CELLS - 1:
-            edges, rows = np.sort(rows[:2, : CELLS - 1]), rows[:, CELLS - 1 :]
-        if edges is None or not (blocks := rows.shape[1] // BLOCK):
-            return replace(self, edges=edges, waiting=rows), None
+        if self.edges is None:
+            if len(self.positions) < CELLS - 1:
+                return self, None
+            return self._after(CELLS - 1, edges=np.sort(self.waiting[:, : CELLS - 1])).settled()
+        blocks = len(self.positions) // BLOCK
+        if not blocks:
+            return self, None
 
-        full = blocks * BLOCK
-        slots = _cells(edges, rows[:2, :full]) + CELLS * (np.arange(full) // BLOCK + blocks * _KINDS)
+        # From here on the axes are the kind of error, the bet and the block.
+        steps, counts = self._winnings(self.edges, blocks)
+        grown = steps.cumsum(axis=2)
+        # Each stake is taken back to before the first block, so that the best so far is a running maximum.
+        placed = _log_prior(np.arange(self.blocks, self.blocks + blocks)) - grown + steps
+        stakes = np.concatenate([self.wealth[:, :, None], placed], axis=2)
+        wealth = grown + np.maximum.accumulate(stakes, axis=2)[:, :, 1:]
+        if wealth.max() >= math.log(self.threshold):
+            return self, self._first_ring(wealth, stakes)
+
+        leading = stakes.argmax(axis=2)
+        began = np.where(leading > 0, self.positions[(leading - 1) * BLOCK], self.began)
+        settled = replace(self, counts=counts, blocks=self.blocks + blocks, wealth=wealth[:, :, -1].copy(), began=began)
+        return settled._after(blocks * BLOCK, self.edges), None
+
+    def _after(self, used: int, edges: Floats) -> Self:
+        """Without the first few of the waiting errors."""
+        return replace(self, edges=edges, waiting=self.waiting[:, used:].copy(), positions=self.positions[used:].copy())
+
+    def _winnings(self, edges: Floats, blocks: int) -> tuple[Floats, Floats]:
+        """The logarithm of what each bet wins in each of the next blocks, and the cells' counts after the last."""
+        block_of = np.arange(blocks * BLOCK) // BLOCK
+        slots = _cells(edges, self.waiting[:, : blocks * BLOCK]) + CELLS * (block_of + blocks * _KINDS)
         fresh = np.bincount(slots.ravel(), minlength=2 * blocks * CELLS).reshape(2, blocks, CELLS)
         counts = self.counts[:, None] + fresh.cumsum(axis=1)
         # Comparisons within a block cancel, so its ranks add up to this, each over the total at the block's end.
         totals = self.counts[0].sum() + BLOCK * np.arange(1, blocks + 1)
-        steps = BETS * (np.einsum("kbc,kbc->kb", fresh, counts @ _AHEAD) / totals)[:, None] - _COSTS
-        grown = steps.cumsum(axis=2)
-        placed = _log_prior(np.arange(self.blocks, self.blocks + blocks)) - grown + steps
-        stakes = np.concatenate([self.wealth[:, :, None], placed], axis=2)
-        wealth = grown + np.maximum.accumulate(stakes, axis=2)[:, :, 1:]
+        ranks = np.einsum("kbc,kbc->kb", fresh, counts @ _AHEAD) / totals
+        return BETS * ranks[:, None] - _COSTS, counts[:, -1].copy()
 
-        starts = rows[2, :full:BLOCK]
-        if wealth.max() >= math.log(self.threshold):
-            block = int(np.argmax(wealth.max(axis=(0, 1)) >= math.log(self.threshold)))
-            best = np.unravel_index(wealth[:, :, block].argmax(), self.wealth.shape)
-            return self, Ring(
-                rows=int(rows[2, (block + 1) * BLOCK - 1]) + 1,
-                change=int(np.append(self.began[best], starts)[stakes[best][: block + 2].argmax()]),
-                evidence=max(math.exp(wealth[best][block]), self.threshold),
-            )
-        leading = stakes.argmax(axis=2)
-        settled = replace(
-            self,
-            edges=edges,
-            counts=counts[:, -1].copy(),
-            blocks=self.blocks + blocks,
-            wealth=wealth[:, :, -1].copy(),
-            began=np.where(leading > 0, starts[leading - 1], self.began),
-            waiting=rows[:, full:].copy(),
+    def _first_ring(self, wealth: Floats, stakes: Floats) -> Ring:
+        block = int(np.argmax(wealth.max(axis=(0, 1)) >= math.log(self.threshold)))
+        bet = np.unravel_index(wealth[:, :, block].argmax(), self.wealth.shape)
+        starts = np.append(self.began[bet], self.positions[::BLOCK])  # of each of the `stakes`
+        return Ring(
+            rows=int(self.positions[(block + 1) * BLOCK - 1]) + 1,
+            change=int(starts[stakes[bet][: block + 2].argmax()]),
+            evidence=max(math.exp(wealth[bet][block]), self.threshold),
         )
-        return settled, None
 
 
 def _log_prior(blocks: Indices | int) -> Floats:

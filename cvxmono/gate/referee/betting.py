@@ -69,7 +69,7 @@ class Betting(Rule[Ledger]):
     def step(self, state: Ledger, look: Look) -> tuple[Ledger, Sequence[Ruling]]:
         ledger = replace(state, duels=tuple(_scored(duel, look) for duel in state.duels))
         incumbent, rulings = look.incumbent, list[Ruling]()
-        if winners := [duel for duel in ledger.duels if duel.evidence >= duel.threshold]:
+        if winners := [duel for duel in ledger.duels if duel.is_proved]:
             newest = winners[-1]  # it has seen most
             ledger = self._dismiss(ledger, [duel for duel in ledger.duels if duel is not newest], BEATEN, rulings)
             ledger, ruling = self.won(ledger, newest)

@@ -1,13 +1,13 @@
 """The models of a contest: a challenger in its duel, and a model that was served before."""
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from ...data.tables.arrays import Floats, Indices
 from ...storage import Stored
-from ..record.decision import GuardrailResult
+from ..record.decision import Decision, GuardrailResult
 from ..rules.driver import Proposal
 from ..scoring.scorer import Scorer
 from .hold_out import HoldOut, Scored
@@ -36,6 +36,22 @@ class Baseline(NamedTuple):
         return cls(check, check.units(piece, weight_bound), piece.outputs(served.model, check.risk))
 
 
+class Measures(NamedTuple):
+    """How a duel has gone, in the risks' usual units. The fields are those of a `Decision`."""
+
+    served_loss: float | None
+    challenger_loss: float | None
+    gain: float | None
+    interval: tuple[float, float] | None
+    plain_losses: tuple[float, float] | None
+    tolerance: float
+    guardrails: tuple[GuardrailResult, ...]
+
+    def added_to(self, decision: Decision) -> Decision:
+        """The decision, with these in it."""
+        return replace(decision, **self._asdict())
+
+
 @dataclass(frozen=True, eq=False)
 class Entrant(Stored, record="entrant"):
     """A challenger in a live duel, with its plain losses and its first errors."""
@@ -60,22 +76,23 @@ class Entrant(Stored, record="entrant"):
         watch = self.watch
         if watch.room > 0:
             watch = watch.noting(Sample.of(piece, self.model.model, risk, watch.room))
-        return type(self)(self.model, self.hold_out.plus(rows, min(memory or HOLD_OUT_ROWS, HOLD_OUT_ROWS)), watch)
+        hold_out = self.hold_out.plus(rows, min(memory or HOLD_OUT_ROWS, HOLD_OUT_ROWS))
+        return replace(self, hold_out=hold_out, watch=watch)
 
-    def measures(self, duel: Duel, standard: Standard, delta: float) -> dict[str, Any]:
-        """The fields of a decision that say how its duel went, in the risks' usual units."""
+    def measures(self, duel: Duel, standard: Standard, delta: float) -> Measures:
+        """How its duel has gone."""
         main, scale = duel.trials[0], standard.risk.now.scale
         served_loss, challenger_loss = main.losses(scale)
         guardrails = zip(duel.trials[1:], standard.checks[1:], strict=True)
-        return {
-            "served_loss": served_loss,
-            "challenger_loss": challenger_loss,
-            "gain": main.gain(scale),
-            "interval": main.interval(scale, duel.stake),
-            "plain_losses": self.hold_out.losses,
-            "tolerance": main.tolerance,
-            "guardrails": tuple(_result(duel, trial, check, delta) for trial, check in guardrails),
-        }
+        return Measures(
+            served_loss=served_loss,
+            challenger_loss=challenger_loss,
+            gain=main.gain(scale),
+            interval=main.interval(scale, duel.stake),
+            plain_losses=self.hold_out.losses,
+            tolerance=main.tolerance,
+            guardrails=tuple(_result(duel, trial, check, delta) for trial, check in guardrails),
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ protects where an assumption of the proof fails.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -37,11 +37,33 @@ class Scored(Stored, record="held_out_rows"):
         return Scored(*(column[rows].copy() for column in vars(self).values()))
 
     @property
+    def is_paired(self) -> bool:
+        """Whether they are for the AUC."""
+        return self.served.ndim == 2
+
+    @property
     def lead(self) -> float:
         """By how much the challenger's loss is the lower, in about its standard errors."""
         gains = losses_of(self.served, self.weights)[0] - losses_of(self.challenger, self.weights)[0]
         largest = np.abs(gains).max(initial=0)
         return float(np.sum(gains / largest) / np.linalg.norm(gains / largest)) if largest else 0.0
+
+
+@dataclass(frozen=True)
+class Sums(Stored, record="held_out_sums"):
+    """Over some rows: their weights, and each model's weighted loss."""
+
+    weight: float = 0.0
+    served: float = 0.0
+    challenger: float = 0.0
+
+    def plus(self, rows: Scored) -> "Sums":
+        """With more rows."""
+        return Sums(
+            weight=self.weight + float(rows.weights.sum()),
+            served=self.served + float(rows.weights @ rows.served),
+            challenger=self.challenger + float(rows.weights @ rows.challenger),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +72,11 @@ class HoldOut(Stored, record="hold_out"):
 
     Attributes:
         chunks: The latest rows, which corrections can reach. Each chunk is at most half as long as the one before.
-        older: The sums over the rows before those: of the weights, and of each model's weighted loss.
+        older: The sums over the rows before those. The AUC has none, and rests on the latest alone.
     """
 
     chunks: tuple[Scored, ...] = ()
-    older: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    older: Sums = field(default_factory=Sums)
 
     @cached_property
     def rows(self) -> Scored | None:
@@ -67,15 +89,18 @@ class HoldOut(Stored, record="hold_out"):
         rows = self.rows
         if rows is None or not len(rows):
             return None
-        if rows.served.ndim == 2:
+        if rows.is_paired:
             return _one_less_auc(rows)
-        weight, served, challenger = np.add(self.older, _sums(rows)).tolist()
-        return served / weight, challenger / weight
+        sums = self.older.plus(rows)
+        return sums.served / sums.weight, sums.challenger / sums.weight
 
     @property
     def favours_challenger(self) -> bool:
         """Whether the veto lets it win."""
-        return self.losses is not None and self.losses[1] < self.losses[0]
+        if self.losses is None:
+            return False
+        served, challenger = self.losses
+        return challenger < served
 
     @property
     def lead(self) -> float:
@@ -91,9 +116,8 @@ class HoldOut(Stored, record="hold_out"):
         if sum(map(len, chunks)) <= 2 * memory:
             return replace(self, chunks=chunks)
         rows = _joined(chunks)
-        sums = _sums(rows.take(slice(-memory))) if rows.served.ndim == 1 else (0, 0, 0)
-        weight, served, challenger = np.add(self.older, sums).tolist()
-        return replace(self, chunks=(rows.take(slice(-memory, None)),), older=(weight, served, challenger))
+        older = self.older if rows.is_paired else self.older.plus(rows.take(slice(-memory)))
+        return replace(self, chunks=(rows.take(slice(-memory, None)),), older=older)
 
     def holds(self, positions: Indices) -> bool:
         """Whether any of these rows is among the latest."""
@@ -111,7 +135,8 @@ class HoldOut(Stored, record="hold_out"):
     def is_overturned(self, lead_before: float) -> bool:
         """Whether revisions have taken away a lead that these rows once showed."""
         lead = self.lead
-        return lead <= 0 < lead_before or lead < min(lead_before - LOST_LEAD, SAFE_LEAD)
+        is_reversed = lead <= 0 < lead_before
+        return is_reversed or lead < min(lead_before - LOST_LEAD, SAFE_LEAD)
 
     def lead_over(self, other: "HoldOut") -> float:
         """This challenger's lead over another live one, on the rows that both have been scored on."""
@@ -132,10 +157,6 @@ def _joined(chunks: Sequence[Scored]) -> Scored:
     if len(chunks) == 1:
         return chunks[0]
     return Scored(*map(np.concatenate, zip(*(vars(chunk).values() for chunk in chunks), strict=True)))
-
-
-def _sums(rows: Scored) -> tuple[float, float, float]:
-    return float(rows.weights.sum()), float(rows.weights @ rows.served), float(rows.weights @ rows.challenger)
 
 
 def _one_less_auc(rows: Scored) -> tuple[float, float] | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 from ...storage import Stored
 from ..record.certificate import BettingCertificate, best_bet
@@ -16,7 +16,8 @@ ALARM_SHARE = 0.05  # of the budget, as the rate of false alarms
 LONGEST_PATH = 128  # points of the path of evidence, which is thinned beyond that
 
 
-class Place(NamedTuple):
+@dataclass(frozen=True)
+class Place(Stored, record="place"):
     """The ledger as a duel opened: what was `spent` and `held`, and how many duels had closed, if that is known."""
 
     spent: float
@@ -33,7 +34,6 @@ class Duel(Stored, record="duel", version=3):
         opened: The row count at which challenger, stake and bets were fixed.
         seen: The row count up to which it has been scored.
         trials: The test on the guarded risk, and then those of the guardrails.
-        place: The fields of a `Place`.
         guest: Whether the challenger came from outside.
         path: The row count and the evidence at each look.
     """
@@ -43,7 +43,7 @@ class Duel(Stored, record="duel", version=3):
     seen: int
     stake: float
     trials: tuple[Trial, ...]
-    place: tuple[float, float, int | None]
+    place: Place
     guest: bool = False
     path: tuple[tuple[int, float], ...] = ()
 
@@ -61,6 +61,11 @@ class Duel(Stored, record="duel", version=3):
     def threshold(self) -> float:
         """The evidence that wins."""
         return 1 / self.stake
+
+    @property
+    def is_proved(self) -> bool:
+        """Whether every test has that much."""
+        return self.evidence >= self.threshold
 
     @cached_property
     def rows_needed(self) -> int | None:
@@ -91,7 +96,9 @@ class Duel(Stored, record="duel", version=3):
             evidence=bets.evidence,
             delta=delta,
             condensed=bets.condensed,
-            **Place(*self.place)._asdict(),
+            spent=self.place.spent,
+            held=self.place.held,
+            settled=self.place.settled,
         )
 
 
@@ -140,9 +147,7 @@ class Ledger(Stored, record="ledger", version=4):
         taken = share * self.free
         payout = self.reserve / (self.entered + RESERVE_PATIENCE)
         place = Place(spent=self.spent, held=self.alarm + sum(duel.stake for duel in self.duels), settled=self.settled)
-        duel = Duel(
-            challenger, opened=rows, seen=rows, stake=taken + payout, trials=trials, place=(*place,), guest=guest
-        )
+        duel = Duel(challenger, opened=rows, seen=rows, stake=taken + payout, trials=trials, place=place, guest=guest)
         return replace(
             self,
             free=self.free - taken,

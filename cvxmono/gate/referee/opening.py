@@ -1,12 +1,13 @@
 """The first rows of a referee or a gate, which fill in the open settings and are no evidence."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...data.identity.units import IDLE
+from ...data.identity.units import IDLE, OPENS
 from .contest import Contest
 from .piece import Piece
 from .standard import Standard
@@ -15,29 +16,41 @@ FIRST_ROWS = 100
 KEPT_TARGETS = 20_000  # while they vary too little to set a cap
 
 
-def opened(
-    contest: Contest, piece: Piece, targets: NDArray[Any], classes: NDArray[Any] | None
-) -> tuple[Contest, Piece, NDArray[Any]]:
-    """The contest once a piece's first rows have settled its standard, the rest of the piece, and the targets to keep.
+class Opened(NamedTuple):
+    """The contest after a piece's first rows, the `rest` of that piece, and the `targets` that are still needed."""
 
-    `targets` are those of the earlier pieces. If the piece is not enough, nothing is left of it.
-    """
+    contest: Contest
+    rest: Piece
+    targets: NDArray[Any]
+
+
+def opened(contest: Contest, piece: Piece, targets: NDArray[Any], classes: NDArray[Any] | None) -> Opened:
+    """Settle the standard on as few rows as will do. `targets` are those of earlier pieces, which were not enough."""
     if contest.standard.settled:
-        return (*_with_first_weights(contest, piece), targets)
+        contest, piece = _with_first_weights(contest, piece)
+        return Opened(contest, piece, targets)
+
     piece.answers.check(contest.served.model, contest.terms.methods)
-    rows = max(FIRST_ROWS, piece.start + 1)
-    while rows <= piece.stop:
-        head = piece.part(piece.start, piece.boundary(rows))
+    for stop in _doublings(max(FIRST_ROWS, piece.start + 1), piece.stop):
+        head = piece.part(piece.start, piece.boundary(stop))
         standard = Standard.of(contest.terms, _joined(targets, head.targets), classes)
         if standard.settled:
-            return (
-                _settled(_with_first_weights(contest, head)[0], standard, head),
-                piece.part(head.stop, piece.stop),
-                targets[:0],
-            )
-        rows = rows + 1 if rows == piece.stop else min(2 * rows, piece.stop)
-    contest = replace(_with_first_weights(contest, piece)[0], rows=piece.stop)
-    return contest, piece.part(piece.stop, piece.stop), _joined(targets, piece.targets)[-KEPT_TARGETS:]
+            contest, _ = _with_first_weights(contest, head)
+            return Opened(_settled(contest, standard, head), piece.part(head.stop, piece.stop), targets[:0])
+
+    contest, _ = _with_first_weights(contest, piece)
+    nothing = piece.part(piece.stop, piece.stop)
+    return Opened(replace(contest, rows=piece.stop), nothing, _joined(targets, piece.targets)[-KEPT_TARGETS:])
+
+
+def _doublings(rows: int, last: int) -> Iterator[int]:
+    """These row counts end with the `last`, unless they start beyond it."""
+    if rows > last:
+        return
+    while rows < last:
+        yield rows
+        rows *= 2
+    yield last
 
 
 def _joined(earlier: NDArray[Any], later: NDArray[Any]) -> NDArray[Any]:
@@ -66,6 +79,6 @@ def _with_first_weights(contest: Contest, piece: Piece) -> tuple[Contest, Piece]
     assert head.weights is not None
     value = max(float(head.weights.max()), bound.value if piece.start else 0)
     standard = replace(contest.standard, weights=replace(bound, value=value).seeing(head))
-    roles = np.ones(len(piece), np.int8) if piece.roles is None else piece.roles.copy()
+    roles = np.full(len(piece), OPENS, np.int8) if piece.roles is None else piece.roles.copy()
     roles[: len(head)] = IDLE
     return replace(contest, standard=standard), replace(piece, roles=roles)

@@ -1,24 +1,16 @@
-"""Steps that no duel proves: a rollback, a forced promotion, and the return of a model after corrections."""
+"""Steps that no duel proves: a rollback, a forced promotion, and the end of a duel by hand."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...data.tables.arrays import Indices
 from ...errors import InputError
 from ..record.decision import Decision
 from ..rules.driver import record
 from ..rules.rule import Ruling, Verdict
-from ..scoring.answers import REFUSALS
-from .contest import KEPT_MODELS, Contest
-from .entrants import Model, Reign, scored_rows
-from .hold_out import HoldOut
-from .piece import Piece
-
-OVERTURNED = "corrected or forgotten rows overturned the evidence of the last promotion"
+from .contest import KEPT_MODELS, Contest, without
+from .entrants import Model, Reign
 
 
 def rolled_back(contest: Contest, reason: str) -> Contest:
@@ -27,30 +19,24 @@ def rolled_back(contest: Contest, reason: str) -> Contest:
     if not contest.earlier:
         raise InputError(f"There is no earlier model to roll back to. The last {KEPT_MODELS} are kept.")
     *older, last = contest.earlier
-    return contest.serving(last.model, tuple(older), _step(contest, "rolled back", last.model, reason))
+    return _serving(contest, last.model, tuple(older), _step(contest, "rolled back", last.model, reason))
 
 
 def promoted(contest: Contest, name: Any, reason: str) -> Contest:
     """With a challenger in service, whatever its duel showed. With no name it is the newest."""
     _check_reason(reason)
-    live = contest.models[1:]
-    known = [*contest.dismissed, *(each.model for each in contest.earlier), *live]
-    model = next((each for each in reversed(live if name is None else known) if name in (None, each.label)), None)
-    if model is None or (name is not None and name == contest.served.label):
-        names = [each.label for each in known if each.label is not None]
-        state = "is in service already" if name is not None and name == contest.served.label else "is not held"
-        raise InputError(f"The challenger {name!r} {state}. Those that can be promoted are {names}.")
+    model = _named(contest, name)
     decision = _step(contest, "forced", model, reason)
     for duel in contest.ledger.duels:
-        if contest.entrants[duel.challenger].model is model:
-            decision = replace(decision, threshold=duel.threshold, **contest.measures(duel))
-    return contest.serving(model, (*contest.earlier, Reign(contest.served)), decision)
+        if contest.entrant(duel).model is model:
+            decision = contest.measures(duel).added_to(replace(decision, threshold=duel.threshold))
+    return _serving(contest, model, (*contest.earlier, Reign(contest.served)), decision)
 
 
 def withdrawn(contest: Contest, name: Any) -> Contest:
     """Without a live challenger."""
     for duel in contest.ledger.duels:
-        if contest.entrants[duel.challenger].model.label == name:
+        if contest.entrant(duel).model.label == name:
             return contest.dismiss(duel, "withdrawn")
     queued = tuple(each for each in contest.queued if each.label != name)
     if len(queued) == len(contest.queued):
@@ -58,61 +44,35 @@ def withdrawn(contest: Contest, name: Any) -> Contest:
     return replace(contest, queued=queued)
 
 
-def revised(
-    contest: Contest,
-    positions: Indices,
-    corrected: Piece | None,
-    still_better: Callable[[Model, Model], bool] = lambda served, earlier: False,
-) -> Contest:
-    """Heed that earlier rows were corrected, or are gone. Evidence that they overturn is not kept.
+def _named(contest: Contest, name: Any) -> Model:
+    live = contest.models[1:]
+    held = [*contest.dismissed, *(reign.model for reign in contest.earlier), *live]
+    matches = live if name is None else [each for each in held if each.label == name]
+    is_served = name is not None and name == contest.served.label
+    if is_served or not matches:
+        state = "is in service already" if is_served else "is not held"
+        names = [each.label for each in held if each.label is not None]
+        raise InputError(f"The challenger {name!r} {state}. Those that can be promoted are {names}.")
+    return matches[-1]
 
-    Args:
-        positions: Those rows' rising positions.
-        corrected: The rows as they are now, or None if they are gone.
-        still_better: Whether other rows show that the served model beats an earlier one, which then does not return.
-    """
 
-    risk = contest.standard.risk
-
-    def revise(hold_out: HoldOut, served: Model, challenger: Model) -> HoldOut:
-        if not hold_out.holds(positions):
-            return hold_out
-        if corrected is not None:
-            with suppress(*REFUSALS):  # as when a referee is not given an earlier model's predictions
-                return hold_out.revised(positions, scored_rows(corrected, positions, risk, served, challenger))
-        return hold_out.revised(positions, None)
-
-    weights = np.zeros(len(positions))
-    if corrected is not None:
-        weights = weights + 1 if corrected.weights is None else corrected.weights
-    standard = replace(contest.standard, weights=contest.standard.weights.revised(positions, weights))
-    successors = [*(each.model for each in contest.earlier[1:]), contest.served]
-    earlier = [
-        replace(reign, hold_out=revise(reign.hold_out, reign.model, successor))
-        for reign, successor in zip(contest.earlier, successors, strict=False)
-    ]
-    entrants = {
-        serial: replace(each, hold_out=revise(each.hold_out, contest.served, each.model))
-        for serial, each in contest.entrants.items()
-    }
-    before, contest = contest, replace(contest, standard=standard, earlier=tuple(earlier), entrants=entrants)
-
-    touched = [new.hold_out is not old.hold_out for new, old in zip(earlier, before.earlier, strict=True)]
-    while contest.earlier and touched[len(contest.earlier) - 1]:
-        last = contest.earlier[-1]
-        if not last.hold_out.is_overturned(last.lead) or still_better(contest.served, last.model):
-            break
-        contest = rolled_back(contest, OVERTURNED)
-    for duel in contest.ledger.duels:
-        old, new = before.entrants.get(duel.challenger), contest.entrants[duel.challenger]
-        if (
-            old
-            and new.hold_out is not old.hold_out
-            and duel.evidence > 1
-            and new.hold_out.is_overturned(old.hold_out.lead)
-        ):
-            contest = contest.restart(duel, "corrected or forgotten rows overturned its evidence")
-    return contest.followed() if standard.weights.followed() is not standard.weights else contest
+def _serving(contest: Contest, model: Model, earlier: tuple[Reign, ...], decision: Decision) -> Contest:
+    """With another model in service. The other guests start again against it."""
+    guests = [each.model for each in contest.entrants.values() if each.model.guest]
+    replaced = contest.served
+    contest = contest.started().dismiss_all(contest.ledger.duels, "the served model was replaced without a duel")
+    dismissed = without(contest.dismissed, model)
+    if replaced.label is not None and all(reign.model is not replaced for reign in earlier):
+        dismissed = (*dismissed, replaced)  # so that a rollback can be undone
+    contest = replace(
+        contest.with_new_watch().noting(decision),
+        served=model,
+        earlier=earlier[-KEPT_MODELS:],
+        standard=contest.standard.for_winner(np.empty(0)),
+        dismissed=dismissed[-KEPT_MODELS:],
+        queued=without(contest.queued, model),
+    )
+    return contest.enter_again(without(guests, model))
 
 
 def _step(contest: Contest, verdict: Verdict, model: Model, reason: str) -> Decision:

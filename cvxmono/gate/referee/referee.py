@@ -37,11 +37,11 @@ class Adjudicator(Stored, Saved, Displayed):
 
     _run: Run
 
-    def rollback(self, *, reason: str) -> Self:
+    def rollback(self, reason: str) -> Self:
         """Serve the model before this one again. The step is sealed, and `verify()` reports it as unproved."""
         return self._step(lambda contest: overrides.rolled_back(contest, reason))
 
-    def promote(self, name: Any, *, reason: str) -> Self:
+    def promote(self, name: Any, reason: str) -> Self:
         """Serve a challenger whatever its duel shows: a live one, or one of the last few served or turned away.
 
         The step is sealed, and `verify()` reports it as unproved.
@@ -160,10 +160,17 @@ class Referee(Adjudicator, record="referee"):
         if classes is None and as_risk(risk).task == "classifier":
             classes = [0, 1]
         labels = None if classes is None else as_classes(classes)
-        task, model = "regressor" if labels is None else "classifier", Logged(name)
-        asked = risk_for(model, task, "proper" if is_auto(risk) else risk)
-        settings = {"tolerance": tolerance, "guardrails": guardrails, "max_weight": max_weight}
-        terms = Terms.checked(Betting(delta, refund), asked, model, task, **settings)
+        task = "regressor" if labels is None else "classifier"
+        model = Logged(name)
+        terms = Terms.checked(
+            Betting(delta, refund),
+            risk_for(model, task, "proper" if is_auto(risk) else risk),
+            model,
+            task,
+            tolerance=tolerance,
+            guardrails=guardrails,
+            max_weight=max_weight,
+        )
         self._begin(Scorer(model, None if labels is None else np.unique(labels), labels), name, terms, declared=True)
         self._labels = labels
         self._anchor, self._one_anchor = name, True

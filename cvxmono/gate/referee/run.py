@@ -20,11 +20,13 @@ from ...errors import CvxmonoWarning, InputError
 from ...storage import Stored
 from ..record.decision import Decision
 from ..scoring.answers import Answers
-from . import overrides
 from .contest import Contest
 from .entrants import Model
+from .observation import observe
 from .opening import opened
 from .piece import Piece, SegmentCodes
+from .promotion import decide
+from .revision import revised
 
 ROWS_REMEMBERED = 1_000_000  # whose marks are kept, or those of two batches if that is more
 DECLARE = "To add a class, name it in the classes of a challenger."
@@ -96,14 +98,14 @@ class Run(Stored, record="run"):
         contest, targets = self.contest, self.first_targets
         rows, positions = admitted.corrections
         if len(rows):
-            contest = overrides.revised(contest, positions, piece(0, rows, None))
+            contest = revised(contest, positions, piece(0, rows, None))
         if len(admitted.dropped):
-            contest = overrides.revised(contest, admitted.dropped, None)
+            contest = revised(contest, admitted.dropped, None)
         if len(admitted.fresh):
             fresh = piece(contest.rows, admitted.fresh, admitted.roles)
             contest, fresh, targets = opened(contest, fresh, targets, self.classes)
             if len(fresh):
-                contest = contest.observe(fresh).decide().followed()
+                contest = decide(observe(contest, fresh)).followed()
         intake = admitted.intake.within(max(ROWS_REMEMBERED, 2 * len(batch.y)))
         return replace(self, contest=contest, intake=intake, first_targets=targets), admitted.notices
 

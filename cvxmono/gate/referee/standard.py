@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...data.tables.arrays import Floats
+from ...display import listed
 from ...storage import Stored
 from ..scoring.risks import Risk
 from ..scoring.scorer import Scorer
@@ -150,7 +151,7 @@ class Standard(Stored, record="standard"):
         if self.weights.value != 1:
             note += f", weights up to {self.weights.value:.6g}"
         if pooled := self.pooled:
-            note += f", pooled segments: {', '.join(pooled[:20])}{' and others' if pooled[20:] else ''}"
+            note += f", pooled segments: {listed(pooled, 20)}"
         return note
 
     def seeing(self, piece: Piece, served: Scorer) -> Self:

@@ -1,6 +1,8 @@
 """The watch on one model: the alarm's bets, and the sums from which an alarm says what has moved."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,15 +20,42 @@ from .standard import MovingRisk
 PATIENCE = 4  # watches that share half of the level
 ERRORS_PER_PIECE = 2000  # more would ring for changes too small to matter
 BASELINE = 1000  # a challenger's first errors, with which later ones are compared if it comes to be served
-LONGEST_LOG = 200  # pieces; older ones are merged
+LONGEST_LOG = 200  # batches; older ones are merged
+LARGEST_ERROR = 1e150  # so that a sum of errors is finite
+
+
+@dataclass(frozen=True)
+class Tally(Stored, record="tally"):
+    """Sums over the batch that starts at a row count, or over several from that one on.
+
+    Attributes:
+        weight: Of its rows, and `loss` their weighted plain loss.
+        count: Of the signed errors that were sampled, and `error` their sum.
+    """
+
+    start: int
+    weight: float = 0.0
+    loss: float = 0.0
+    count: int = 0
+    error: float = 0.0
+
+    def plus(self, later: "Tally") -> "Tally":
+        """With the sums of later rows."""
+        return Tally(
+            start=self.start,
+            weight=self.weight + later.weight,
+            loss=self.loss + later.loss,
+            count=self.count + later.count,
+            error=self.error + later.error,
+        )
 
 
 class Sample(NamedTuple):
-    """What a watch takes from a piece: some errors with their positions, and one line for its log."""
+    """What a watch takes from a piece: some errors with their positions, and the sums for its log."""
 
     errors: Floats
     positions: Indices
-    line: Floats
+    tally: Tally
 
     @classmethod
     def of(cls, piece: Piece, model: Scorer, risk: MovingRisk, most: int = ERRORS_PER_PIECE) -> "Sample":
@@ -34,8 +63,12 @@ class Sample(NamedTuple):
         errors = piece.errors(model, risk.now, most)
         count = errors.shape[1]
         losses, weight = losses_of(risk.plain(piece, model), piece.weights)
-        line = np.array([piece.batch_start, weight, losses.sum(), count, errors[0].clip(-1e150, 1e150).sum()])
-        return cls(errors, piece.start + np.arange(count) * len(piece) // max(count, 1), line)
+        signed = errors[0].clip(-LARGEST_ERROR, LARGEST_ERROR)
+        tally = Tally(
+            piece.batch_start, weight=weight, loss=float(losses.sum()), count=count, error=float(signed.sum())
+        )
+        positions = piece.start + np.arange(count) * len(piece) // max(count, 1)
+        return cls(errors, positions, tally)
 
     def after(self, position: int) -> "Sample":
         """Its errors from a position on."""
@@ -75,12 +108,12 @@ class Watch(Stored, record="model_watch"):
     """One model's errors so far.
 
     Attributes:
-        log: For each batch: its start, its weight and plain loss, and the number and the sum of its signed errors.
+        log: A tally for each batch, oldest first.
         stand_in: An earlier model of an estimator's own, which is watched in place of the served one.
     """
 
     bets: RankBets
-    log: Floats = field(default_factory=lambda: np.empty((0, 5)))
+    log: tuple[Tally, ...] = ()
     stand_in: Proposal[Scorer] | None = None
 
     @classmethod
@@ -91,21 +124,20 @@ class Watch(Stored, record="model_watch"):
     @property
     def room(self) -> int:
         """How many errors a challenger's watch still takes."""
-        return BASELINE - self.bets.waiting.shape[1]
+        return BASELINE - len(self.bets.positions)
 
     def primed(self, sample: Sample, stand_in: Proposal[Scorer]) -> Self:
         """A new watch on a stand-in, with its errors on earlier rows that it was not trained on."""
-        return replace(self, bets=self.bets.primed(sample.errors), log=sample.line[None], stand_in=stand_in)
+        return replace(self, bets=self.bets.primed(sample.errors), log=(sample.tally,), stand_in=stand_in)
 
     def noting(self, sample: Sample) -> Self:
         """With more errors, which are not bet on yet."""
-        log = np.concatenate([self.log, sample.line[None]])
-        if len(log) > 1 and log[-2, 0] == log[-1, 0]:
-            log[-2, 1:] += log[-1, 1:]
-            log = log[:-1]
+        log = (*self.log, sample.tally)
+        if self.log and self.log[-1].start == sample.tally.start:
+            log = (*self.log[:-1], self.log[-1].plus(sample.tally))
         if len(log) > LONGEST_LOG:
-            log[1, 1:] += log[0, 1:]
-            log = log[1:]
+            oldest, second, *rest = log
+            log = (replace(oldest.plus(second), start=second.start), *rest)
         return replace(self, bets=self.bets.noting(sample.errors, sample.positions), log=log)
 
     def settled(self) -> tuple[Self, Alarm | None]:
@@ -113,13 +145,21 @@ class Watch(Stored, record="model_watch"):
         bets, ring = self.bets.settled()
         if ring is None:
             return replace(self, bets=bets), None
-        starts = self.log[:, 0]
-        first = int(np.abs(starts[1:] - ring.change).argmin()) + 1 if len(starts) > 1 else 0
-        before, since = self.log[:first].sum(axis=0), self.log[first:].sum(axis=0)
-
-        def means(count: int, total: int) -> tuple[float, float] | None:
-            known = before[count] > 0 and since[count] > 0
-            return (float(before[total] / before[count]), float(since[total] / since[count])) if known else None
-
-        alarm = Alarm(ring.rows, int(starts[first]), ring.evidence, bets.threshold, means(1, 2), means(3, 4))
+        # The change is put at the start of the nearest batch that has one before it.
+        cut = min(range(1, len(self.log)), key=lambda place: abs(self.log[place].start - ring.change), default=0)
+        before, since = _total(self.log[:cut]), _total(self.log[cut:])
+        has_losses = before.weight > 0 and since.weight > 0
+        has_errors = before.count > 0 and since.count > 0
+        alarm = Alarm(
+            position=ring.rows,
+            change=self.log[cut].start,
+            evidence=ring.evidence,
+            threshold=bets.threshold,
+            losses=(before.loss / before.weight, since.loss / since.weight) if has_losses else None,
+            errors=(before.error / before.count, since.error / since.count) if has_errors else None,
+        )
         return self, alarm
+
+
+def _total(tallies: Sequence[Tally]) -> Tally:
+    return reduce(Tally.plus, tallies, Tally(0))
