@@ -1,4 +1,4 @@
-"""`TableEncoder`, as release 0.1.0 pickled it."""
+"""`TableEncoder` and the robust estimators, as earlier releases pickled them."""
 
 from dataclasses import replace
 from typing import Any
@@ -45,6 +45,16 @@ def _encoder_with_its_container(old: Fields) -> Fields:
     """The choice of `set_output` was stored only under scikit-learn's own name."""
     container = old.get("_sklearn_output_config", {}).get("transform")
     return old if container is None else old | {"_container": container}
+
+
+@upgrade("encoder", 3)
+def _encoder_without_references(old: Fields) -> Fields:
+    return {"reference": False} | old
+
+
+@upgrade("categories", 1)
+def _categories_without_a_reference(old: Fields) -> Fields:
+    return {"reference": None} | old
 
 
 @upgrade("robust", 2)

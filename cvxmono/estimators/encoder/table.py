@@ -28,7 +28,7 @@ _WIDE, _WIDENING = 64, 4
 _DENSE_ROWS, _DENSE_CELLS = 100_000, 64_000_000
 
 
-class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", version=3):
+class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", version=4):
     """Turns a pandas, polars or Arrow table into numbers, reading each column by what it holds and not by its dtype.
 
     Numbers, booleans and dates give one column each, with medians in the gaps. Categories are one-hot encoded, whatever
@@ -36,6 +36,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
 
     Args:
         max_categories: How many of each column's commonest categories to keep. None that occurs once is kept.
+        reference: Whether each column's commonest category gets no indicator, as a fit with no penalty needs.
         kinds: "number", "boolean", "date" or "category" for any column, by its name, in place of what its cells
             suggest. Cells that are not of that kind become gaps.
         decimal: The decimal mark of numbers in text, "." or ",". None lets the cells show it.
@@ -47,6 +48,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
         kinds_: The kind of each column, by its position; "blank" if it had no value.
         medians_: The median of each column that is not categories, by its position.
         categories_: The categories of each other column, by its position.
+        references_: The category of each that has no indicator, by its position.
         column_groups_: For each column of the output, the name of the one that it came from. As a robust estimator's
             `column_groups`, it makes a lasso keep or drop all of a column's categories together.
         sparse_output_: Whether `transform` gives a CSR array, unless `set_output` asks for a table.
@@ -60,12 +62,14 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
         self,
         max_categories: int = 100,
         *,
+        reference: bool = False,
         kinds: Mapping[Any, str] | None = None,
         decimal: str | None = None,
         day_first: bool | None = None,
         sparse_output: bool | str = "auto",
     ) -> None:
         self.max_categories = max_categories
+        self.reference = reference
         self.kinds = kinds
         self.decimal = decimal
         self.day_first = day_first
@@ -114,6 +118,11 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
         return {at: list(each.labels) for at, each in enumerate(self._encodings) if isinstance(each, Categories)}
 
     @property
+    def references_(self) -> dict[int, str]:
+        encodings = enumerate(self._encodings)
+        return {at: each.reference[1] for at, each in encodings if isinstance(each, Categories) and each.reference}
+
+    @property
     def column_groups_(self) -> NDArray[Any]:
         sources = [self._encodings[at].name for at in self.medians_]
         sources += [self._encodings[at].name for at, kept in self.categories_.items() for _ in kept]
@@ -137,7 +146,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
         encodings = [self._encoding(*pair, earlier.get(pair[1])) for pair in zip(columns, names, strict=True)]
         if not (width := _width(encodings)):
             # No estimator takes a table of no columns, so the first column keeps its gap.
-            encodings[0] = Categories(encodings[0].name, ("",), ("",), usual_unknown=1.0)
+            encodings[0] = Categories(encodings[0].name, labels=("",), keys=("",), usual_unknown=1.0)
         check_columns(self, X, reset=True)
         wide = width >= max(_WIDE, _WIDENING * len(columns))
         large = X.shape[0] >= _DENSE_ROWS or width * X.shape[0] >= _DENSE_CELLS
@@ -148,6 +157,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
     def _check_settings(self, names: list[Any]) -> None:
         check_scalar(self.max_categories, "max_categories", Integral, min_val=1)
         allowed = {
+            "reference": (False, True),
             "decimal": (None, ".", ","),
             "day_first": (None, True, False),
             "sparse_output": ("auto", "wide", True, False),
@@ -166,7 +176,7 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
         # Encoders that match letter for letter took any text for categories, so their word is no evidence.
         named = isinstance(earlier, Categories) and earlier.keys is not None and column.holds == "text"
         if (kind := hints.kind or ("category" if named else kind_of(column))) == "category":
-            return Categories.fitted(name, column, self.max_categories)
+            return Categories.fitted(name, column, self.max_categories, self.reference)
         known = earlier.convention if isinstance(earlier, Quantity) and earlier.kind == kind else None
         return Quantity.fitted(name, column, kind, hints.convention(kind) or known, bool(hints.kind))
 
