@@ -214,6 +214,9 @@ def _as_offset(offset: Any, present: Mask, classes: int | None) -> Floats:
     if not present.all():
         check_unmasked(offset, "offset")
         offset = np.asarray(offset)[present]
+    if (given := np.asarray(offset)).dtype.kind == "f" and np.isneginf(given).any():
+        row = np.flatnonzero(present)[np.nonzero(np.isneginf(given))[0][0]]
+        raise InputError(f"offset is -inf in row {row}. Drop rows with no exposure, or give them a sample_weight of 0.")
     checked = as_floats(offset, "offset", table=classes is not None, copy=True)
     if np.abs(checked).max() > 1e100:
         raise InputError("offset must be below 1e100 in size.")

@@ -82,7 +82,7 @@ class Search:
         """Judge an answer that a native method found elsewhere, and then the other repairs of its candidate."""
         scaling = self.scaling
         try:
-            refuse_if_separable(scaling, candidate, scaling.rows)
+            refuse_if_separable(scaling, candidate, scaling.rows, self.names)
             certificate = self._accept(answer, judge(scaling.objective, scaling.rows, answer, self.tol))
             certificate = certificate or self._judge(candidate._replace(is_clean=False))
         except (CertificateError, np.linalg.LinAlgError):
@@ -145,7 +145,7 @@ class Search:
             found = external.candidates(scaling.program, name, self.tol, self.log, partial(self._best_value, scaling))
         for candidate in found:
             if all(part is None or np.isfinite(part).all() for part in candidate):
-                refuse_if_separable(scaling, candidate, self.scaling.rows)
+                refuse_if_separable(scaling, candidate, self.scaling.rows, self.names)
                 yield candidate
 
     def _best_value(self, scaling: Scaling) -> float:

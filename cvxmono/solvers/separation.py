@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 from ..data.tables.arrays import Floats, Mask
+from ..display import listed
 from ..errors import NoMinimiserError
 from ..program.objective import Rows
 from ..proof.recession import Recession, rivals, sides
@@ -18,7 +19,7 @@ SLIGHT = 1e-3  # a slope, or a weight over its share, below which a row no longe
 NOISE = 1e-7  # of a direction's largest entry or margin: what is smaller is meant to be zero
 
 
-def refuse_if_separable(scaling: Scaling, candidate: Candidate, rows: Rows) -> None:
+def refuse_if_separable(scaling: Scaling, candidate: Candidate, rows: Rows, names: tuple[str, ...] | None) -> None:
     """Raise if some direction raises the margin of a row that counts, and lowers none, on the caller's `rows`."""
     program = scaling.program
     if not program.loss.vanishes:
@@ -49,11 +50,19 @@ def refuse_if_separable(scaling: Scaling, candidate: Candidate, rows: Rows) -> N
         direction[entries] = found.reshape(narrow.shape)
         proof = _in_callers_units(scaling, rows, direction)
         if np.any(proof.gains(rows) & weighed):
-            raise NoMinimiserError(
-                f"The {program.loss.name} loss has no minimiser, because some or all of the rows are linearly "
-                "separable and larger coefficients always do better. Set l2 above 0, for every column.",
-                proof,
-            )
+            raise NoMinimiserError(_explained(program, direction, names), proof)
+
+
+def _explained(program: Scaled, direction: Floats, names: tuple[str, ...] | None) -> str:
+    """The error's message, with the columns that move along the direction, the furthest first."""
+    sizes = np.abs(direction[: program.width]).reshape(program.width, -1).max(axis=1)
+    moving = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > SLIGHT * sizes.max())]
+    columns = [repr(names[column]) if names else f"column {column}" for column in moving]
+    return (
+        f"The {program.loss.name} loss has no minimiser, because some or all of the rows are linearly separable, along "
+        f"{listed(columns, 5) or 'the intercept'}, and larger coefficients always do better. Set l2 above 0, for every "
+        "column. If it is a rare category that has only one class, merging it with another also helps."
+    )
 
 
 def _directions(program: Scaled, theta: Floats, held: Mask, counts: Mask) -> Iterator[Floats]:

@@ -136,3 +136,33 @@ def test_a_missing_label_of_weight_zero_is_absent(kind, labels):
     model = kind(class_weight="balanced", **settings).fit(X, y, sample_weight=weights)
     assert_allclose(model.coef_, kind(class_weight="balanced", **settings).fit(X[:95], y[:95]).coef_, rtol=1e-4)
     assert np.isnan(model.inference(X, y).held_out).sum() == 5
+
+
+def test_rows_with_no_exposure_are_named_left_out_and_predicted_to_have_no_events():
+    rng = np.random.default_rng(0)
+    X, y, offset = rng.normal(size=(200, 2)), rng.poisson(3, 200), rng.normal(size=200) / 3
+    offset[7], y[7] = -np.inf, 0
+    with pytest.raises(cm.InputError, match="-inf in row 7"):
+        cm.RobustRegressor("poisson").fit(X, y, offset=offset)
+    exposed = np.isfinite(offset)
+    model = cm.RobustRegressor("poisson").fit(X, y, sample_weight=exposed, offset=offset)
+    assert model.predict(X, offset=offset)[7] == 0
+    expected = model.score(X[exposed], y[exposed], offset=offset[exposed])
+    assert model.score(X, y, exposed, offset=offset) == pytest.approx(expected)
+    assert model.predict(X, offset=np.log(12)) == pytest.approx(12 * model.predict(X))
+
+
+@pytest.mark.filterwarnings("error")
+def test_large_counts_with_no_intercept_raise_no_warning():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 2, size=(150, 3))
+    y = np.round(2e5 * rng.lognormal(size=150))
+    cm.RobustRegressor("poisson", fit_intercept=False).fit(X, y).certificate_.verify(X, y)
+
+
+def test_a_category_of_one_class_is_named_when_there_is_no_minimiser():
+    rng = np.random.default_rng(0)
+    y = rng.random(300) < 0.5
+    X = pd.DataFrame({"age": rng.normal(size=300), "town=Alta": y & (rng.random(300) < 0.05)})
+    with pytest.raises(cm.NoMinimiserError, match="along 'town=Alta', and"):
+        cm.RobustClassifier(l2=0).fit(X, y)

@@ -3,6 +3,7 @@
 import warnings
 from copy import copy, deepcopy
 from dataclasses import Field, fields, is_dataclass, replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -12,14 +13,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...data.matrices.sharding import admitted, outline
 from ...data.matrices.table import Table
-from ...data.tables.arrays import Floats, as_floats, check_columns, is_floats, is_plain
+from ...data.tables.arrays import Floats, as_floats, check_columns, check_complete, is_floats, is_plain
 from ...data.tables.frames import column_names, is_dask
-from ...errors import CvxmonoWarning, InputError
+from ...errors import CertificateError, CvxmonoWarning, InputError
 from ...inference import Inference
 from ...problem import Problem, solver_name
 from ...program.balls import TV, Ball
 from ...program.losses import Loss
 from ...program.losses.base import as_loss
+from ...program.losses.links import LOG
 from ...proof import Solution
 from ...proof.audit import audit
 from ...storage import Stored
@@ -81,8 +83,12 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=3):
             raise InputError("An exported model has no certificate, which inference needs. Use the fitted one.")
         if repeats and self.class_weight is not None:
             raise InputError("A class weight is no number of repeats. Leave out repeats=True, or class_weight.")
-        rows, balanced = audit(certificate, X, y), self.class_weight == "balanced"
-        return Inference(certificate, rows, level, clusters, repeats, balanced=balanced)
+        try:
+            rows = audit(certificate, X, y)
+        except CertificateError as error:
+            error.add_note("Pass the X and y that this step was fitted on: in a pipeline, pipeline[:-1].transform(X).")
+            raise
+        return Inference(certificate, rows, level, clusters, repeats, balanced=self.class_weight == "balanced")
 
     def export(self) -> Self:
         """A copy to serve. It lacks `certificate_`, which holds numbers for each row and reveals their targets."""
@@ -168,7 +174,7 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=3):
         """What `score` compares."""
         if self._has_offset and offset is None and self._offset is None:
             raise InputError(
-                "This model was fitted with an offset, so score needs one too: zeros, if y is for one unit. In "
+                "This model was fitted with an offset, so score needs one too: 0, if y is for one unit. In "
                 "GridSearchCV or cross_validate, turn on metadata routing and call set_score_request(offset=True)."
             )
         return predicted(self, X, y, sample_weight, offset)
@@ -178,10 +184,14 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=3):
         if (offset := self._offset if offset is None else offset) is None:
             return scores
         shape = scores.shape[:1] if scores.shape[1:] == (1,) else scores.shape
+        if isinstance(offset, Real):
+            offset = np.full(shape, offset)
         if np.shape(offset) not in (shape, (*shape, 1)):
             raise InputError(f"offset needs one number for each score: the shape {shape}, not {np.shape(offset)}.")
         if not len(scores):
             return scores
+        if self.loss_.link is LOG:
+            return scores + _log_exposures(offset)
         return scores + as_floats(offset, "offset", table=len(shape) == 2).reshape(scores.shape)
 
     def _products(self, X: Any) -> Floats:
@@ -193,6 +203,14 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=3):
                 return scores
         check_is_fitted(self)
         return intake.numbers(self, X, reset=False, empty=True) @ self.coef_.T + self.intercept_
+
+
+def _log_exposures(offset: Any) -> Floats:
+    """A row with no exposure has the offset -inf, and is predicted to have no events."""
+    check_complete(offset, "offset")
+    offset = np.ravel(offset)
+    unexposed = offset == -np.inf
+    return np.where(unexposed, -np.inf, as_floats(np.where(unexposed, 0, offset), "offset"))
 
 
 def _settings_of(part: Any) -> list[Field[Any]]:

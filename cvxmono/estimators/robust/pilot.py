@@ -120,7 +120,10 @@ class Pilot:
         ceiling = energy(self.theta, self.pieces) * (1 + 1e-9)
         for halvings in range(30):
             theta = self.theta - step / 2**halvings
-            if energy(theta, pieces := self._pieces(theta)) <= ceiling:
+            with np.errstate(over="ignore", invalid="ignore"):  # a step that overflows is halved too
+                pieces = self._pieces(theta)
+                is_lower = energy(theta, pieces) <= ceiling
+            if is_lower:
                 self.theta, self.pieces = theta, pieces
                 return
 
