@@ -23,7 +23,7 @@ from .program.groups import Groups
 from .program.losses.base import Loss, as_loss
 from .program.objective import Objective, Rows
 from .program.penalty import Penalty
-from .proof.audit import checksum, findings
+from .proof.audit import checksum, findings, has_checksum
 from .proof.certificate import Certificate
 from .proof.evaluation import Evaluation
 from .proof.judge import Answer, Bracket
@@ -174,12 +174,12 @@ class Problem:
         return Evaluation(*values, rows.expand(worst.weights).copy(), losses, self.solve)
 
     def inference(
-        self, solution: Solution, *, level: float = 0.95, clusters: Any = None, repeats: bool = False
+        self, solution: Solution | Certificate, *, level: float = 0.95, clusters: Any = None, repeats: bool = False
     ) -> Inference:
         """Standard errors, intervals, each row's influence and its held-out loss, with no further solve.
 
         Args:
-            solution: From this problem's `solve`, or one of its `path`.
+            solution: From this problem's `solve` or `path`, or the certificate of one, which may come from a file.
             level: The chance with which an interval covers its parameter.
             clusters: One label per row, if only the clusters are independent. None takes the problem's `groups`,
                 and False takes the rows as independent even so.
@@ -188,11 +188,12 @@ class Problem:
         Raises:
             InputError: If the intervals would mislead, as after a lasso or at a bound. It gives the reason.
         """
-        if not isinstance(solution, Solution):
+        certificate = solution.certificate if isinstance(solution, Solution) else solution
+        if not isinstance(certificate, Certificate):
             raise InputError(f"inference takes what solve returns, not {type(solution).__name__}.")
-        if not np.array_equal(solution.certificate.checksum, self._checksum):
+        if not has_checksum(self.rows, certificate.checksum):
             raise InputError("This solution is of other data. Pass one that this problem found.")
-        return Inference(solution.certificate, self.rows, level, clusters, repeats)
+        return Inference(certificate, self.rows, level, clusters, repeats)
 
     def path(
         self,

@@ -124,8 +124,8 @@ def inverse_root(expansion: Expansion, point: Point) -> Floats:
     if len(values) and not values[0] > 1e-12 * values[-1]:
         raise InputError(
             f"The data do not settle the coefficients of {_names_along(point, vectors[:, 0])}: "
-            "some combination of them leaves the fit unchanged. Drop one of those columns, such as one level of each "
-            "category, or add a ridge penalty l2."
+            "some combination of them leaves the fit unchanged. Drop one of those columns, or add a ridge penalty l2. "
+            "TableEncoder(reference=True) drops one level of each category."
         )
     return vectors / np.sqrt(values)
 

@@ -150,6 +150,8 @@ class Inference(Displayed):
 
 def _check_same_rows(certificate: Certificate, rows: Rows) -> None:
     """The checksum, which the caller has compared, covers only X and y."""
+    if len(certificate.weights) != len(rows.present):
+        raise InputError("This solution is of other data. Pass one that this problem found.")
     offset = None if certificate.offset is None else certificate.offset[rows.present]
     same_weights = np.allclose(certificate.shares[rows.present], rows.shares, rtol=1e-9, atol=0)
     if not (same_weights and np.array_equal(offset, rows.offset)):  # type: ignore[arg-type]

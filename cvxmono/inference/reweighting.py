@@ -21,6 +21,7 @@ from .point import Point
 from .responses import Bend, Response, Units
 
 _HEAVY = 20  # rows for each parameter, beyond which the adversary gives none a leverage that matters
+UNMOVED = 0.02  # the summed change of the weights up to which an adversary plays no part to speak of
 FEW_GROUPS = 50  # below which groups are likelier all that there are than a sample, and show no tail
 
 
@@ -247,7 +248,7 @@ class Reweighting:
 
     def _check_enough_groups(self) -> None:
         units = self._units
-        if len(units.losses) < FEW_GROUPS and np.abs(units.weights - units.shares).sum() > 0.02:
+        if len(units.losses) < FEW_GROUPS and np.abs(units.weights - units.shares).sum() > UNMOVED:
             raise InputError(
                 f"{self.ball} reweights {len(units.losses)} groups, too few to show how the fit would change with "
                 "other groups. If these are all the groups there are, and their rows are independent, pass "

@@ -9,9 +9,11 @@ from ..errors import InputError
 from ..program.balls import TV
 from ..program.balls.wasserstein import Transport
 from ..program.groups import Groups
+from ..program.losses import Binomial
 from . import limits
+from .expansion import Expansion
 from .point import Point
-from .reweighting import Reweighting
+from .reweighting import UNMOVED, Reweighting
 from .transport import Moving
 
 LARGEST = 5000  # parameters; several matrices of this size squared take 200 MB each
@@ -74,31 +76,31 @@ def covariance(
     point: Point, adversary: Reweighting | Moving, clusters: Groups | None, repeats: Floats | None
 ) -> Covariance:
     """In the caller's units. `repeats` is the number of independent observations that each row stands for."""
-    groups = adversary.groups if isinstance(adversary, Reweighting) else None
-    # Groups that lie within clusters are drawn with them. Otherwise they are fixed, and their rows are drawn.
-    drawn = groups is None or (clusters is not None and _lie_within(groups, clusters))
-    expansion = (adversary.over_samples() if drawn else adversary.nearby()).stratified(point)
-    root, rows = limits.inverse_root(expansion, point), len(point.scores)
+    expansion = _expansion(adversary, clusters).stratified(point)
+    root = limits.inverse_root(expansion, point)
     inverse = root @ root.T
+    observations = len(point.scores) if repeats is None else float(repeats.sum())
     parameters = round(float(np.vdot(inverse, expansion.hessian - limits.ridge(point))))
-    observations = rows if repeats is None else float(repeats.sum())
     if observations < 2 * parameters:
         raise InputError(
             f"{observations:,.0f} rows are too few for standard errors of {parameters:,} parameters: the fit follows "
             "their noise, which its residuals then hide. Use more rows, fewer columns or a larger l2."
         )
-    pulls, bread = expansion.unshrunk(inverse, repeats), point.to_caller @ inverse
-    variance = pulls.variance(np.ones(rows) if repeats is None else 1 / repeats)
+
+    pulls = expansion.unshrunk(inverse, repeats)
+    if repeats is None:
+        variance = pulls.variance(np.ones(len(point.scores)))
+    else:
+        variance = pulls.variance(1 / repeats) + _among_trials(point, repeats)
     unknown = _without_noise(point, root, variance + expansion.variance)
     if clusters is not None:
         count = len(clusters.labels)
         sums = pulls.pooled(clusters.codes, count)
         variance = sums.T @ sums * (count / (count - 1) * (observations - 1) / (observations - parameters))
+    bread = point.to_caller @ inverse
     matrix = bread @ (variance + expansion.variance) @ bread.T
 
-    # A Hessian from m rows is off by about sqrt(3 / m), as a standard deviation on m / 6 degrees of freedom is.
-    most = min(_NORMAL if clusters is None else len(clusters.labels) - 1.0, max(expansion.support / 6, 2))
-    freedom = np.full(point.size, most)
+    freedom = np.full(point.size, _most_freedom(expansion, clusters))
     if expansion.heavy is not None and clusters is not None:
         freedom = _satterthwaite(matrix, sums @ bread.T, freedom)
     elif expansion.heavy is not None and repeats is None:
@@ -106,6 +108,33 @@ def covariance(
     matrix[unknown] = matrix[:, unknown] = np.nan
     smooth = isinstance(adversary, Reweighting) and expansion.own.any()
     return Covariance(matrix, freedom, _shortfall(point, bread, matrix) if smooth else np.zeros(point.size))
+
+
+def _expansion(adversary: Reweighting | Moving, clusters: Groups | None) -> Expansion:
+    """Groups that lie within clusters are drawn with them. Otherwise they are fixed, and their rows are drawn."""
+    groups = adversary.groups if isinstance(adversary, Reweighting) else None
+    if groups is None or (clusters is not None and _lie_within(groups, clusters)):
+        return adversary.over_samples()
+    return adversary.nearby()
+
+
+def _among_trials(point: Point, trials: Floats) -> Floats | float:
+    """The gradient's variance within rows. The trials of a share are no copies: some succeeded, and others failed."""
+    y, weights = point.rows.y, point.weights
+    if not isinstance(point.objective.loss, Binomial) or not np.any(y * (1 - y)):
+        return 0.0
+    if np.abs(weights - point.rows.shares).sum() > UNMOVED:
+        raise InputError(
+            f"{point.objective.ball} weighs whole rows of trials by their shares of successes, so the trials are not "
+            "its observations. Leave out repeats=True, or give each trial a row."
+        )
+    return point.design.gram(4 * y * (1 - y) * weights**2 / trials)
+
+
+def _most_freedom(expansion: Expansion, clusters: Groups | None) -> float:
+    """A Hessian from m rows is off by about sqrt(3 / m), as a standard deviation on m / 6 degrees of freedom is."""
+    of_variance = _NORMAL if clusters is None else len(clusters.labels) - 1.0
+    return min(of_variance, max(expansion.support / 6, 2))
 
 
 def _satterthwaite(covariance: Floats, moves: Floats, most: Floats) -> Floats:

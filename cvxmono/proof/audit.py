@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data.matrices.sharding import admitted
-from ..data.tables.arrays import Floats
+from ..data.tables.arrays import Floats, Mask
 from ..data.tables.frames import column_names
 from ..errors import CertificateError, InputError, SolverError
 from ..program.groups import Groups
@@ -30,16 +30,11 @@ def audit(claim: Claim, X: Any, y: Any, groups: Any = None, offset: Any = None) 
     except InputError as error:
         raise CertificateError(f"This is not the certified data: {error}") from error
     _check_layout(claim, rows, column_names(X))
-    if given and not (
-        (own := claim.objective.groups) and np.array_equal(own.labels[own.codes], given.labels[given.codes])
-    ):
+    if given and not _has_groups(claim, given):
         raise CertificateError("These are not the certified groups.")
-    if rows.offset is not None and (
-        claim.offset is None or not np.allclose(rows.offset, claim.offset[rows.present], rtol=1e-12, atol=0)
-    ):
+    if rows.offset is not None and not _has_offset(claim, rows.offset, rows.present):
         raise CertificateError("These are not the certified offsets.")
-    sizes = np.append(rows.norms, np.linalg.norm(rows.y)) * math.sqrt(len(rows.y))
-    if not np.all(np.abs(checksum(rows) - claim.checksum) <= 1e-12 * sizes):
+    if not has_checksum(rows, claim.checksum):
         raise CertificateError("This is not the certified data: its values or their order differ.")
     if np.any(claim.weights[~rows.present]) or np.any(claim.slopes[~rows.present]):
         raise CertificateError("The weights or slopes use a row whose sample weight is zero.")
@@ -52,14 +47,28 @@ def audit(claim: Claim, X: Any, y: Any, groups: Any = None, offset: Any = None) 
     return rows
 
 
+def _has_groups(claim: Claim, given: Groups) -> bool:
+    own = claim.objective.groups
+    return own is not None and np.array_equal(own.labels[own.codes], given.labels[given.codes])
+
+
+def _has_offset(claim: Claim, given: Floats, present: Mask) -> bool:
+    return claim.offset is not None and np.allclose(given, claim.offset[present], rtol=1e-12, atol=0)
+
+
 def answer_of(claim: Claim, rows: Rows) -> Answer:
     """A certificate's point and duals, without the rows of weight zero."""
     present, moves = rows.present, claim.moves
     if moves and moves.flips is not None and moves.slopes is not None:
         moves = replace(moves, flips=moves.flips[present], slopes=moves.slopes[present])
-    duals = claim.weights[present], claim.slopes[present]
     return Answer(
-        claim.coef, claim.intercept, *duals, multipliers=claim.multipliers, moves=moves, ball_duals=claim.ball_duals
+        coef=claim.coef,
+        intercept=claim.intercept,
+        weights=claim.weights[present],
+        slopes=claim.slopes[present],
+        multipliers=claim.multipliers,
+        moves=moves,
+        ball_duals=claim.ball_duals,
     )
 
 
@@ -205,6 +214,12 @@ def _check_layout(claim: Claim, rows: Rows, names: tuple[str, ...] | None) -> No
         raise CertificateError(f"Column {at} is certified as {claim.feature_names[at]!r}, but X has {names[at]!r}.")
     if not np.array_equal(rows.classes, claim.objective.classes):
         raise CertificateError(f"The certified classes are {claim.objective.classes}, not {rows.classes}.")
+
+
+def has_checksum(rows: Rows, stated: Floats) -> bool:
+    """Whether it is theirs, but for the rounding of another layout or machine."""
+    sizes = np.append(rows.norms, np.linalg.norm(rows.y)) * math.sqrt(len(rows.y))
+    return stated.shape == sizes.shape and bool(np.all(np.abs(checksum(rows) - stated) <= 1e-12 * sizes))
 
 
 def checksum(rows: Rows) -> Floats:

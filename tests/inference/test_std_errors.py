@@ -1,9 +1,12 @@
 """Standard errors against statsmodels, and intervals against simulation."""
 
+import pickle
 from dataclasses import dataclass
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 import statsmodels.api as sm
 from hypothesis import given, settings
@@ -11,6 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.optimize import LinearConstraint
+from sklearn.pipeline import make_pipeline
 
 import cvxmono as cm
 from tests.inference.samples import coverage, draw, inferred
@@ -218,3 +222,47 @@ def test_a_solution_of_other_weights_or_offsets_is_refused(other):
     solution = cm.Problem(X, y, **{other: np.linspace(1, 2, 100)}).solve()
     with pytest.raises(cm.InputError, match="other weights or offsets"):
         cm.Problem(X, y).inference(solution)
+
+
+@pytest.mark.parametrize("ball", [cm.TV(0), cm.TV(1e-4)], ids=str)
+def test_trials_as_repeats_are_a_row_for_each_trial(ball):
+    rng = np.random.default_rng(0)
+    X, trials = rng.normal(size=(12, 2)), rng.integers(100, 300, 12)
+    wins = rng.binomial(trials, 1 / (1 + np.exp(-X[:, 0])))
+    found = inferred(X, wins / trials, "binomial", ball, sample_weight=trials, options={"repeats": True})
+    outcomes = np.concatenate([np.arange(count) < won for count, won in zip(trials, wins, strict=True)])
+    expected = inferred(X.repeat(trials, axis=0), 1.0 * outcomes, "binomial", ball)
+    assert_allclose(found.std_errors, expected.std_errors, rtol=0.01)
+    with pytest.raises(cm.InputError, match="whole rows of trials"):
+        inferred(X, wins / trials, "binomial", cm.KL(0.1), sample_weight=trials, options={"repeats": True})
+
+
+def test_a_certificate_from_a_file_gives_the_same_errors():
+    X, y = draw("poisson", 300, 0, columns=3)
+    settings = {"loss": "poisson", "ball": cm.KL(0.01), "offset": X[:, 0] / 3}
+    problem = cm.Problem(X, y, **settings)
+    solution = problem.solve()
+    reopened = cm.Certificate.from_json(solution.certificate.to_json())
+    found = cm.Problem(sparse.csr_array(X), y, **settings).inference(reopened)
+    assert_allclose(found.std_errors, problem.inference(solution).std_errors, rtol=1e-6)
+    with pytest.raises(cm.InputError, match="other data"):
+        cm.Problem(X[:, :2], y, **settings).inference(reopened)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_reference_categories_give_the_textbook_table(library):
+    rng = np.random.default_rng(0)
+    towns = rng.choice(["Alta", "Bergen", "Oslo", " oslo"], 400, p=[0.2, 0.35, 0.25, 0.2])
+    size, y = rng.normal(size=(2, 400))
+    table = library.DataFrame({"town": towns, "size": size})
+    encoder = cm.TableEncoder(reference=True).set_output(transform="pandas")
+    pipeline = make_pipeline(encoder, cm.RobustRegressor(ball=cm.TV(0), l2=0)).fit(table, y)
+    pipeline = pickle.loads(pickle.dumps(pipeline))
+    assert pipeline[0].references_ == {0: "Oslo"}
+    with pytest.raises(cm.CertificateError, match=r"pipeline\[:-1\]"):
+        pipeline[-1].inference(table, y)
+
+    found = pipeline[-1].inference(pipeline[:-1].transform(table), y)
+    peer = sm.OLS(y, np.column_stack([size, towns == "Alta", towns == "Bergen", np.ones(400)])).fit(cov_type="HC0")
+    assert found.names == ("size", "town=Alta", "town=Bergen", "intercept")
+    assert_allclose(found.std_errors, peer.bse, rtol=5e-4)
