@@ -152,6 +152,20 @@ def test_the_status_names_the_guardrail_that_holds_a_challenger_and_the_rows_tha
         gate.observe(losses + 0.001, y)
 
 
+def test_the_status_tells_apart_guardrails_of_one_kind():
+    def misses(y, said):
+        return (y == 1) & (said == 0)
+
+    def yeses(y, said):
+        return np.where(said == 1, 1.0, 0.5)
+
+    logged = {"good": GOOD.predict_proba(X[:4000]), "never": np.full(4000, 0.4)}
+    guardrails = [cm.Guardrail(0.1, risk=misses), cm.Guardrail(0.1, risk=yeses)]
+    referee = cm.Referee("never", classes=[0, 1], guardrails=guardrails).challenge("good")
+    status = referee.observe(logged, Y[:4000]).status()
+    assert status.duels[0].held_by == "custom risk (2)" and "against 0.5," in status.reason
+
+
 def test_a_segment_too_rare_to_prove_anything_is_pooled_and_holds_only_a_plainly_worse_challenger():
     gate = guarded_gate(1.0, 8000, share=0.002)
     assert gate.name == "v2" and gate.status().pooled == ("<b>rare</b> & $x$",)

@@ -10,6 +10,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import sklearn
 import statsmodels.api as sm
@@ -183,6 +184,41 @@ def test_logged_probabilities_may_be_text_or_decimals(kind, risk):
     spelt = {name: [kind(chance) for chance in each] for name, each in chances.items()}
     clean, found = (cm.Referee("a", risk).challenge("b").observe(each, Y[:2000]) for each in (chances, spelt))
     assert found.name == "b" and found.history[-1].gain == clean.history[-1].gain
+
+
+@pytest.mark.parametrize("table", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("cell", [list, lambda pair: {"yes": pair[1], "no": pair[0]}], ids=["lists", "records"])
+def test_a_logged_cell_may_hold_all_of_a_rows_probabilities(table, cell):
+    chances = {1: POOR.predict_proba(X[:2000]), 2: GOOD.predict_proba(X[:2000])}
+    logged = table({str(name): [cell(pair) for pair in each.tolist()] for name, each in chances.items()})
+    labels = np.where(Y[:2000], "yes", "no")
+    clean, found = (
+        cm.Referee(1, classes=["no", "yes"]).challenge(2).observe(each, labels) for each in (chances, logged)
+    )
+    assert found.name == 2 and found.history[-1].gain == clean.history[-1].gain
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [([[0.5, 0.5], [1.0]], "one length"), ([[0.5, 0.5], None], "one length"), ([{0: 0.5, 1: 0.5}, {0: 1.0}], "keys")],
+)
+def test_uneven_cells_are_named(cells, message):
+    with pytest.raises(cm.InputError, match=message):
+        cm.Referee("a", classes=[0, 1]).observe({"a": cells}, [0, 1])
+
+
+def test_rounded_probabilities_are_read_and_a_sum_above_one_wins_nothing():
+    rng = np.random.default_rng(0)
+    chances = rng.dirichlet(np.full(6, 5.0), 5000)
+    labels = (rng.random((5000, 1)) > chances.cumsum(axis=1)).sum(axis=1)
+    referee = cm.Referee("flat", "log_loss", classes=range(6)).challenge("inflated")
+    referee.observe(
+        {"flat": np.full((5000, 6), 1 / 6), "inflated": np.full((5000, 6), 1.009 / 6)}, labels, ids=range(5000)
+    )
+    assert referee.name == "flat" and referee.status().duels[0].gain == pytest.approx(0, abs=1e-12)
+
+    referee = cm.Referee("flat", "log_loss", classes=range(6)).challenge("rounded")
+    assert referee.observe({"flat": np.full((5000, 6), 0.17), "rounded": chances.round(2)}, labels).name == "rounded"
 
 
 @pytest.mark.parametrize("rows", [{"a": X[:50, 0]}, xgboost.DMatrix(X[:50])], ids=["dictionary", "DMatrix"])

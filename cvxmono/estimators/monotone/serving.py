@@ -96,7 +96,8 @@ class ServingEstimator(Stored, Saved, KeepsRows, BaseEstimator):
         """
         span = range(self.n_samples_seen_)[start:stop]
         if not span or (block := self._stream.rows.block(span.start, span.stop)) is None:
-            raise InputError(f"There are no rows from {start} up to {stop}: {self.n_samples_seen_} have been seen.")
+            cause = "they were forgotten or have left the window" if span else f"{self.n_samples_seen_} have been seen"
+            raise InputError(f"There are no rows from {start} up to {stop}: {cause}.")
         return containers.own(block.X), block.y.copy()
 
     def verify(self) -> Audit:

@@ -55,8 +55,10 @@ class DuelStatus:
 
     @property
     def name(self) -> str:
-        """Its label, or what it was trained on."""
-        return f"trained on {self.trained_on:,} rows" if self.label is None else str(self.label)
+        """Its label, or else what it was trained on or when it entered."""
+        if self.label is not None:
+            return str(self.label)
+        return f"trained on {self.trained_on:,} rows" if self.trained_on else f"entered at row {self.opened:,}"
 
 
 @dataclass(frozen=True, repr=False)

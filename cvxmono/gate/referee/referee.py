@@ -19,6 +19,7 @@ from ..record.report import Report
 from ..record.status import Advice, Status, status_of
 from ..rules.driver import Proposal
 from ..scoring.objectives import as_risk, is_auto, risk_for
+from ..scoring.outputs import as_rows
 from ..scoring.risks import Risk
 from ..scoring.scorer import Scorer
 from . import overrides
@@ -226,24 +227,21 @@ class Referee(Adjudicator, record="referee"):
             predictions = {column.name: column.cells for column in frames.columns(table)}
         if not isinstance(predictions, Mapping):
             raise InputError(f"predictions must map each of the names {self.names} to that model's outputs.")
-        if missing := [name for name in self.names if name not in predictions]:
+        held = [each.model.label for each in self._run.contest.earlier] + [self._anchor, *self.names]
+        # Most tables have only text as the names of their columns.
+        keys = {name: name if name in predictions or str(name) in held else str(name) for name in held}
+        if missing := [name for name in self.names if keys[name] not in predictions]:
             raise InputError(
                 f"predictions lacks {missing}, and has {list(predictions)[:10]}. Give the outputs of each of `names`, "
                 "or end a challenger's duel with withdraw()."
             )
-        held = [each.model.label for each in self._run.contest.earlier] + [self._anchor, *self.names]
-        logged = {name: _as_outputs(predictions[name]) for name in held if name in predictions}
+        logged = {name: as_rows(predictions[key]) for name, key in keys.items() if key in predictions}
         lengths = {name: len(outputs) if outputs.shape else 0 for name, outputs in logged.items()}
         if len(set(lengths.values())) > 1 or 0 in lengths.values():
             raise InputError(
                 f"predictions must hold the same rows for each model, and at least one, but has {lengths}."
             )
         return logged
-
-
-def _as_outputs(logged: Any) -> Any:
-    """A table stays one, since its columns may be named after the classes."""
-    return table if frames.is_frame(table := frames.unwrapped(logged)) else unpadded(logged)
 
 
 def as_classes(classes: Any) -> NDArray[Any]:

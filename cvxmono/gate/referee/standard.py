@@ -3,6 +3,7 @@
 These follow the rows in recorded steps. A step starts the live duels again, so each duel has one fixed standard.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -131,8 +132,14 @@ class Standard(Stored, record="standard"):
     @cached_property
     def checks(self) -> list[Check]:
         """The test on the guarded risk, and then those of the guardrails."""
-        guardrails = [check for rail in self.rails for check in rail.checks(self.risk.now)]
-        return [Check("", self.risk.now, self.tolerance), *guardrails]
+        checks = [Check("", self.risk.now, self.tolerance)]
+        namesakes = Counter[str]()
+        for rail in self.rails:
+            for check in rail.checks(self.risk.now):
+                namesakes[check.name] += 1
+                number = namesakes[check.name]
+                checks.append(check if number == 1 else replace(check, name=f"{check.name} ({number})"))
+        return checks
 
     @property
     def pooled(self) -> tuple[str, ...]:

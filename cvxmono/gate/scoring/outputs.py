@@ -1,7 +1,9 @@
 """What a model's output is: labels, probabilities, scores or numbers. Each reading refuses what it cannot be."""
 
+from collections.abc import Mapping
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,7 +12,8 @@ from ...data.tables.arrays import Floats, unpadded
 from ...data.tables.targets import class_codes
 from ...errors import InputError
 
-ROUNDING = 1e-2  # by which probabilities may miss a sum of 1: logs often keep only three decimals
+ROUNDING = 0.05  # by which probabilities may miss a sum of 1: logs often keep only two decimals
+EXACT = 1e-6  # single precision
 
 
 def as_numbers(output: Any) -> Floats:
@@ -43,13 +46,15 @@ def as_probabilities(output: Any, classes: int) -> Floats:
             "Name the class of each of its columns in classes=."
         )
     totals = row_sums(chances)
-    if len(totals) and not (chances.min() >= -1e-6 and 1 - ROUNDING <= totals.min() <= totals.max() <= 1 + ROUNDING):
+    miss = np.abs(totals - 1).max(initial=0)
+    if not (miss <= ROUNDING and chances.min(initial=0) >= -EXACT):
         check_no_nan(chances)
         raise InputError(
             "The model's outputs are not probabilities: each lies in [0, 1], and those of a row sum to 1. "
             'Turn scores into probabilities first, or guard risk="auc".'
         )
-    return chances
+    # A sum above 1 would lower the log loss, and so could win a duel.
+    return chances if miss <= EXACT else chances / totals[:, None]
 
 
 def as_labels(output: Any, classes: NDArray[Any]) -> NDArray[Any]:
@@ -69,16 +74,56 @@ def as_labels(output: Any, classes: NDArray[Any]) -> NDArray[Any]:
     return classes[as_probabilities(output, len(classes)).argmax(axis=1)]
 
 
+def as_rows(output: Any) -> Any:
+    """An array with an entry for each row, from any column. A table stays one, since its columns' names may matter."""
+    if type(output) is np.ndarray and output.dtype.kind != "O":
+        return output
+    if frames.is_frame(output := frames.unwrapped(output)):
+        return output
+    if (
+        nw.dependencies.is_into_series(output)
+        and (series := nw.from_native(output, series_only=True)).dtype.is_nested()
+    ):
+        output = series.to_list()  # NumPy would drop the names of a record's fields
+    cells = unpadded(output)
+    if cells.ndim != 1 or not len(cells) or not isinstance(cells[0], list | tuple | np.ndarray):
+        return cells
+    try:
+        return np.array(cells.tolist(), dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The model's outputs are not lists of numbers that have one length: {error}") from error
+
+
 def in_order_of(output: Any, labels: NDArray[Any]) -> Any:
-    """A table whose columns are named after the labels, with those in their order. Any other output is left alone."""
-    if not frames.is_frame(table := frames.unwrapped(output)):
-        return output
-    columns = list(frames.columns(table))
-    names = [column.name for column in columns]
+    """With columns or keys that are named after the labels in their order. Any other output keeps its own."""
+    output = as_rows(output)
+    if frames.is_frame(output):
+        columns = {column.name: column.cells for column in frames.columns(output)}
+        made_up = list(columns) == list(range(len(columns)))  # by pandas
+        by_label = None if made_up else _by_label(columns, labels)
+        return output if by_label is None else by_label
+    if output.ndim == 1 and len(output) and isinstance(output[0], Mapping):
+        return _from_records(output, labels)
+    return output
+
+
+def _from_records(records: NDArray[Any], labels: NDArray[Any]) -> NDArray[Any]:
+    keys = records[0].keys()
+    by_label = None
+    if all(isinstance(record, Mapping) and record.keys() == keys for record in records):
+        by_label = _by_label({key: [record[key] for record in records] for key in keys}, labels)
+    if by_label is None:
+        raise InputError(f"The model gives records, so each needs just the classes {labels.tolist()} as its keys.")
+    return by_label
+
+
+def _by_label(columns: Mapping[Any, Any], labels: NDArray[Any]) -> NDArray[Any] | None:
+    """None unless there is just one column for each label."""
+    names = list(columns)
     codes = class_codes(np.array(names, object), labels)
-    if sorted(codes) != list(range(len(labels))) or names == list(range(len(names))):  # pandas makes those up
-        return output
-    return np.column_stack([unpadded(columns[place].cells) for place in np.argsort(codes)])
+    if sorted(codes) != list(range(len(labels))):
+        return None
+    return np.column_stack([unpadded(columns[names[place]]) for place in np.argsort(codes)])
 
 
 def row_sums(table: Floats) -> Floats:
