@@ -97,7 +97,9 @@ def _model(old: Fields) -> Fields:
 @upgrade("stream", 1)
 def _stream(old: Fields) -> Fields:
     """The run goes on under the risk that it had, and pays for an alarm from what is left of its budget."""
-    rows, driver, risk = old["rows"], old["driver"], old["risk"]
+    rows = old["rows"]
+    driver = old["driver"]
+    risk = old["risk"]
     state: OldGuard | Waiting = Waiting(old["stand_in"], old["commonest"], old["refusal"])
     if driver is not None:
         # The file does not say which fits were on transformed rows, so all are taken to be if any could have been.

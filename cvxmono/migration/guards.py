@@ -136,7 +136,9 @@ def _monotone(old: Fields) -> Fields:
 
 @upgrade("stream", 2)
 def _stream(old: Fields) -> Fields:
-    state, rows, policy = old["state"], old["rows"], Policy(0)
+    state = old["state"]
+    rows = old["rows"]
+    policy = Policy(0)
     if isinstance(state, Waiting):
         stage: Contest | Driven | Waiting = replace(state, stand_in=state.stand_in and _placed(state.stand_in))
     else:

@@ -40,7 +40,9 @@ def betting_confidence_sequence(losses: ArrayLike, delta: float = 0.05) -> Confi
 
 def _lower(values: Floats, level: float) -> Floats:
     """Each doubling of the rows gets a new grid of m, between the bound so far and the mean."""
-    lower, totals, start = np.zeros(len(values)), np.cumsum(values), 0
+    lower = np.zeros(len(values))
+    totals = np.cumsum(values)
+    start = 0
     while start < len(values):
         stop = max(2 * start, 8)
         seen, reached = values[:stop], lower[:start].max(initial=0)

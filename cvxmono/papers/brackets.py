@@ -41,7 +41,14 @@ class Brackets(Stored, record="brackets"):
     @classmethod
     def over(cls, table: Floats, base: Floats) -> "Brackets":
         """Start with closed forms alone."""
-        return cls(table, base, (table - base).max(axis=1), table.min(axis=1), table.max(axis=1), {})
+        return cls(
+            table=table,
+            base=base,
+            peaks=(table - base).max(axis=1),
+            lowest=table.min(axis=1),
+            highest=table.max(axis=1),
+            solved={},
+        )
 
     @classmethod
     def recorded(cls, table: Floats, base: Floats, witnesses: Mapping[int, IPMCertificate]) -> "Brackets":

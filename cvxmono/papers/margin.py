@@ -60,7 +60,15 @@ class MarginRule(Rule[Any]):
         margin = self.margin(rows)
         verdict: Any = "promoted" if value + margin <= 0 else "rejected"
         return Ruling(
-            challenger, verdict, 0.0 - value, margin, radius, margin, certificate, self.note(certificate), value
+            challenger=challenger,
+            verdict=verdict,
+            evidence=0.0 - value,
+            threshold=margin,
+            radius=radius,
+            margin=margin,
+            certificate=certificate,
+            note=self.note(certificate),
+            value=value,
         )
 
     def note(self, certificate: Any) -> str:

@@ -35,7 +35,9 @@ class Stored:
     def __init_subclass__(cls, record: str = "", version: int = 1, **others: Any) -> None:
         super().__init_subclass__(**others)
         if record:
-            cls._record, cls._version, RECORDS[record] = record, version, cls
+            cls._record = record
+            cls._version = version
+            RECORDS[record] = cls
 
     def __reduce__(self) -> tuple[Any, ...]:
         kind = type(self)

@@ -43,7 +43,12 @@ class BoundedModel(Stored, record="bounded_model"):
     def _linear(self) -> Any:
         coef, intercept = (self.theta[:-1], self.theta[-1]) if self.fit_intercept else (self.theta, 0.0)
         model: Any = RobustRegressor(self.loss_) if self.classes_ is None else RobustClassifier(self.loss_)
-        model.loss_, model.n_features_in_, model.coef_, model.intercept_ = self.loss_, len(coef), coef, intercept
+        model.loss_ = self.loss_
+        model.n_features_in_ = len(coef)
+        model.coef_ = coef
+        model.intercept_ = intercept
         if self.classes_ is not None:
-            model.classes_, model.coef_, model.intercept_ = self.classes_[[0, -1]], coef[None], np.array([intercept])
+            model.classes_ = self.classes_[[0, -1]]
+            model.coef_ = coef[None]
+            model.intercept_ = np.array([intercept])
         return model

@@ -87,9 +87,19 @@ def declared_plan(
     proved = guarded.norm_bound(), guarded.dimension_bound(features)
     covers = partial(rule.check_class, HypothesisClass(bounds=proved, cover=partial(guarded.log_cover, features)))
     covers(MANY_ROWS)
-    fitter = _Fitter(covers, guarded, classes, initial, choices["solver"], choices["tol"], choices["max_iter"])
+    fitter = _Fitter(
+        covers=covers,
+        risk=guarded,
+        classes=classes,
+        initial=initial,
+        solver=choices["solver"],
+        tol=choices["tol"],
+        max_iter=choices["max_iter"],
+    )
     first = None if initial is None or (classes is not None and len(classes) < 2) else fitter.first
-    return Plan(rule, schedule, guarded, start, fitter.train, first, guarded.check)
+    return Plan(
+        rule=rule, schedule=schedule, risk=guarded, start=start, train=fitter.train, first=first, check=guarded.check
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +126,14 @@ class _Fitter:
         problem = Problem(design, targets, risk.loss, ball, norm_bound=risk.coef_norm, fit_intercept=False, copy=False)
         # The first radii leave only a constant model. That is the algorithm, and no slip of the user's.
         found = expecting_constants(problem.solve, self.solver, self.tol, max_iter=self.max_iter)
-        return BoundedModel(found.coef, risk.loss, risk.fit_intercept, self.classes, found.certificate, found.solver)
+        return BoundedModel(
+            theta=found.coef,
+            loss_=risk.loss,
+            fit_intercept=risk.fit_intercept,
+            classes_=self.classes,
+            certificate_=found.certificate,
+            solver_=found.solver,
+        )
 
 
 def _declared(bounds: Any, rule: Any, regression: bool) -> list[float]:

@@ -130,7 +130,9 @@ def _incumbent(trainer: Trainer, rows: int) -> Model | None:
 
 
 def _started(trainer: Trainer, held: Block, rows: int, whole: bool, queued: tuple[Model, ...]) -> Contest | Driven:
-    plan, failures, count = trainer.plan, [], trainer.rows.count
+    plan = trainer.plan
+    failures = []
+    count = trainer.rows.count
     block = held.take(slice(held.offset(rows - (plan.window or rows)), held.offset(rows)))
     try:
         first = _incumbent(trainer, rows) or trainer.fit(block, rows, first=True)

@@ -76,7 +76,9 @@ class Trainer:
 
     def fit(self, block: Block, rows: int, ball: Any = None, *, first: bool = False, like: Any = None) -> Model:
         """Train on some rows, and freeze the model at the row count `rows`. It may start from a `like` one."""
-        X, y, labels = block.X, block.y, None
+        X = block.X
+        y = block.y
+        labels = None
         if self.wrapped:  # which may change its rows
             X, y = containers.copy(X), y.copy()
         if self.classes is not None and library_of(innermost(self.plan.base)) == "xgboost":

@@ -167,7 +167,9 @@ class History(Displayed, tuple[Decision, ...]):
         verdicts = [decision.verdict for decision in self if decision.verdict != "failed"]
         if self and (verdicts[:1] != ["started"] or verdicts.count("started") > 1):
             raise CertificateError("A history must start once, at its beginning. Verify the whole of it, not a part.")
-        before, rows, notes = None, 0, []
+        before = None
+        rows = 0
+        notes = []
         for decision in self:
             where = f"The decision at {decision.rows} rows"
             if decision.verdict == "trimmed":  # it bears the seal of the last decision that it stands for

@@ -117,7 +117,10 @@ class Driver(Stored, Generic[Model], record="driver", version=2):
 
     def _look(self, learner: Learner[Model], decisions: list[Decision]) -> "Driver[Model]":
         """The look that is due, which adds to `decisions`. At a checkpoint the learner proposes challengers."""
-        rule, rows, state, checkpoint = self.rule, self.due, self.state, self.checkpoint
+        rule = self.rule
+        rows = self.due
+        state = self.state
+        checkpoint = self.checkpoint
         entrants: dict[int, Proposal[Model]] = {}
         if rows >= checkpoint:
             try:

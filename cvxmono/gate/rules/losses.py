@@ -72,12 +72,12 @@ class Comparison:
         seen = difference[weights > 0]
         first, second = challenger.divergence, incumbent.divergence
         return cls(
-            float(weights @ challenger.values),
-            float(weights @ incumbent.values),
-            float(weights @ (difference - weights @ difference) ** 2 + sum(draws)),
-            float(seen.max() - seen.min()),
-            None if first is None or second is None else first + second,
-            bool(draws),
+            challenger_risk=float(weights @ challenger.values),
+            incumbent_risk=float(weights @ incumbent.values),
+            variance=float(weights @ (difference - weights @ difference) ** 2 + sum(draws)),
+            spread=float(seen.max() - seen.min()),
+            divergence=None if first is None or second is None else first + second,
+            random=bool(draws),
         )
 
     @property

@@ -69,7 +69,9 @@ class EmpiricalRademacher(Rademacher):
 
     @cached_property
     def _best_sums(self) -> Floats:
-        best, carried, start = np.empty(len(self.signs)), np.zeros((1, 1)), 0
+        best = np.empty(len(self.signs))
+        carried = np.zeros((1, 1))
+        start = 0
         for block in self._sample.blocks(0, len(best)):
             stretch = slice(start, start + block.shape[1])
             sums = carried + np.cumsum(block * self.signs[stretch], axis=1)

@@ -72,7 +72,19 @@ def learn_finite(
     checkpoints = schedule if callable(schedule) else Geometric(schedule)
     base = Gibbs() if propose == "gibbs" else propose
 
-    run = FiniteRun.of(Setup(rule, settings, first, int(start), checkpoints, base, weights, solver), sample)
+    run = FiniteRun.of(
+        Setup(
+            rule=rule,
+            settings=settings,
+            first=first,
+            start=int(start),
+            schedule=checkpoints,
+            propose=base,
+            prior=weights,
+            solver=solver,
+        ),
+        sample,
+    )
     if run.note:
         warnings.warn(run.note, CvxmonoWarning, stacklevel=2)
     return run

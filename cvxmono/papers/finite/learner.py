@@ -53,7 +53,10 @@ class FiniteLearner(Learner[Model]):
     """
 
     def __init__(self, sample: Sample, prior: Floats, propose: str | Base = "best", solver: str | None = None) -> None:
-        self._sample, self._prior, self._propose, self._solver = sample, prior, propose, solver
+        self._sample = sample
+        self._prior = prior
+        self._propose = propose
+        self._solver = solver
         self._counted, self._counts = 0, np.zeros(sample.table.shape[1])
         self._own = Sums(len(prior))
         self._incumbent: Model | None = None
@@ -98,17 +101,19 @@ class FiniteLearner(Learner[Model]):
             sums.add(block, *_moments(incumbent, block))
 
         if isinstance(challenger, Mixture):
-            total, square, spread = challenger.weights @ sums.totals, challenger.weights @ sums.squares, None
+            total = challenger.weights @ sums.totals
+            square = challenger.weights @ sums.squares
+            spread = None
         else:
             total, square = sums.totals[challenger], sums.squares[challenger]
             spread = float(sums.highest[challenger] - sums.lowest[challenger])
         return Comparison(
-            float(sums.base_total + total) / rows,
-            sums.base_total / rows,
-            max(float(square / rows - (total / rows) ** 2), 0.0),
-            spread,
-            self._divergence(challenger) + self._divergence(incumbent),
-            isinstance(challenger, Mixture) or isinstance(incumbent, Mixture),
+            challenger_risk=float(sums.base_total + total) / rows,
+            incumbent_risk=sums.base_total / rows,
+            variance=max(float(square / rows - (total / rows) ** 2), 0.0),
+            spread=spread,
+            divergence=self._divergence(challenger) + self._divergence(incumbent),
+            random=isinstance(challenger, Mixture) or isinstance(incumbent, Mixture),
         )
 
     def _worst_cases(self, ball: Any, risks: Floats, rows: int) -> Floats:

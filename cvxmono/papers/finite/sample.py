@@ -74,7 +74,14 @@ class Sample(Stored, record="finite_sample"):
     def _scored(cls, by_row: Any, members: list[Any], risk: Any) -> "Sample":
         table = as_floats(by_row, "The losses", table=True).T if len(by_row) else np.empty((len(members), 0))
         check_losses(table)
-        return cls(table, np.arange(table.shape[1]), False, 2 if isinstance(risk, ErrorRate) else None, members, risk)
+        return cls(
+            table=table,
+            rows=np.arange(table.shape[1]),
+            known=False,
+            levels=2 if isinstance(risk, ErrorRate) else None,
+            members=members,
+            risk=risk,
+        )
 
     def plus(self, rows: Any) -> "Sample":
         """The sample after more rows."""

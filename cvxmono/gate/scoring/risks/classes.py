@@ -162,7 +162,10 @@ class LogLoss(Risk):
     """
 
     floor: float | None = None
-    task, method, total, capped = "classifier", "predict_proba", True, True
+    task = "classifier"
+    method = "predict_proba"
+    total = True
+    capped = True
 
     def __post_init__(self) -> None:
         _check_floor(self)
@@ -239,7 +242,9 @@ class AUC(Risk):
     """
 
     response: str = "predict_proba"
-    task, total, paired = "classifier", True, True
+    task = "classifier"
+    total = True
+    paired = True
 
     @property
     def method(self) -> str:

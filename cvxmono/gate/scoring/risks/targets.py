@@ -24,7 +24,9 @@ class _CappedError(Risk):
     """Proving a gain takes about cap / gain rows, so an automatic cap stays near `reach` times the mean error."""
 
     reach: ClassVar[float]
-    task, total, capped = "regressor", True, True
+    task = "regressor"
+    total = True
+    capped = True
 
     def __post_init__(self) -> None:
         if self._cap is not None:
