@@ -31,6 +31,7 @@ from .encoder.pipelines import choose_output, hand_down, hints_for, takes_column
 _ID_ROWS = 100
 # With more classes, the solver's limit holds for any estimator: each duel keeps a score for every row and class.
 _MANY_CLASSES = 1000
+_ANY_CELLS: dict[str, Any] = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}
 
 
 def floats(X: Any) -> Matrix:
@@ -69,29 +70,43 @@ def form(X: Any, earlier: Any = None) -> Any:
 
 def cells(owner: Any, X: Any, reset: bool, like: Any) -> Any:
     """X with its text and gaps left for a wrapped estimator, in the form of `like`: earlier rows, or their `form`."""
-    check_unmasked(X := frames.unwrapped(X), "X")
-    like = None if reset else frames.form_of(like) if frames.is_frame(like) else like
-    tabular = isinstance(like, frames.TableForm)
-    hints = partial(hints_for, getattr(owner, "estimator", None))
-    if tabular and takes_columns_by_name(getattr(owner, "estimator", None)):
+    X = frames.unwrapped(X)
+    check_unmasked(X, "X")
+    if reset:
+        like = None
+    elif frames.is_frame(like):
+        like = frames.form_of(like)
+    if isinstance(like, frames.TableForm) or (like is None and frames.is_frame(X)):
+        return _table_cells(owner, X, like)
+    return _array_cells(owner, X, like)
+
+
+def _table_cells(owner: Any, X: Any, like: frames.TableForm | None) -> Any:
+    """For a stream whose first batch is a table."""
+    estimator = getattr(owner, "estimator", None)
+    if like is not None and takes_columns_by_name(estimator):
         X = frames.by_name(X, list(map(str, like.forms)))
-    if frames.is_frame(X) and (reset or tabular):
+    if frames.is_frame(X):
         if 0 in X.shape:
             raise InputError(f"X needs at least one row and one column, but has shape {X.shape}.")
-        check_columns(owner, X, reset)
-        return frames.admit(X, like, hints)
+        check_columns(owner, X, like is None)
+    else:
+        X = validate_data(owner, X if sparse.issparse(X) else unpadded(X), reset=False, **_ANY_CELLS)
+        X = X.toarray() if sparse.issparse(X) else X
+    return frames.admit(X, like, partial(hints_for, estimator))
 
+
+def _array_cells(owner: Any, X: Any, like: Any) -> Any:
+    """For a stream whose first batch is an array, a sparse matrix or a list of documents."""
     if not (sparse.issparse(X) or frames.is_frame(X)):
         X = unpadded(X)
-    options: dict[str, Any] = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}
-    had_documents = not (reset or tabular) and like.ndim == 1
-    if isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype == object and (reset or had_documents):
-        return check_array(X, ensure_2d=False, **options)
-    if had_documents:
-        raise InputError("X must hold one document per row, as it did in the first batch.")
-    X = validate_data(owner, X, reset=reset, **options)
-    if tabular:
-        return frames.admit(X.toarray() if sparse.issparse(X) else X, like, hints)
+    has_documents = isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype == object
+    wants_documents = has_documents if like is None else like.ndim == 1
+    if wants_documents:
+        if not has_documents:
+            raise InputError("X must hold one document per row, as it did in the first batch.")
+        return check_array(X, ensure_2d=False, **_ANY_CELLS)
+    X = validate_data(owner, X, reset=like is None, **_ANY_CELLS)
     return X.astype(np.float64, copy=False) if X.dtype.kind == "f" else X
 
 
@@ -100,7 +115,8 @@ def unfitted(estimator: Any, earlier: Any = None) -> Any:
 
     `earlier` is a model of the same stream, whose reading of the columns the copy keeps.
     """
-    choose_output(estimator := clone(estimator))
+    estimator = clone(estimator)
+    choose_output(estimator)
     hand_down(earlier, estimator)
     return estimator
 
@@ -156,14 +172,18 @@ def labels(
     assert known is not None
     if not settled:
         check_spellings(known)
-    # A stream has at least a row for each class before it can learn them.
-    rows = max(len(y), len(known))
-    if (robust or len(known) > _MANY_CLASSES) and not settled and len(known) * rows > LARGEST_SCORES:
+        if robust or len(known) > _MANY_CLASSES:
+            _check_scores(len(y), len(known))
+    return with_classes(y, known, "Pass every label as `classes` to partial_fit." if closed else None)
+
+
+def _check_scores(rows: int, classes: int) -> None:
+    rows = max(rows, classes)  # a stream has at least a row for each class before it can learn them
+    if classes * rows > LARGEST_SCORES:
         raise InputError(
-            f"{rows:,} rows of {len(known):,} classes exceed the limit of {LARGEST_SCORES:,} scores. "
+            f"{rows:,} rows of {classes:,} classes exceed the limit of {LARGEST_SCORES:,} scores. "
             "Merge the rare classes or, if y is a quantity, use a regressor."
         )
-    return with_classes(y, known, "Pass every label as `classes` to partial_fit." if closed else None)
 
 
 def _check_repeats(y: NDArray[Any]) -> None:

@@ -32,12 +32,13 @@ def same(first: Any, second: Any) -> bool:
     if first is second:
         return True
     if isinstance(first, Real) and isinstance(second, Real):
-        whole = isinstance(first, Integral) and isinstance(second, Integral)
-        return first == second or (
-            not whole and math.isclose(first, second, rel_tol=TOLERANCE, abs_tol=TOLERANCE / 1000)
-        )
-    if type(first) is not type(second):
-        return False
+        if isinstance(first, Integral) and isinstance(second, Integral):
+            return first == second
+        return math.isclose(first, second, rel_tol=TOLERANCE, abs_tol=TOLERANCE / 1000)
+    return type(first) is type(second) and _same_parts(first, second)
+
+
+def _same_parts(first: Any, second: Any) -> bool:
     if isinstance(first, np.ndarray):
         return first.shape == second.shape and np.allclose(first, second, TOLERANCE, TOLERANCE / 1000, equal_nan=True)
     if is_dataclass(first):

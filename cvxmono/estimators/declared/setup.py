@@ -21,7 +21,7 @@ from ...papers.pac_bayes import PacBayesRule
 from ...papers.space import on_rows
 from ...problem import Problem
 from ...program.balls import TV, Ball, Spread
-from ...program.losses.base import IDENTITY, as_loss
+from ...program.losses.base import IDENTITY, Loss, as_loss
 from ...solvers.search import expecting_constants
 from ..plan import Plan
 from ..robust.models import RobustClassifier, RobustRegressor
@@ -51,18 +51,9 @@ def declared_plan(
     """Turn a monotone estimator's settings into a run on linear models, within bounds or rounded to a code."""
     if not isinstance(rule, Rule) and rule not in _NAMES:
         raise InputError(f"rule must be 'betting', {', '.join(map(repr, _NAMES))} or a Rule, not {rule!r}.")
-    kind = RobustRegressor if classes is None else RobustClassifier
-    # A subclass could predict by more than its coefficients.
-    if estimator is not None and type(estimator) is not kind:
-        raise InputError(
-            f"Bounds and the papers' rules cover linear models only, so estimator must be None or a {kind.__name__}, "
-            f'not {estimator}. The default rule, "betting", takes any estimator and no bounds.'
-        )
-    base, schedule = kind() if estimator is None else estimator, Geometric() if growth is None else Geometric(growth)
-    if rule == "pac-bayes":
-        rule = PacBayesRule(exponent=1) if delta is None else PacBayesRule(delta=delta)
-    elif rule == "bernstein":
-        rule = BernsteinRule(delta=delta)
+    base = _linear_model(estimator, RobustRegressor if classes is None else RobustClassifier)
+    schedule = Geometric() if growth is None else Geometric(growth)
+    rule = _rule_with_a_prior(rule, delta)
     if hasattr(rule, "price") and bounds is None:
         rule.check_class(HypothesisClass(prior=True), MANY_ROWS)
         return coded_plan(rule, base, risk, start, schedule, classes)
@@ -71,16 +62,7 @@ def declared_plan(
     feature_norm, coef_norm, target = _declared(bounds, rule, regression=classes is None)
     if risk != "auto":
         raise InputError('With bounds the guarded risk is the estimator\'s own loss, so risk must stay "auto".')
-    loss = as_loss(choices["loss"])
-    if classes is not None and len(classes) > 2:
-        raise InputError(f"Only binary classification is supported with bounds, but y has {len(classes)} classes.")
-    if loss.task != ("regression" if classes is None else "binary"):
-        raise InputError(f"The {loss.name} loss does not suit {'regression' if classes is None else 'two classes'}.")
-    if loss.link is not IDENTITY:
-        raise InputError(
-            f'With bounds the score must be the prediction, but the {loss.name} loss has a link. Try rule="pac-bayes".'
-        )
-
+    loss = _suitable_loss(choices["loss"], classes)
     guarded = BoundedLoss(loss, feature_norm, coef_norm, target, bool(choices["fit_intercept"]))
     initial = _initial(bounds, guarded, features)
     rule = _rule(rule, delta, guarded, features)
@@ -136,7 +118,39 @@ class _Fitter:
         )
 
 
-def _declared(bounds: Any, rule: Any, regression: bool) -> list[float]:
+def _linear_model(estimator: Any, kind: type[RobustRegressor | RobustClassifier]) -> Any:
+    if estimator is None:
+        return kind()
+    if type(estimator) is not kind:  # a subclass could predict by more than its coefficients
+        raise InputError(
+            f"Bounds and the papers' rules cover linear models only, so estimator must be None or a {kind.__name__}, "
+            f'not {estimator}. The default rule, "betting", takes any estimator and no bounds.'
+        )
+    return estimator
+
+
+def _rule_with_a_prior(rule: Any, delta: float | None) -> Any:
+    """These need no bounds. Any other rule is left as it is."""
+    if rule == "pac-bayes":
+        return PacBayesRule(exponent=1) if delta is None else PacBayesRule(delta=delta)
+    return BernsteinRule(delta=delta) if rule == "bernstein" else rule
+
+
+def _suitable_loss(name: Any, classes: NDArray[Any] | None) -> Loss:
+    loss = as_loss(name)
+    if classes is not None and len(classes) > 2:
+        raise InputError(f"Only binary classification is supported with bounds, but y has {len(classes)} classes.")
+    if loss.task != ("regression" if classes is None else "binary"):
+        raise InputError(f"The {loss.name} loss does not suit {'regression' if classes is None else 'two classes'}.")
+    if loss.link is not IDENTITY:
+        raise InputError(
+            f'With bounds the score must be the prediction, but the {loss.name} loss has a link. Try rule="pac-bayes".'
+        )
+    return loss
+
+
+def _declared(bounds: Any, rule: Any, regression: bool) -> tuple[float, float, float]:
+    """The largest norm of a row and of the coefficients, and the largest size of a target."""
     if not isinstance(bounds, Bounds | None):
         raise InputError(f"bounds must be a cvxmono.Bounds, not {bounds!r}.")
     meanings = {"feature_norm": "the largest norm of a row", "coef_norm": "the largest norm of the coefficients"}
@@ -148,7 +162,8 @@ def _declared(bounds: Any, rule: Any, regression: bool) -> list[float]:
             f"{', '.join(f'{name} ({meanings[name]})' for name in missing)}. "
             f"Pass bounds=Bounds({', '.join(f'{name}=...' for name in meanings)})."
         )
-    return [getattr(bounds, name) for name in meanings] + [1.0] * (not regression)
+    declared: Any = bounds
+    return declared.feature_norm, declared.coef_norm, declared.target if regression else 1.0
 
 
 def _choices(estimator: Any) -> dict[str, Any]:
@@ -166,10 +181,8 @@ def _initial(bounds: Any, risk: BoundedLoss, features: int) -> Any:
     if bounds.initial is None:
         return None
     if len(bounds.initial) != features + risk.fit_intercept:
-        raise InputError(
-            f"initial must hold {features} coefficients{' and then the intercept' * risk.fit_intercept}, "
-            f"but has {len(bounds.initial)} numbers."
-        )
+        wanted = "coefficients and then the intercept" if risk.fit_intercept else "coefficients"
+        raise InputError(f"initial must hold {features} {wanted}, but has {len(bounds.initial)} numbers.")
     if (norm := math.hypot(*bounds.initial)) > risk.coef_norm * (1 + 1e-12):
         raise InputError(f"initial has norm {norm:.7g}, but the declared coef_norm is {risk.coef_norm:.7g}.")
     return np.array(bounds.initial)

@@ -56,7 +56,8 @@ def _route(model: Any, name: str) -> str | None:
         if any(hasattr(step, "fit_resample") for _, step in model.steps):
             return None  # after a sampler, the rows are no longer those that the values belong to
         step, last = model.steps[-1]
-        return (inner := _route(last, name)) and f"{step}__{inner}"
+        inner = _route(last, name)
+        return None if inner is None else f"{step}__{inner}"
     if is_search(model):  # whose splitter takes the groups
         return name if name == "groups" else _route(model.estimator, name)
     if isinstance(model, TransformedTargetRegressor):

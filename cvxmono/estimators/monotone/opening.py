@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,7 +24,8 @@ from .driven import Driven
 from .store import Block
 from .trainer import Trainer
 
-PRIMING_ROWS = 200, 4000  # the fewest first rows that prime the alarm, and the most for each half of that
+PRIMING_ROWS = 200  # the fewest first rows that prime the alarm
+SMALLEST_HALF, LARGEST_HALF = 50, 4000  # units on which its model is fitted, and as many on which that is scored
 TRIED_ROWS = 20  # the fewest on which a first model must show that it can score
 
 
@@ -80,12 +80,13 @@ def begin(trainer: Trainer, waiting: Waiting, batch: Block, whole: bool) -> Cont
         trainer.rehearse(batch)  # raises if the rows or the settings are at fault, and not their number
         return replace(waiting, stand_in=_incumbent(trainer, count) or trainer.constant(held, count), commonest=None)
 
-    commonest, rows = None, count
-    if len(held.y) >= plan.start:
-        values, counts = np.unique(held.y, return_counts=True)
-        commonest = values[counts.argmax()]
-        rows = int(np.max(held.positions[held.y != commonest] + 1, initial=held.positions[plan.start - 1] + 1))
-    return replace(_standing_in(trainer, waiting, held.take(slice(held.offset(rows))), batch), commonest=commonest)
+    if len(held.y) < plan.start:
+        return replace(_standing_in(trainer, waiting, held, batch), commonest=None)
+    # Further rows with the commonest target call for no new stand-in, so it ends with the last that has another.
+    values, counts = np.unique(held.y, return_counts=True)
+    commonest = values[counts.argmax()]
+    last = np.flatnonzero(held.y != commonest).max(initial=plan.start - 1)
+    return replace(_standing_in(trainer, waiting, held.take(slice(last + 1)), batch), commonest=commonest)
 
 
 def guest(trainer: Trainer, model: Any, name: Any, rows: int) -> Model:
@@ -102,7 +103,8 @@ def _sizes(trainer: Trainer, held: Block, whole: bool) -> Iterator[int]:
     enough = start  # doubling first keeps the search within twice the rows that it takes
     while enough < len(y) and not _can_start(trainer, y[:enough]):
         enough *= 2
-    size = bisect_left(range(min(enough, len(y)) + 1), True, start, key=lambda rows: _can_start(trainer, y[:rows]))
+    sizes = range(min(enough, len(y)) + 1)
+    size = bisect_left(sizes, True, lo=start, key=lambda rows: _can_start(trainer, y[:rows]))
     if start <= size <= len(y):
         while size < len(y) and not whole and trainer.rows.whole:  # no duel may span forgotten rows
             yield trainer.boundary(int(held.positions[size - 1]) + 1)
@@ -147,15 +149,14 @@ def _started(trainer: Trainer, held: Block, rows: int, whole: bool, queued: tupl
     if plan.terms is None:
         risk = plan.risk.settled(targets, trainer.classes)
         assert risk is not None
-        return Driven(
-            Driver.begin(plan.rule, first, plan.schedule(rows), plan.schedule, before=failures, risk=risk), risk
-        )
+        driver = Driver.begin(plan.rule, first, plan.schedule(rows), plan.schedule, before=failures, risk=risk)
+        return Driven(driver, risk)
 
     standard = _first_standard(trainer, Standard.of(plan.terms, targets, trainer.classes), block, first)
     contest = Contest.of(plan.terms, standard, first, rows, memory=plan.window)
     contest = replace(contest, history=History().plus(failures)).started()
     # Rows whose number depended on their targets are not like later ones.
-    if (whole or rows == trainer.boundary(plan.start)) and len(block.y) >= PRIMING_ROWS[0]:
+    if (whole or rows == trainer.boundary(plan.start)) and len(block.y) >= PRIMING_ROWS:
         contest = _primed(trainer, contest, block)
     for model in queued:
         contest = contest.enter(model)
@@ -181,16 +182,18 @@ def _primed(trainer: Trainer, contest: Contest, block: Block) -> Contest:
     A model's errors on its own training rows are unlike those on new rows, so a second model is fitted on half.
     """
     units = np.arange(len(block.y)) if block.roles is None else np.flatnonzero(block.roles == OPENS)
-    size = min(len(units) // 2, PRIMING_ROWS[1])
+    size = min(len(units) // 2, LARGEST_HALF)
+    if size < SMALLEST_HALF:
+        return contest
     dealt = units[np.random.default_rng(0).choice(len(units), 2 * size, replace=False)]
-    with suppress(ValueError, SolverError):
-        if size >= PRIMING_ROWS[0] / 4:
-            stand_in = trainer.fit(block.take(np.sort(dealt[:size])), 0)
-            sample = Sample.of(trainer.piece(block.take(dealt[size:], 0)), stand_in.model, contest.standard.risk, size)
-            return replace(
-                contest, watch=contest.watch.primed(sample, replace(stand_in, trained_on=len(units), training=None))
-            )
-    return contest
+    try:
+        stand_in = trainer.fit(block.take(np.sort(dealt[:size])), 0)
+        unseen = trainer.piece(block.take(dealt[size:], 0))
+        sample = Sample.of(unseen, stand_in.model, contest.standard.risk, size)
+    except (ValueError, SolverError):
+        return contest
+    stand_in = replace(stand_in, trained_on=len(units), training=None)
+    return replace(contest, watch=contest.watch.primed(sample, stand_in))
 
 
 def _standing_in(trainer: Trainer, waiting: Waiting, block: Block, batch: Block) -> Waiting:

@@ -27,35 +27,63 @@ SHORTEST_STEP = 100  # between the first checkpoints
 
 def plan_of(model: Any, base: Any, task: str, classes: NDArray[Any] | None, features: int, risk: Risk | None) -> Plan:
     """The plan for an estimator's present settings. `risk` is the one that a running stream was asked for."""
-    start = FIRST_ROWS if is_auto(model.start) else model.start
-    if not (isinstance(start, int | np.integer) and start >= 1):
-        raise InputError(f'start must be "auto" or a whole number of rows, at least 1, but is {model.start!r}.')
-    if model.window is not None and not (isinstance(model.window, int | np.integer) and model.window >= FIRST_ROWS):
-        raise InputError(f"window must be None or a whole number of rows, at least {FIRST_ROWS}, not {model.window!r}.")
+    start = _checked_start(model.start)
+    window = _checked_window(model.window)
     rule = Betting(model.delta, model.refund) if model.rule == "betting" else model.rule
     if model.bounds is not None or not isinstance(rule, Rule) or rule.needs_class:
-        settings = {name: getattr(model, name) for name in ("delta", "risk", "bounds", "growth")} | {"estimator": base}
-        plan = declared_plan(rule=rule, start=int(start), classes=classes, features=features, **settings)
+        plan = declared_plan(
+            rule=rule,
+            delta=model.delta,
+            estimator=base,
+            risk=model.risk,
+            bounds=model.bounds,
+            start=start,
+            growth=model.growth,
+            classes=classes,
+            features=features,
+        )
     else:
         _check_estimators(model, base, task, classes)
-        step = min(2 * int(start), SHORTEST_STEP)
         plan = Plan(
             rule=rule,
-            schedule=Unhurried(step=step) if model.growth is None else Geometric(model.growth),
+            schedule=Unhurried(step=min(2 * start, SHORTEST_STEP)) if model.growth is None else Geometric(model.growth),
             risk=risk_for(base, task, risk or model.risk),
-            start=int(start),
+            start=start,
             train=partial(fit_copy, base),
-            window=None if model.window is None else int(model.window),
+            window=window,
             incumbent=model.incumbent,
             free=True,
         )
+    plan = replace(plan, base=base, by_schedule=model.growth is not None, pacing=Pacing.IN_ORDER)
+    return _with_terms(plan, model, task)
+
+
+def _with_terms(plan: Plan, model: Any, task: str) -> Plan:
+    """With what the referee asks of a promotion. Other rules have no referee, and refuse its settings."""
     asked = {"tolerance": model.tolerance, "guardrails": model.guardrails, "max_weight": model.max_weight}
-    terms = Terms.checked(plan.rule, plan.risk, base, task, **asked) if isinstance(plan.rule, Betting) else None
-    pacing = Pacing.BY_BATCH if terms is not None and model.shuffle else Pacing.IN_ORDER
-    plan = replace(plan, base=base, terms=terms, pacing=pacing, by_schedule=model.growth is not None)
-    used = {name: value or None for name, value in asked.items()} | {'risk="auc"': plan.risk.paired or None}
+    if isinstance(plan.rule, Betting):
+        terms = Terms.checked(plan.rule, plan.risk, plan.base, task, **asked)
+        plan = replace(plan, terms=terms, pacing=Pacing.BY_BATCH if model.shuffle else Pacing.IN_ORDER)
+    asked['risk="auc"'] = plan.risk.paired
+    used = {name: value for name, value in asked.items() if value}
     refuse_unless_open(plan, window=model.window, incumbent=model.incumbent, **used)
     return plan
+
+
+def _checked_start(start: Any) -> int:
+    if is_auto(start):
+        return FIRST_ROWS
+    if not (isinstance(start, int | np.integer) and start >= 1):
+        raise InputError(f'start must be "auto" or a whole number of rows, at least 1, but is {start!r}.')
+    return int(start)
+
+
+def _checked_window(window: Any) -> int | None:
+    if window is None:
+        return None
+    if not (isinstance(window, int | np.integer) and window >= FIRST_ROWS):
+        raise InputError(f"window must be None or a whole number of rows, at least {FIRST_ROWS}, not {window!r}.")
+    return int(window)
 
 
 def refuse_unless_open(plan: Plan, **given: Any) -> None:

@@ -76,20 +76,16 @@ class Trainer:
 
     def fit(self, block: Block, rows: int, ball: Any = None, *, first: bool = False, like: Any = None) -> Model:
         """Train on some rows, and freeze the model at the row count `rows`. It may start from a `like` one."""
-        X = block.X
-        y = block.y
-        labels = None
+        X, y = block.X, block.y
         if self.wrapped:  # which may change its rows
             X, y = containers.copy(X), y.copy()
+        labels = None
         if self.classes is not None and library_of(innermost(self.plan.base)) == "xgboost":
             labels, y = np.unique(y, return_inverse=True)  # it takes only the labels 0, 1, ..., with none left out
         if first and self.plan.first is not None:
             estimator = self.plan.first(X, y)
         else:
-            earlier = (self.earlier if block.start else None) if self.wrapped else like
-            given = {"sample_weight": block.weights, "groups": block.groups, "earlier": earlier}
-            given = {name: value for name, value in given.items() if value is not None and self.plan.free}
-            estimator = self.plan.train(X, y, ball, **given)
+            estimator = self.plan.train(X, y, ball, **self._extras(block, like))
         if self.wrapped and rows:
             self.earlier = estimator
 
@@ -146,6 +142,16 @@ class Trainer:
                 raise SolverError(f"The estimator refused rows {start:,} to {stop:,}: {again}") from again
         self.fitted_to = stop
         return model
+
+    def _extras(self, block: Block, like: Any) -> dict[str, Any]:
+        """What a fit gets beside its rows."""
+        if not self.plan.free:
+            return {}
+        earlier = like
+        if self.wrapped:
+            earlier = self.earlier if block.start else None
+        extras = {"sample_weight": block.weights, "groups": block.groups, "earlier": earlier}
+        return {name: value for name, value in extras.items() if value is not None}
 
     def _scorer(self, estimator: Any, block: Block, labels: NDArray[Any] | None) -> Scorer:
         coded = labels is not None

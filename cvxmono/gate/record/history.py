@@ -44,7 +44,8 @@ class Audit(Displayed):
 
     def _tables(self) -> list[Table]:
         counts = [("decisions", self.decisions), ("promotions", self.promotions), ("fits", self.fits)]
-        counts += [("unproved steps", self.unproved)] * bool(self.unproved)
+        if self.unproved:
+            counts.append(("unproved steps", self.unproved))
         return [Table([*counts, *(("not checked", note) for note in self.unchecked)], title="Verified")]
 
 
@@ -85,8 +86,7 @@ class History(Displayed, tuple[Decision, ...]):
         """
         kept = self
         if self._proved_from is None or first > self._proved_from:
-            proved = [each.fit_certificate is not None and each.training_rows[0] < first for each in self]
-            kept = History(replace(d, fit_certificate=None) if old else d for d, old in zip(self, proved, strict=True))
+            kept = History(_unproved_before(decision, first) for decision in self)
             starts = (each.training_rows[0] for each in kept if each.fit_certificate is not None)
             kept._proved_from = min(starts, default=math.inf)
         if len(kept) > longest:
@@ -113,14 +113,7 @@ class History(Displayed, tuple[Decision, ...]):
         """
         first = self.first if first is None else first
         try:
-            notes = self._check_order()
-            rule = next((decision.rule for decision in self if decision.verdict == "started"), None)
-            if rule is not None and not isinstance(rule, str):
-                notes += rule.audit(self)
-            elif any(decision.receipt or isinstance(decision.certificate, BettingCertificate) for decision in self):
-                raise CertificateError("The history has duels, but not the settings of their rule.")
-            elif self:
-                notes.append(f"The record lacks the code of {rule or 'its rule'}, so its verdicts are taken as stated.")
+            notes = self._check_chain() + self._check_verdicts()
             fits = [decision for decision in self if decision.fit_certificate is not None]
             checked = sum(_check_fit(decision, X, y, first) for decision in fits if y is not None)
         except (TypeError, AttributeError, LookupError, ArithmeticError) as error:
@@ -163,7 +156,19 @@ class History(Displayed, tuple[Decision, ...]):
     def _with(self, *verdicts: str) -> "History":
         return History(decision for decision in self if decision.verdict in verdicts)
 
-    def _check_order(self) -> list[str]:
+    def _check_verdicts(self) -> list[str]:
+        """By the audit of the run's own rule."""
+        rule = next((decision.rule for decision in self if decision.verdict == "started"), None)
+        if rule is not None and not isinstance(rule, str):
+            return list(rule.audit(self))
+        if any(decision.receipt or isinstance(decision.certificate, BettingCertificate) for decision in self):
+            raise CertificateError("The history has duels, but not the settings of their rule.")
+        if not self:
+            return []
+        return [f"The record lacks the code of {rule or 'its rule'}, so its verdicts are taken as stated."]
+
+    def _check_chain(self) -> list[str]:
+        """The order of the decisions, and their seals."""
         verdicts = [decision.verdict for decision in self if decision.verdict != "failed"]
         if self and (verdicts[:1] != ["started"] or verdicts.count("started") > 1):
             raise CertificateError("A history must start once, at its beginning. Verify the whole of it, not a part.")
@@ -178,15 +183,7 @@ class History(Displayed, tuple[Decision, ...]):
                 raise CertificateError(f"{where} was edited, or one before it was removed: its seal does not match.")
             elif not (0 <= decision.trained_on <= decision.opened <= decision.rows and rows <= decision.rows):
                 raise CertificateError(f"{where} is out of order.")
-            if (decision.rule is not None) != (decision.verdict == "started") and decision.seal is not None:
-                raise CertificateError(f"{where} must name the rule if it starts the run, and only then.")
-            has_proof = decision.certificate is not None or decision.receipt is not None
-            if has_proof and decision.verdict not in ("promoted", "rejected"):
-                raise CertificateError(f"{where} judged no challenger, but has a certificate.")
-            evidence, threshold = decision.evidence, decision.threshold
-            reached = evidence is None or threshold is None or evidence >= threshold
-            if decision.verdict == "promoted" and not reached:
-                raise CertificateError(f"{where} is a promotion, but its evidence is short of its threshold.")
+            _check_fields(decision, where)
             before, rows = decision.seal, decision.rows
         if unsealed := sum(decision.seal is None for decision in self):
             notes.append(f"{unsealed} decision(s) were stored without a seal, so an edit of their text would not show.")
@@ -209,6 +206,25 @@ class History(Displayed, tuple[Decision, ...]):
         verdicts = Counter(decision.verdict for decision in self)
         summary = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.items())
         return [Table(lines, names, f"History: {summary or 'empty'}")]
+
+
+def _unproved_before(decision: Decision, first: int) -> Decision:
+    if decision.fit_certificate is None or decision.training_rows[0] >= first:
+        return decision
+    return replace(decision, fit_certificate=None)
+
+
+def _check_fields(decision: Decision, where: str) -> None:
+    """That they suit its verdict."""
+    if (decision.rule is not None) != (decision.verdict == "started") and decision.seal is not None:
+        raise CertificateError(f"{where} must name the rule if it starts the run, and only then.")
+    has_proof = decision.certificate is not None or decision.receipt is not None
+    if has_proof and decision.verdict not in ("promoted", "rejected"):
+        raise CertificateError(f"{where} judged no challenger, but has a certificate.")
+    evidence, threshold = decision.evidence, decision.threshold
+    reached = evidence is None or threshold is None or evidence >= threshold
+    if decision.verdict == "promoted" and not reached:
+        raise CertificateError(f"{where} is a promotion, but its evidence is short of its threshold.")
 
 
 def _check_fit(decision: Decision, X: Any, y: Any, first: int) -> bool:

@@ -15,6 +15,8 @@ from ...errors import CertificateError
 from .certificate import BettingCertificate
 from .decision import Decision
 
+ROUNDING = 1e-9  # of delta
+
 
 class Totals(NamedTuple):
     """How many duels some decisions `closed`, and what they left `spent`."""
@@ -60,12 +62,9 @@ def audit_ledger(decisions: Sequence[Decision], delta: float, refund: bool) -> l
     standard = trimmed = None
     for decision in decisions:
         if decision.verdict == "alarm":
-            threshold = decision.threshold or 0.0
-            if not (decision.evidence or 0.0) >= threshold >= 1 / delta:
-                raise CertificateError(
-                    f"The alarm at {decision.rows} rows did not reach a threshold that was paid for."
-                )
-            refills += [_Refill(decision.challenger, len(duels), threshold)] * refund
+            threshold = _checked_threshold(decision, delta)
+            if refund:
+                refills.append(_Refill(decision.challenger, len(duels), threshold))
         elif decision.verdict in ("started", "rescaled"):
             standard = decision
         elif decision.verdict == "trimmed":
@@ -79,9 +78,19 @@ def audit_ledger(decisions: Sequence[Decision], delta: float, refund: bool) -> l
     if len({each.decision.challenger for each in duels}) < len(duels):
         raise CertificateError("A duel was closed twice.")
     _check_stakes(duels, refills, trimmed, delta)
+    return _unchecked(decisions)
 
+
+def _checked_threshold(alarm: Decision, delta: float) -> float:
+    threshold = alarm.threshold or 0.0
+    if not (alarm.evidence or 0.0) >= threshold >= 1 / delta:
+        raise CertificateError(f"The alarm at {alarm.rows} rows did not reach a threshold that was paid for.")
+    return threshold
+
+
+def _unchecked(decisions: Sequence[Decision]) -> list[str]:
     notes = []
-    records = [_record(each.decision) for each in duels]
+    records = [_record(decision) for decision in decisions if _is_duel(decision)]
     if old := sum(record is None or record.legacy for record in records):
         notes.append(f"{old} duel(s) were stored without their bets, so their evidence is taken as stated.")
     if alarms := sum(decision.verdict == "alarm" for decision in decisions):
@@ -91,30 +100,52 @@ def audit_ledger(decisions: Sequence[Decision], delta: float, refund: bool) -> l
 
 def _check_stakes(duels: list[_Closed], refills: list[_Refill], trimmed: Decision | None, delta: float) -> None:
     """That each stake was there to be taken when its duel opened."""
-    dropped = totals([trimmed] if trimmed else [], refund=False)
-    stakes = np.array([each.stake for each in duels])
-    lost = np.cumsum([0, *(each.lost for each in duels)])
-    serials = np.array([each.decision.challenger for each in duels])
-    ends = [each.decision.rows for each in duels]
-    first_serials = [refill.serial for refill in refills]
-    for index, (decision, stake, _) in enumerate(duels):
-        if trimmed and decision.opened <= trimmed.rows:
-            continue
+    books = _Books(duels, refills, totals([trimmed] if trimmed else [], refund=False))
+    for index, duel in enumerate(duels):
+        if trimmed is None or duel.decision.opened > trimmed.rows:
+            books.check_opening(duel, index, delta)
+
+
+class _Books:
+    """The closed duels in the order of their closing, after the `dropped` ones."""
+
+    def __init__(self, duels: list[_Closed], refills: list[_Refill], dropped: Totals) -> None:
+        self.refills = refills
+        self.dropped = dropped
+        self.stakes = np.array([each.stake for each in duels])
+        self.lost_before = np.cumsum([0, *(each.lost for each in duels)])
+        self.serials = np.array([each.decision.challenger for each in duels])
+        self.ends = [each.decision.rows for each in duels]
+
+    def check_opening(self, duel: _Closed, index: int, delta: float) -> None:
+        """Of the duel that closed in this place."""
+        decision = duel.decision
         where = f"The duel that opened at {decision.opened} rows"
-        record, era = _record(decision), bisect_right(first_serials, decision.challenger) - 1
-        latest = min(bisect_right(ends, decision.opened), index)
-        settled = latest if record is None or record.settled is None else record.settled - dropped.closed
-        if not bisect_left(ends, decision.opened) <= settled <= latest:
-            raise CertificateError(f"{where} is out of place in the ledger.")
-        spent = lost[settled] - lost[refills[era].closed] + (dropped.spent if era == 0 else 0)
-        held = stakes[settled:] @ (serials[settled:] < decision.challenger)
+        settled = self._closed_before(decision, index, where)
+        era = bisect_right(self.refills, decision.challenger, key=lambda refill: refill.serial) - 1
+        spent = self.lost_before[settled] - self.lost_before[self.refills[era].closed]
+        if era == 0:
+            spent += self.dropped.spent
+        held = self.stakes[settled:] @ (self.serials[settled:] < decision.challenger)
+
+        record = _record(decision)
         if record is not None and record.settled is not None:
-            # An alarm that refilled the ledger must have been paid for, at no less than its own level.
-            held += 1 / refills[era + 1].threshold if era + 1 < len(refills) else 0
-            if abs(record.spent - spent) > 1e-9 * delta or record.held < held - 1e-9 * delta:
+            if era + 1 < len(self.refills):  # the alarm that ended this era must have been paid for
+                held += 1 / self.refills[era + 1].threshold
+            if abs(record.spent - spent) > ROUNDING * delta or record.held < held - ROUNDING * delta:
                 raise CertificateError(f"{where} misstates the ledger.")
-        if not stake + spent + held <= delta * (1 + 1e-9):
+        if not duel.stake + spent + held <= delta * (1 + ROUNDING):
             raise CertificateError(f"The stake put up at {decision.opened} rows is more than the ledger had left.")
+
+    def _closed_before(self, decision: Decision, index: int, where: str) -> int:
+        """How many duels had closed as this one opened. Its record tells, among those that closed at the same row."""
+        fewest = bisect_left(self.ends, decision.opened)
+        most = min(bisect_right(self.ends, decision.opened), index)
+        record = _record(decision)
+        settled = most if record is None or record.settled is None else record.settled - self.dropped.closed
+        if not fewest <= settled <= most:
+            raise CertificateError(f"{where} is out of place in the ledger.")
+        return settled
 
 
 def _is_duel(decision: Decision) -> bool:
@@ -124,7 +155,8 @@ def _is_duel(decision: Decision) -> bool:
 def _closed(decision: Decision, refund: bool) -> _Closed:
     assert decision.evidence is not None and decision.threshold is not None
     stake = 1 / decision.threshold
-    return _Closed(decision, stake, stake * (1 - refund * min(decision.evidence, 1)))
+    refunded = min(decision.evidence, 1) if refund else 0
+    return _Closed(decision, stake, lost=stake * (1 - refunded))
 
 
 def _record(decision: Decision) -> BettingCertificate | None:
@@ -143,14 +175,30 @@ def _check_duel(decision: Decision, delta: float) -> None:
         raise CertificateError(f"{where} has no record of its bets.")
     if (decision.receipt if won else decision.certificate) is not None:
         raise CertificateError(f"{where} has the records of both a win and a loss.")
-    record.verify() if won else record.check()
-    stated = [(threshold, 1 / record.stake), (decision.radius or 0, record.radius if won else 0)]
-    if not record.legacy:
-        stated += [(evidence, _least_evidence(decision, record, where)), (delta, record.delta)]
-    if not all(math.isclose(*pair, rel_tol=1e-12) for pair in stated) or record.rows > decision.rows - decision.opened:
+    if won:
+        record.verify()
+        _check_veto(decision, where)
+    else:
+        record.check()
+    if not _agrees(decision, record, delta, where):
         raise CertificateError(f"{where} does not agree with the record of its bets.")
-    if won and decision.plain_losses is not None and not decision.plain_losses[1] < decision.plain_losses[0]:
+
+
+def _check_veto(promotion: Decision, where: str) -> None:
+    if promotion.plain_losses is None:
+        return
+    served, challenger = promotion.plain_losses
+    if not challenger < served:
         raise CertificateError(f"{where} is a promotion, but the challenger's plain loss was not the lower.")
+
+
+def _agrees(decision: Decision, record: BettingCertificate, delta: float, where: str) -> bool:
+    radius = record.radius if decision.verdict == "promoted" else 0
+    pairs = [(decision.threshold or 0, 1 / record.stake), (decision.radius or 0, radius)]
+    if not record.legacy:
+        pairs += [(decision.evidence or 0, _least_evidence(decision, record, where)), (delta, record.delta)]
+    same_numbers = all(math.isclose(stated, found, rel_tol=1e-12) for stated, found in pairs)
+    return same_numbers and record.rows <= decision.rows - decision.opened
 
 
 def _least_evidence(decision: Decision, main: BettingCertificate, where: str) -> float:

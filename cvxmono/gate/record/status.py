@@ -226,29 +226,36 @@ def _reason(contest: Contest, duels: Sequence[DuelStatus], advice: Advice) -> st
     if not contest.standard.settled:
         return f"The risk takes its scale from the first {FIRST_ROWS} rows, or more if their targets hardly vary."
     last = contest.history[-1]
-    scored = [duel for duel in contest.ledger.duels if duel.bets.units]
     if last.verdict == "failed":
         return f"The latest challenger could not be fitted: {last.note}"
-    held = [_held(duel, contest.standard.tolerance) for duel in duels if duel.held_by]
-    needs = [duel.rows_needed for duel in duels if duel.rows_needed and not duel.held_by]
-    if held or needs:
-        ahead = [_ahead(contest, min(needs))] if needs else []
-        return " ".join([*ahead, *held[-3:]])
-    if scored and all(duel.bets.square == 0 for duel in scored):
-        return "The challengers have had the same loss as the served model on every row."
-    if scored and all(duel.bets.lead < HOPELESS for duel in scored):
-        return f"No challenger has a lead: they are worse than the served model on new rows. {advice.another}"
-    if scored:
-        return "No challenger has a lead over the served model that could grow into a proof."
-    if duels and duels[-1].rows and contest.standard.risk.now.paired:
-        return "Only one class has come since the duel opened, and the AUC needs both."
     if duels:
-        return f"The challenger {duels[-1].name} has not been scored yet."
+        return _progress(contest, duels) or _no_progress(contest, duels[-1], advice)
     if contest.queued:
         return "The challengers wait for the first segments."
     if last.verdict == "rejected":
         return f"The latest challenger was rejected: {last.note}. {advice.idle}"
     return advice.idle
+
+
+def _progress(contest: Contest, duels: Sequence[DuelStatus]) -> str:
+    """Of the challengers that are ahead, or that something holds."""
+    needs = [duel.rows_needed for duel in duels if duel.rows_needed and not duel.held_by]
+    ahead = [_ahead(contest, min(needs))] if needs else []
+    held = [_held(duel, contest.standard.tolerance) for duel in duels if duel.held_by]
+    return " ".join([*ahead, *held[-3:]])
+
+
+def _no_progress(contest: Contest, newest: DuelStatus, advice: Advice) -> str:
+    scored = [duel for duel in contest.ledger.duels if duel.bets.units]
+    if not scored:
+        if newest.rows and contest.standard.risk.now.paired:
+            return "Only one class has come since the duel opened, and the AUC needs both."
+        return f"The challenger {newest.name} has not been scored yet."
+    if all(duel.bets.square == 0 for duel in scored):
+        return "The challengers have had the same loss as the served model on every row."
+    if all(duel.bets.lead < HOPELESS for duel in scored):
+        return f"No challenger has a lead: they are worse than the served model on new rows. {advice.another}"
+    return "No challenger has a lead over the served model that could grow into a proof."
 
 
 def _ahead(contest: Contest, needed: int) -> str:

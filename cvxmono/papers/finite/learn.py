@@ -72,19 +72,17 @@ def learn_finite(
     checkpoints = schedule if callable(schedule) else Geometric(schedule)
     base = Gibbs() if propose == "gibbs" else propose
 
-    run = FiniteRun.of(
-        Setup(
-            rule=rule,
-            settings=settings,
-            first=first,
-            start=int(start),
-            schedule=checkpoints,
-            propose=base,
-            prior=weights,
-            solver=solver,
-        ),
-        sample,
+    setup = Setup(
+        rule=rule,
+        settings=settings,
+        first=first,
+        start=int(start),
+        schedule=checkpoints,
+        propose=base,
+        prior=weights,
+        solver=solver,
     )
+    run = FiniteRun.of(setup, sample)
     if run.note:
         warnings.warn(run.note, CvxmonoWarning, stacklevel=2)
     return run

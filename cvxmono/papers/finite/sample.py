@@ -50,7 +50,7 @@ class Sample(Stored, record="finite_sample"):
             points = (row for _, row in rows.iterrows()) if hasattr(rows, "iterrows") else rows
             return cls._scored([[member(point) for member in members] for point in points], members, None)
         losses = as_table(table)
-        return cls(losses, _as_indices(rows, losses.shape[1]), True, len(np.unique(losses)))
+        return cls(losses, _as_indices(rows, losses.shape[1]), known=True, levels=len(np.unique(losses)))
 
     @classmethod
     def _of_models(cls, models: list[Any], rows: Any, risk: Any) -> "Sample":
@@ -58,13 +58,12 @@ class Sample(Stored, record="finite_sample"):
             raise InputError("With fitted models, rows must be a tuple (X, y) of rows that they were not fitted on.")
         if risk is None and not all(hasattr(model, "classes_") or is_classifier(model) for model in models):
             raise InputError("Regressors need a bounded risk, such as risk=SquaredError(cap=...).")
-        X, y, guarded = *rows, as_risk("error" if risk is None else risk)
+        X, y = rows
+        guarded = as_risk("error" if risk is None else risk)
         if np.ndim(y) != 1 or np.shape(X)[0] != len(y):
             raise InputError(f"y must hold one target for each of the {np.shape(X)[0]} rows of X.")
         if all(hasattr(model, "classes_") for model in models):
-            known = {label for model in models for label in model.classes_.tolist()}
-            if unknown := set(np.asarray(y).tolist()) - known:
-                raise InputError(f"y holds the label {unknown.pop()!r}, which none of the models knows.")
+            _check_labels(y, models)
         if isinstance(guarded, LogLoss):  # Its floor follows from the classes. A cap would have to come from the rows.
             guarded = guarded.settled(y, models[0].classes_)
         losses = np.transpose([guarded.losses(model, X, y) for model in models])
@@ -95,6 +94,12 @@ class Sample(Stored, record="finite_sample"):
         size = max(_BLOCK // len(self.table), 1)
         for first in range(start, stop, size):
             yield self.table[:, self.rows[first : min(first + size, stop)]]
+
+
+def _check_labels(y: Any, classifiers: list[Any]) -> None:
+    known = {label for model in classifiers for label in model.classes_.tolist()}
+    if unknown := set(np.asarray(y).tolist()) - known:
+        raise InputError(f"y holds the label {unknown.pop()!r}, which none of the models knows.")
 
 
 def _as_indices(rows: Any, points: int) -> Indices:
