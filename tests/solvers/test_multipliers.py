@@ -9,7 +9,7 @@ import cvxmono as cm
 from cvxmono.solvers.adversaries import bind
 from cvxmono.solvers.interior.method import InteriorMethod
 from cvxmono.solvers.log import Log
-from cvxmono.solvers.multipliers import newton
+from cvxmono.solvers.multipliers import upkeep
 from cvxmono.solvers.multipliers.hessian import Hessian
 from cvxmono.solvers.multipliers.method import MultipliersMethod
 from cvxmono.solvers.multipliers.smoothing import Smoothing
@@ -110,7 +110,7 @@ def test_a_fit_starts_from_an_earlier_model_if_it_has_the_same_classes():
 
 def test_poor_progress_hands_the_program_on(first, monkeypatch):
     monkeypatch.setattr(InteriorMethod, "cost", lambda *_: 0.0101)
-    monkeypatch.setattr(newton.costs, "CALL", 1.0)
+    monkeypatch.setattr(upkeep.costs, "CALL", 1.0)
     (name, why), last = cm.Problem(*gaussian("hinge", 200, 6), "hinge", cm.TV(0.02), l2=0.01).solve().methods
     assert name == "multipliers" and "poor" in why and last == ("interior point", "certified")
 
@@ -152,9 +152,20 @@ def test_it_takes_every_part(loss, part, first, monkeypatch):
     assert solution.value == pytest.approx(by_interior_point(problem, monkeypatch).value, rel=2e-6)
 
 
-def test_a_lasso_along_a_chain_of_constraints_is_certified_even_if_it_gives_way(first, monkeypatch):
-    problem = cm.Problem(*gaussian("multinomial", 200, 12), "multinomial", l2=0.01, l1=0.005, **PARTS["ordered"])
-    assert problem.solve("native").value == pytest.approx(by_interior_point(problem, monkeypatch).value, rel=2e-6)
+@pytest.mark.parametrize(
+    "walls", [{"l1": 0.03}, {"bounds": (0, None)}, {"l1": 0.04, "bounds": (-0.1, 0.2)}], ids=str
+)
+@pytest.mark.parametrize("loss", ["squared", "logistic", "hinge", "multinomial"])
+def test_a_lasso_and_bounds_along_a_long_chain_of_constraints(loss, walls, first, monkeypatch):
+    X, y = gaussian(loss, 400, 60)
+    order = np.argsort((y - y.mean()) @ X)  # so that the chain leaves a model with both signs
+    chain = LinearConstraint(sparse.eye_array(59, 60) - sparse.eye_array(59, 60, k=1), ub=0)
+    problem = cm.Problem(X[:, order], y, loss, cm.TV(0.01), l2=0.01, constraints=chain, **walls)
+    solution = problem.solve("native")
+    solution.certificate.verify(X[:, order], y)
+    assert solution.methods == ALONE
+    assert solution.value == pytest.approx(by_interior_point(problem, monkeypatch).value, rel=2e-6)
+    assert 0 < np.count_nonzero(solution.coef) < solution.coef.size
 
 
 def test_separable_classes_are_still_refused(first):
@@ -192,7 +203,7 @@ def test_the_smooth_objective_has_the_stated_derivatives(loss, ball, groups):
     rise = (ahead.response.value - behind.response.value) / 2e-6
     assert rise == pytest.approx(np.vdot(design.gradient(here.duals), step), rel=1e-4)
     turn = design.gradient(ahead.duals - behind.duals) / 2e-6
-    product = Hessian(design.single, here, 0 * step).times(step.astype(np.float32))
+    product = Hessian(design.single, here).times(step.astype(np.float32))
     assert product == pytest.approx(turn, abs=1e-3 * np.abs(turn).max())
 
 
@@ -206,6 +217,6 @@ def test_a_factor_is_built_when_iterating_costs_more(rows, columns, classes, fir
     problem = cm.Problem(X, case.y, loss, case.ball(), **case.penalty)
     assert problem.solve().methods == ALONE
     with_factors = len(products)
-    monkeypatch.setattr(newton, "FACTOR_BYTES", np.inf)
+    monkeypatch.setattr(upkeep, "FACTOR_BYTES", np.inf)
     problem.solve()
     assert with_factors < (len(products) - with_factors) / 1.5

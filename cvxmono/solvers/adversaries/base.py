@@ -10,6 +10,8 @@ from ...errors import SolverError
 from ...program.balls import Ball, Band
 from ..interior.balls import BallBlock, BandBlock
 
+NO_ROWS: Indices = np.empty(0, np.intp)
+
 
 class Weighing(NamedTuple):
     """The adversary's best reply, as screening sees it.

@@ -7,28 +7,40 @@ import numpy as np
 
 from ...data.tables.arrays import Floats, Mask
 from ...errors import SolverError
-from ..orthant import orthant_of
+from ...program.balls.wasserstein import Transport
 from ..scaling import Candidate
 from ..task import Task
+from .flips import Flipping
 from .hessian import single
-from .newton import Newton
-from .smoothing import Smoothed
-from .terms import AugmentedLinear, Smooth, augmented
-from .transport import smoothing_of
+from .line import Direction, Line
+from .newton import Newton, System
+from .objective import Standing, objective_of
+from .smoothing import Smoothing
+from .terms import Limits
+from .transport import Transporting
 
 STEPS = 300  # at most; a smooth loss takes about 10, and one with kinks about 50
 STALLED = 40  # steps in which the gap must halve
-OFFERS = 5  # if the judge refuses so many, rounding is in the way
-SINGLE = 1e-11, 1e-8  # the relative gain down to which a gradient in single precision will do: dense, and sparse
+SETTLING = 3  # steps in which it must halve once the point is right
 SETTLED = 1e-4  # of the goal: a gain below which the point is right, whatever its duals prove
+OFFERS = 5  # if the judge refuses so many, rounding is in the way
+FIRST_AIM = 0.9  # of the tolerance, since the gap is only estimated. Each refusal takes three quarters off it.
+SPARE_TRIES = 2  # Newton steps that the first round may take without counting as hard
+BINDINGS = 20  # choices of the constraints that bind, for one step
+FARTHEST_AHEAD = 3.0  # times the work done: the most that is expected to be left
+
+# The relative gain down to which a gradient in single precision will do. Sparse sums are not taken pairwise.
+SINGLE_DENSE, SINGLE_SPARSE = 1e-11, 1e-8
+
 # Of the cost of the multipliers' move, which the inner problem may miss its optimum by. It is more with a few groups,
 # which the preconditioner takes exactly, so that what a step leaves hardly concerns their weights.
-SOLVED = 0.5, 3.0
-ROUGH = 0.06, 0.03  # of the residual's square, which a step may leave: for a smooth loss, and for one with kinks
-LEFT = 0.05  # of its gain, which a whole step leaves for the next
-FLAT_ENOUGH = 0.2  # of the first slope, at which a line search stops
-BINDINGS = 20  # choices of the constraints that bind, for one step
-TRIALS = 12  # in one line search
+SOLVED, SOLVED_IN_GROUPS = 0.5, 3.0
+WHOLE = 0.3  # a step whose length is within this of 1 has followed Newton's model
+LEFT = 0.05  # of its gain, which such a step leaves for the next
+
+# Of the residual's square, which a step may leave.
+ROUGH, ROUGH_WITH_KINKS = 0.06, 0.03
+FINEST = 1e-4  # below which single precision would be in the way
 
 
 def descend(task: Task) -> Iterator[Candidate]:
@@ -36,219 +48,230 @@ def descend(task: Task) -> Iterator[Candidate]:
     yield from Descent(task).answers()
 
 
-class Place(NamedTuple):
-    """The smooth parts of the objective at one point: the rows, and the terms that couple coefficients."""
+class Estimate(NamedTuple):
+    """The objective's value, and the two parts of the duality gap.
 
-    theta: Floats
-    rows: Smoothed
-    terms: list[Smooth]
+    Attributes:
+        outer_gap: What new multipliers would close.
+        own_gap: What Newton's steps would close.
+        needs_projection: Whether no penalty can hold the gradient, so that the repair must cancel it.
+    """
+
+    standing: Standing
+    value: float
+    outer_gap: float
+    own_gap: float
+    needs_projection: bool
 
     @property
-    def value(self) -> float:
-        return self.rows.response.value + sum(term.value for term in self.terms)
+    def gap(self) -> float:
+        return self.outer_gap + self.own_gap
+
+
+class Progress:
+    """The least gap so far after each step, in units of the goal."""
+
+    def __init__(self) -> None:
+        self.gaps: list[float] = []
+
+    def add(self, gap: float) -> None:
+        self.gaps.append(min([gap, *self.gaps[-1:]]))
+
+    def has_stalled(self, steps: int) -> bool:
+        """Whether the gap has not halved in so many steps."""
+        return len(self.gaps) > steps and self.gaps[-1] > self.gaps[-steps] / 2
 
     @property
-    def cost(self) -> float:
-        """What the move of all multipliers was charged."""
-        return self.rows.bound - self.rows.response.value + sum(term.cost for term in self.terms)
+    def ahead(self) -> float:
+        """The work still to do, over that done, if the gap goes on falling as it has."""
+        first = next((gap for gap in self.gaps if gap < np.inf), 1.0)
+        last = self.gaps[-1]
+        done = np.log(max(first / (last or 1), 2))
+        return min(np.log(max(last, 2)) / done, FARTHEST_AHEAD)
 
 
 class Descent:
     """One run of the method.
 
     Attributes:
-        gap: An estimate of the duality gap: `outer_gap` from the multipliers, and `own_gap` from the gradient.
         gain: What the last step was expected to gain.
-        precise: Whether the gradient is taken in double precision.
-        tries: The Newton steps since the multipliers were last changed. The first round has two to spare.
+        is_precise: Whether the gradient is taken in double precision.
+        tries: The Newton steps since the multipliers were last changed.
     """
 
     def __init__(self, task: Task) -> None:
-        self.task, self.program = task, (program := task.program)
+        program = task.program
         theta = task.start.theta.copy() if task.start else np.zeros(program.shape)
         theta[: program.width] = program.penalty.clip(theta[: program.width])
         scores = program.scores(theta)
-        self.smoothing = smoothing_of(task, scores)
-        self.orthant = orthant_of(program, self.smoothing.kinks)
-        self.augmented = augmented(program.penalty, self.smoothing.level)
-        self.place, self.gain, self.precise, self.tries = self._at(theta, scores), np.inf, False, -2
-        self.newton = Newton(program, self.orthant, restless=self.smoothing.kinked)
+        self.task = task
+        self.program = program
+        self.smoothing = _smoothing_of(task, scores)
+        self.objective = objective_of(program, self.smoothing)
+        self.place = self.objective.at(theta, scores)
+        self.progress = Progress()
+        self.gain = np.inf
+        self.is_precise = False
+        self.tries = -SPARE_TRIES
+        self.newton = Newton(program, self.objective.orthant, self.smoothing.kinked)
         if task.start and (kept := task.start.kept):
-            self.newton.inherit(kept.newton)
+            if kept.newton is not None:
+                self.newton.inherit(kept.newton)
             kept.newton = self.newton
 
     def answers(self) -> Iterator[Candidate]:
-        program, log = self.program, self.task.log
-        gaps: list[float] = []  # the least so far, over the goal
-        aim, offers, projected = 0.9 * self.task.tol, 0, False
-        while len(gaps) < STEPS:
-            self._measure()
-            goal = aim * abs(self.value) + program.negligible / 2
-            # A penalty that is next to nothing cannot pay for the last digits of the gradient.
-            stuck = self.outer_gap + self.gain / SETTLED <= goal and _stalled(gaps, 3) and not projected
-            if self.gap <= goal or stuck or log.spent:
+        log = self.task.log
+        offers = 0
+        has_projected = False
+        for _ in range(STEPS):
+            estimate = self._estimate()
+            goal = FIRST_AIM * self.task.tol / 4**offers * abs(estimate.value) + self.program.negligible / 2
+            if estimate.gap <= goal or log.spent or (self._has_settled(estimate, goal) and not has_projected):
                 # Projecting the duals takes the Gram matrix that this method avoids, so it is the last resort.
-                projected = self.own_gap == self.gain or self.gap > goal
-                log.projects = projected
-                yield self._candidate()
-                aim, offers = aim / 4, offers + 1
+                has_projected = estimate.needs_projection or estimate.gap > goal
+                log.projects = has_projected
+                yield self.objective.candidate(self.place, estimate.standing)
+                offers += 1
                 if offers == OFFERS or log.spent:
                     raise SolverError(f"{offers} answers were not certified")
-                # The scores have gathered the rounding of single precision.
-                self.place, self.precise = self._at(self.place.theta, program.scores(self.place.theta)), True
-                self._measure()
-            gaps.append(min([self.gap / goal, *gaps[-1:]]))
-            ahead, work = _ahead(gaps), self.newton.work
-            if not np.isfinite(self.value) or self.newton.stuck or _stalled(gaps, STALLED):
+                self._shed_rounding()
+                estimate = self._estimate()
+            self.progress.add(estimate.gap / goal)
+            if not np.isfinite(estimate.value) or self._is_hopeless():
                 break
-            if work > self.task.budget / 2 and ahead * work > self.task.budget:
-                break
-            self._step(goal, ahead)
+            self._step(estimate, goal)
             log.tick()
-        raise SolverError(f"its progress was poor after {len(gaps)} steps")
+        raise SolverError(f"its progress was poor after {len(self.progress.gaps)} steps")
 
-    def _at(self, theta: Floats, scores: Floats) -> Place:
-        coef = theta[: self.program.width]
-        return Place(theta, self.smoothing.at(scores, coef), [each.at(coef.ravel()) for each in self.augmented])
+    def _has_settled(self, estimate: Estimate, goal: float) -> bool:
+        """A penalty that is next to nothing cannot pay for the last digits of the gradient."""
+        return estimate.outer_gap + self.gain / SETTLED <= goal and self.progress.has_stalled(SETTLING)
 
-    def _candidate(self) -> Candidate:
-        found = zip(self.augmented, self.place.terms, strict=True)
-        multipliers = next((term.multipliers for each, term in found if isinstance(each, AugmentedLinear)), None)
-        return self.smoothing.candidate(self.place.rows, self.orthant)._replace(multipliers=multipliers)
+    def _is_hopeless(self) -> bool:
+        if self.newton.damping.is_stuck or self.progress.has_stalled(STALLED):
+            return True
+        work, budget = self.newton.upkeep.work, self.task.budget
+        return work > budget / 2 and self.progress.ahead * work > budget
 
-    def _terms(self, place: Place) -> list[Smooth]:
-        """The smooth terms in the coefficients, with a Wasserstein ball's norm among them."""
-        rows = place.rows
-        if rows.norm is None or self.smoothing.kinks is not None:
-            return place.terms
-        norm, price = rows.norm, rows.price
-        relief = None if norm.relief is None else price**0.5 * norm.relief
-        return [
-            *place.terms,
-            norm._replace(gradient=price * norm.gradient, diagonal=price * norm.diagonal, relief=relief),
-        ]
+    def _shed_rounding(self) -> None:
+        """The scores have gathered the rounding of single precision."""
+        theta = self.place.theta
+        self.place = self.objective.at(theta, self.program.scores(theta))
+        self.is_precise = True
 
-    def _measure(self) -> None:
-        place, orthant, design = self.place, self.orthant, self.newton.whole
-        if self.precise:
-            pull = self.program.design.gradient(place.rows.duals)
+    def _estimate(self) -> Estimate:
+        """Take the gradient at the present place, and see what it proves."""
+        rows = self.place.rows
+        if self.is_precise:
+            pull = self.program.design.gradient(rows.duals)
         else:
-            pull = design.gradient(single(place.rows.duals)).astype(float)
-        shape = self.program.penalty.shape
-        for term in self._terms(place):
-            pull[: orthant.width] += term.gradient.reshape(shape)
-        orthant.place(place.theta, pull, place.rows.price)
-
-        row_gap = float(self.smoothing.gaps(place.rows).sum())
-        self.value = place.rows.bound + row_gap + orthant.value
-        self.outer_gap = row_gap + sum(term.gap for term in place.terms)
-        firmness = sum(
-            orthant.padded(np.reshape(term.diagonal, shape)) for term in place.terms if np.ndim(term.diagonal)
+            pull = self.newton.whole.gradient(single(rows.duals)).astype(float)
+        standing = self.objective.stand_at(self.place, pull)
+        row_gap = self.smoothing.gap(rows)
+        value = rows.bound + row_gap + standing.orthant.value
+        own_gap = self._gap_of_gradient(standing, abs(value) + 1e-300)
+        needs_projection = own_gap == np.inf
+        return Estimate(
+            standing=standing,
+            value=value,
+            outer_gap=row_gap + sum(term.gap for term in self.place.terms),
+            own_gap=self.gain if needs_projection else own_gap,  # a projection costs about one more step's gain
+            needs_projection=needs_projection,
         )
-        size = abs(self.value) + 1e-300
-        self.own_gap = min(
-            orthant.gap(size, self.smoothing.kinked, firmness), self.smoothing.absorbed(place.rows, orthant, size)
-        )
-        if self.own_gap == np.inf:  # the repair will project the duals, at about the cost of one more step's gain
-            self.own_gap = self.gain
-        self.gap = self.outer_gap + self.own_gap
 
-    def _step(self, goal: float, ahead: float) -> None:
-        orthant, newton = self.orthant, self.newton
+    def _gap_of_gradient(self, standing: Standing, size: float) -> float:
+        """With the penalty to hold the gradient, or a ball that moves the rows, whichever does it for less."""
+        orthant, shape = standing.orthant, self.program.penalty.shape
+        diagonals = [np.reshape(term.diagonal, shape) for term in standing.terms if np.ndim(term.diagonal)]
+        by_penalty = orthant.gap(size, self.smoothing.kinked, firmness=sum(map(orthant.padded, diagonals)))
+        return min(by_penalty, self.smoothing.absorbed(self.place.rows, orthant, size))
+
+    def _step(self, estimate: Estimate, goal: float) -> None:
+        size = abs(estimate.value)
+        direction, expected, is_pooled = self._direction(self._accuracy(estimate, goal))
+        length = 0.0
+        if direction.slope < 0:
+            length, self.place = Line(self.objective, self.place, direction).search(size)
+        if abs(expected) > np.finfo(float).eps / 2 * size:
+            self.newton.damping.adapt(-length * direction.slope / 2, expected)
+        self.gain = min(expected, abs(direction.slope))
+        if self.gain < (SINGLE_SPARSE if self.newton.whole.table.is_sparse else SINGLE_DENSE) * size:
+            self.is_precise = True
+        self.tries += 1
+
+        left = LEFT * self.gain if abs(length - 1) < WHOLE else self.gain
+        if left < (SOLVED_IN_GROUPS if is_pooled else SOLVED) * self.place.cost + 1e-6 * goal:
+            self._renew(estimate, goal)
+
+    def _accuracy(self, estimate: Estimate, goal: float) -> float:
+        """The share of the residual's square to leave: less near the end, but no less than will reach the goal."""
+        rough = ROUGH_WITH_KINKS if self.smoothing.kinked else ROUGH
+        if estimate.outer_gap > goal or not estimate.own_gap < np.inf:
+            return rough
+        needed = min(goal / (estimate.own_gap + 1e-300), 1) / 10
+        if not self.program.penalty.curved:  # the gap then follows the residual, and not its square
+            needed **= 2
+        superlinear = (estimate.own_gap / abs(estimate.value)) ** 0.5
+        return max(min(rough, superlinear), needed, FINEST)
+
+    def _direction(self, accuracy: float) -> tuple[Direction, float, bool]:
+        """Newton's direction, its expected gain, and whether its equations took the groups exactly."""
+        orthant = self.objective.orthant
         free = orthant.admitted()
-        newton.prepare(self.place.rows, self._terms(self.place), free, self._accuracy(goal), ahead)
-        step = orthant.step(newton.solve, free)
-        slope = self._slope(step)
-        if self.program.penalty.constraints and (other := self._slope(better := self._constrained(step, free))) < 0:
-            step, slope, newton.gain = better, other, -other / 2
-        length = self._search(step, newton.scores(step), slope) if slope < 0 else 0.0
-        if abs(newton.gain) > 1e-16 * abs(self.value):
-            newton.adapt(-length * slope / 2)
-        self.gain = min(newton.gain, abs(slope))
-        self.precise |= self.gain < SINGLE[newton.whole.table.is_sparse] * abs(self.value)
-        self._renew(self.gain * (LEFT if abs(length - 1) < 0.3 else 1), goal)
+        matrices = self.newton.matrices(self.place.rows, free)
+        system = System(self.newton, matrices, self.objective.terms_at(self.place), accuracy, self.progress.ahead)
+        step = orthant.step(system.solve, free)
+        slope, expected = self._slope(step), system.gain
+        if self.program.penalty.constraints:
+            bound_step = self._constrained(system, step, free)
+            if (bound_slope := self._slope(bound_step)) < 0:
+                step = bound_step
+                slope = bound_slope
+                expected = -slope / 2
+        return Direction(step, system.scores(step), slope), expected, matrices.hessian.is_pooled
 
     def _slope(self, step: Floats) -> float:
-        orthant = self.orthant
-        own = orthant.along(step)(0.0)[1] + self.place.rows.price * orthant.kinked_rise(step)
-        return float(np.vdot(orthant.pull, step)) + own
+        orthant = self.objective.orthant
+        _, own = orthant.along(step)(0.0)
+        return float(np.vdot(orthant.pull, step)) + (own + self.place.rows.price * orthant.kinked_rise(step))
 
-    def _constrained(self, step: Floats, free: Mask) -> Floats:
-        """The step once more with the constraints that bind at its end, until those stay the same.
+    def _constrained(self, system: System, step: Floats, free: Mask) -> Floats:
+        """The step once more with the limits that bind at its end, until those stay the same.
 
         Otherwise the line search would stop at the first that a step meets, and a chain of them would take hundreds.
         """
-        at = next(at for at, each in enumerate(self.augmented) if isinstance(each, AugmentedLinear))
-        orthant, terms, penalty = self.orthant, self._terms(self.place).copy(), self.program.penalty
-        here, coef = terms[at], self.place.theta[: orthant.width].ravel()
+        orthant, width = self.objective.orthant, self.program.width
+        limits = {at: each for at, each in enumerate(self.objective.augmented) if isinstance(each, Limits)}
+        here = self.objective.terms_at(self.place)
+        terms = here
+        coef = self.place.theta[:width].ravel()
         for _ in range(BINDINGS):
-            move = step[: orthant.width].ravel()
-            ahead = self.augmented[at].at(coef + move)
-            if np.array_equal(np.sign(ahead.multipliers), np.sign(terms[at].multipliers)):
+            move = step[:width].ravel()
+            ahead = {at: each.ahead(coef + move, terms[at]) for at, each in limits.items()}
+            if all(limits[at].binds_alike(term, terms[at]) for at, term in ahead.items()):
                 break
-            terms[at], change = ahead, ahead.gradient - ahead.times(move) - here.gradient
-            self.newton.revise(orthant.gradient + orthant.padded(change.reshape(penalty.shape)), terms)
-            step = orthant.step(self.newton.solve, free, step)
+            terms = [ahead.get(at, term) for at, term in enumerate(terms)]
+            # Each of those quadratics is followed back to the step's start.
+            change = sum(term.gradient - term.times(move) - here[at].gradient for at, term in ahead.items())
+            system.revise(orthant.gradient + orthant.padded(np.reshape(change, orthant.penalty.shape)), terms)
+            step = orthant.step(system.solve, free, step)
         return step
 
-    def _renew(self, left: float, goal: float) -> None:
-        """Adopt the multipliers, if their move is worth more than what is `left` for Newton's method to gain."""
-        place, self.tries = self.place, self.tries + 1
-        if not left < SOLVED[self.newton.hessian.is_pooled] * place.cost + 1e-6 * goal:
+    def _renew(self, estimate: Estimate, goal: float) -> None:
+        """Adopt the present multipliers, unless the last ones are already good enough."""
+        place = self.place
+        if self.smoothing.gap(place.rows) + sum(term.gap for term in place.terms) < goal / 3:
             return
-        if self.smoothing.gaps(place.rows).sum() + sum(term.gap for term in place.terms) < goal / 3:
-            return
-        self.smoothing.adopt(place.rows, goal, abs(self.value), self.tries)
-        for each, term in zip(self.augmented, place.terms, strict=True):
-            each.adopt(term, max(goal, self.outer_gap) / 5)
-        self.place, self.tries = self._at(place.theta, place.rows.scores), 0
-
-    def _accuracy(self, goal: float) -> float:
-        """The share of the residual's square to leave: less near the end, but no less than will reach the goal."""
-        rough = ROUGH[self.smoothing.kinked]
-        if self.outer_gap > goal or not self.own_gap < np.inf:
-            return rough
-        needed = min(0.1 * goal / (self.own_gap + 1e-300), 0.1) ** (1 if self.program.penalty.curved else 2)
-        return max(min(rough, (self.own_gap / abs(self.value)) ** 0.5), needed, 1e-4)
-
-    def _search(self, step: Floats, shift: Floats, slope: float) -> float:
-        """Move to where little is left of the slope along a step, by secants. Return how far that is."""
-        orthant, origin, move = self.orthant, self.place, step[: self.program.width].ravel()
-        along, longest = orthant.along(step), 1.0 if orthant.walled else 4.0
-        kinked = orthant.kinked_rise(step)
-        low, low_slope, high, high_slope, length = 0.0, slope, np.inf, np.inf, 1.0
-        for _ in range(TRIALS):
-            theta = orthant.clip(origin.theta + length * step)
-            trial = self._at(theta, origin.rows.scores + (shift if length == 1 else length * shift))
-            change, here = along(length)
-            change += trial.value - origin.value
-            here += _inner(trial.rows.duals, shift) + trial.rows.price * kinked
-            here += sum(float(term.gradient @ move) for term in self._terms(trial))
-            near = abs(here) <= -FLAT_ENOUGH * slope and change <= 1e-12 * abs(self.value)
-            if near or here < 0:
-                low, low_slope, self.place = length, here, trial
-                if near or length >= longest:
-                    break
-            else:
-                high, high_slope = length, here
-            if high == np.inf:
-                length = min(length * slope / min(slope - here, slope / 4), longest)
-            else:
-                part = low_slope / (low_slope - high_slope) if np.isfinite(high_slope) else 0
-                length = low + (high - low) * min(max(part, 0.3 if low else 0.1), 0.9)
-        return low
+        self.smoothing.adopt(place.rows, goal, abs(estimate.value), self.tries)
+        for each, term in zip(self.objective.augmented, place.terms, strict=True):
+            each.adopt(term, max(goal, estimate.outer_gap) / 5)
+        self.place = self.objective.at(place.theta, place.rows.scores)
+        self.tries = 0
 
 
-def _inner(some: Floats, others: Floats) -> float:
-    """Unlike `vdot`, it copies no array whose classes lie apart."""
-    return float(some @ others if some.ndim == 1 else np.einsum("ik,ik->", some, others))
-
-
-def _stalled(gaps: list[float], steps: int) -> bool:
-    return len(gaps) > steps and gaps[-1] > gaps[-steps] / 2
-
-
-def _ahead(gaps: list[float]) -> float:
-    """The work still to do, over that done, if the gap goes on falling as it has. A gap of 1 is the goal."""
-    first = next((gap for gap in gaps if gap < np.inf), 1.0)
-    return min(np.log(max(gaps[-1], 2)) / np.log(max(first / (gaps[-1] or 1), 2)), 3.0)
+def _smoothing_of(task: Task, scores: Floats) -> Smoothing:
+    """The kind that the task's ball needs."""
+    ball = task.adversary.form
+    if not isinstance(ball, Transport):
+        return Smoothing(task, scores)
+    return Flipping(task, scores) if ball.flips else Transporting(task, scores)

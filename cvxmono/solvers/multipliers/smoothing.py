@@ -20,10 +20,23 @@ from ..scaling import Candidate
 from ..task import Task, has_kinks
 from .terms import Smooth
 
-# For the kinks, the floor and the ceiling. A smooth loss has little slope at the floor, so a long step does no harm.
-FIRST_STEPS = {False: (1.0, 20.0, 1.5), True: (1.2, 2.0, 1.5)}
-GROWTH = 1.7, 2.5, 2.5
+
+class Parts(NamedTuple):
+    """A number for each kind of multiplier: the pieces', and the weight that the adversary takes and gives."""
+
+    kinks: float
+    floor: float
+    ceiling: float
+
+
+FIRST_STEPS_WITH_KINKS = Parts(kinks=1.2, floor=2.0, ceiling=1.5)
+FIRST_STEPS = Parts(
+    kinks=1.0, floor=20.0, ceiling=1.5
+)  # a smooth loss is flat at the floor, so a long step is harmless
+GROWTH = Parts(kinks=1.7, floor=2.5, ceiling=2.5)
+SHRINKING = 0.6  # of every step, after a hard round
 SLOW = 0.35  # of its last size: a part of the gap that stays above this needs a longer step
+MINOR = 0.2  # of the gap or the goal: a part below this needs none
 EASY, HARD = 1, 4  # Newton steps in a round, up to which steps may grow, and past which they shrink
 
 
@@ -40,6 +53,11 @@ class Losses(NamedTuple):
     slopes: Floats
     curvatures: Floats
     mixture: Floats | None
+
+    @classmethod
+    def exact(cls, values: Floats, slopes: Floats, curvatures: Floats) -> "Losses":
+        """Those that need no smoothing."""
+        return cls(true=values, mixed=values, smooth=values, slopes=slopes, curvatures=curvatures, mixture=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,49 +92,62 @@ class Smoothing:
     Attributes:
         mixture: Each row's multipliers of its pieces. None for a loss with no kink.
         memory: What the adversary keeps of its last response.
-        steps: For the kinks, the floor and the ceiling, with `level` as the unit of loss.
+        steps: With `level` as the unit of loss.
         kinks: The prices of a lasso that the ball adds to the penalty, per unit of `Smoothed.price`.
     """
 
-    kinks: Floats | None = None
-
     def __init__(self, task: Task, scores: Floats) -> None:
         program, start = task.program, task.start
-        self.program, self.adversary = program, task.adversary
-        self.memory = task.adversary.recall(start.weights if start else None)
         pieces = program.loss.pieces(scores, program.y)
-        self.kinked, self.level = has_kinks(pieces), float(program.shares @ np.abs(pieces.values.max(axis=0))) or 1.0
+        self.program = program
+        self.adversary = task.adversary
+        self.kinks: Floats | None = None
+        self.kinked = has_kinks(pieces)
+        self.level = float(program.shares @ np.abs(pieces.values.max(axis=0))) or 1.0
+        self.memory = task.adversary.recall(start.weights if start else None)
         self.mixture = np.full(pieces.values.shape, 1 / len(pieces.values)) if self.kinked else None
-        self.steps, self.last_gaps = np.array(FIRST_STEPS[self.kinked]), np.zeros(3)
-        # Groups that differ only by chance need steps as long as there are rows to a coefficient. Others need about 1.
-        rows_each = min(task.adversary.spacing, max(len(program.y) / program.size, 1))
-        self.steps[1:] *= rows_each**0.5
         if start and self.mixture is not None:  # rows further from a kink than the start's error are on the right piece
             self.mixture = _mix(pieces, self.mixture, 2 / start.distance)[0]
+        self.last_gaps = Parts(0.0, 0.0, 0.0)
+        # Groups that differ only by chance need steps as long as there are rows to a coefficient. Others need about 1.
+        longer = min(task.adversary.spacing, max(len(program.y) / program.size, 1)) ** 0.5
+        steps = FIRST_STEPS_WITH_KINKS if self.kinked else FIRST_STEPS
+        self.steps = steps._replace(floor=longer * steps.floor, ceiling=longer * steps.ceiling)
 
     def at(self, scores: Floats, coef: Floats) -> Smoothed:
-        losses = self._losses(scores, self.program.y, self.mixture)
-        response = self.adversary.respond(losses.smooth, self.memory, self.steps[1:] / self.level)
+        losses = self.losses_at(scores)
+        steps = np.array([self.steps.floor, self.steps.ceiling]) / self.level
+        response = self.adversary.respond(losses.smooth, self.memory, steps)
         return Smoothed(scores, losses, response, float(response.weights @ losses.mixed))
 
-    def gaps(self, rows: Smoothed) -> Floats:
-        """The parts of the duality gap that come from the kinks, the floor and the ceiling."""
-        kinks, losses = 0.0, rows.losses
+    def gaps(self, rows: Smoothed) -> Parts:
+        """What each kind of multiplier adds to the duality gap."""
+        losses = rows.losses
+        kinks = 0.0
         if self.kinked:  # a row counts even with no weight, which it may owe to a wrong mixture
             kinks = float(np.maximum(rows.response.weights, self.program.shares) @ (losses.true - losses.mixed))
             kinks += self.adversary.raised * (losses.true.max() - losses.mixed.max())
-        return np.maximum([kinks, *self.adversary.shortfalls(losses.mixed, rows.response)], 0)
+        floor, ceiling = self.adversary.shortfalls(losses.mixed, rows.response)
+        return Parts(max(kinks, 0), max(floor, 0), max(ceiling, 0))
+
+    def gap(self, rows: Smoothed) -> float:
+        """Their sum."""
+        return float(sum(self.gaps(rows)))
 
     def adopt(self, rows: Smoothed, goal: float, level: float, tries: int) -> None:
         """Take the rows' multipliers, after a round of so many Newton steps."""
         gaps = self.gaps(rows)
-        slow = (gaps > SLOW * self.last_gaps) & (gaps > max(goal, gaps.sum()) / 5)
+        steps = np.array(self.steps)
         if tries <= EASY:
-            self.steps *= np.where(slow, GROWTH, 1)
+            too_large = np.maximum(SLOW * np.array(self.last_gaps), MINOR * max(goal, sum(gaps)))
+            steps *= np.where(np.array(gaps) > too_large, GROWTH, 1)
         elif tries > HARD:
-            self.steps *= 0.6
-        self.mixture, self.memory = rows.losses.mixture, rows.response.memory
-        self.last_gaps, self.level = gaps, level or self.level
+            steps *= SHRINKING
+        self.steps = Parts(*steps)
+        self.mixture = rows.losses.mixture
+        self.memory = rows.response.memory
+        self.last_gaps = gaps
+        self.level = level or self.level
 
     def absorbed(self, rows: Smoothed, orthant: Orthant, value: float) -> float:
         """The gap if the ball, and not the penalty, is to take up the gradient. Only one that moves rows can."""
@@ -125,15 +156,29 @@ class Smoothing:
     def candidate(self, rows: Smoothed, orthant: Orthant) -> Candidate:
         return Candidate(orthant.theta, rows.response.weights, rows.duals)
 
-    def _losses(self, scores: Floats, y: Floats, last: Floats | None) -> Losses:
-        if last is None:
-            values, slopes, curvatures = in_slices(self._first_piece, scores, y)
-            return Losses(values, values, values, slopes, curvatures, None)
-        pieces, step = self.program.loss.pieces(scores, y), self.steps[0] / self.level
-        mixture, slopes, curvatures = _mix(pieces, last, step)
-        mixed, change = _total(mixture, pieces.values), mixture - last
-        smooth = mixed - _total(change, change) / (2 * step)
-        return Losses(pieces.values.max(axis=0), mixed, smooth, slopes, curvatures, mixture)
+    def losses_at(self, scores: Floats) -> Losses:
+        y = self.program.y
+        if self.mixture is None:
+            return Losses.exact(*in_slices(self._first_piece, scores, y))
+        losses = Losses(*in_slices(self._mixed, scores, y, self.mixture.T))
+        assert losses.mixture is not None
+        return losses._replace(mixture=losses.mixture.T)
+
+    def _mixed(self, scores: Floats, y: Floats, last: Floats) -> Losses:
+        """Its mixtures are transposed, so that they can be sliced by row."""
+        pieces = self.program.loss.pieces(scores, y)
+        step = self.steps.kinks / self.level
+        mixture, slopes, curvatures = _mix(pieces, last.T, step)
+        mixed = _total(mixture, pieces.values)
+        change = mixture - last.T
+        return Losses(
+            true=pieces.values.max(axis=0),
+            mixed=mixed,
+            smooth=mixed - _total(change, change) / (2 * step),
+            slopes=slopes,
+            curvatures=curvatures,
+            mixture=mixture.T,
+        )
 
     def _first_piece(self, scores: Floats, y: Floats) -> tuple[Floats, Floats, Any]:
         values, slopes, curvatures = self.program.loss.pieces(scores, y)
@@ -148,9 +193,10 @@ def _mix(pieces: Pieces, last: Floats, step: float) -> tuple[Floats, Floats, Flo
         mixture = np.empty_like(last)
         np.clip(last[0] + step / 2 * (values[0] - values[1]), 0, 1, out=mixture[0])
         np.subtract(1, mixture[0], out=mixture[1])
-        spread = (mixture[0] * mixture[1] > 0) * (slopes[0] - slopes[1]) ** 2 / 2
+        spread = np.sign(mixture[0] * mixture[1]) * (slopes[0] - slopes[1]) ** 2 / 2
     else:
-        keys, held = last + step * (values - values.max(axis=0)), np.ones(values.shape)
+        keys = last + step * (values - values.max(axis=0))
+        held = np.ones(values.shape)
         for _ in values:  # Michelot's method: each pass drops a piece, or changes nothing
             mixture = np.maximum(keys - (_total(held, keys) - 1) / held.sum(axis=0), 0)
             held = np.sign(mixture)

@@ -15,12 +15,16 @@ from scipy import sparse
 from ...data.tables.arrays import Floats, Matrix
 from ...program.constraints import Linear
 from ...program.penalty import Penalty
+from ...program.shrinkage import Lasso
 from ...program.terms import Sphere, length
 from ..adversaries.filling import cut_of
 
 FIRST_STEP = 10.0  # times the objective, for a constraint whose row has length 1
 SPHERE_STEP = 2.0  # times the objective over the squared radius, which is about the objective's own curvature
-GROWTH = 5.0
+NORM_STEP = 10.0  # which makes a norm exact on scaled coefficients from a tenth up
+WALLS_STEP = 1.0  # times the objective, which is about the curvature of a scaled column
+SLOW = 0.05  # of its last size: a term's gap that stays above this needs a longer step
+GROWTH = 5.0  # of such a step
 LONGEST_STEP = 1e7  # past which single precision loses the rows beside the constraints
 
 
@@ -41,8 +45,16 @@ class Smooth(NamedTuple):
     roots: Matrix | None = None
     relief: Floats | None = None
 
+    def priced(self, price: float) -> "Smooth":
+        """With the derivatives of so many times a norm."""
+        relief = None if self.relief is None else price**0.5 * self.relief
+        return self._replace(gradient=price * self.gradient, diagonal=price * self.diagonal, relief=relief)
+
     def times(self, vector: Floats) -> Floats:
-        product = self.diagonal * vector
+        return self.diagonal * vector + self.off_diagonal_times(vector)
+
+    def off_diagonal_times(self, vector: Floats) -> Floats:
+        product = np.zeros(len(vector))
         if self.roots is not None:
             product += self.roots.T @ (self.roots @ vector)
         if self.relief is not None:
@@ -53,25 +65,39 @@ class Smooth(NamedTuple):
 class Augmented:
     """A term's last multipliers, and how far the next may go from them."""
 
-    multipliers: Any
-    step: float
-    last_gap: float = np.inf
+    def __init__(self, multipliers: Any, step: float) -> None:
+        self.multipliers = multipliers
+        self.step = step
+        self.last_gap = np.inf
 
     def at(self, coef: Floats) -> Smooth:
         raise NotImplementedError
 
     def adopt(self, found: Smooth, goal: float) -> None:
         """Take new multipliers, and a longer step if the term's gap is slow to fall below `goal`."""
-        if found.gap > max(goal, self.last_gap / 20):
+        if found.gap > max(goal, SLOW * self.last_gap):
             self.step = min(self.step * GROWTH, LONGEST_STEP)
-        self.multipliers, self.last_gap = found.multipliers, found.gap
+        self.multipliers = found.multipliers
+        self.last_gap = found.gap
 
 
-class AugmentedLinear(Augmented):
+class Limits(Augmented):
+    """A term that is one quadratic for as long as the same limits bind."""
+
+    def ahead(self, coef: Floats, last: Smooth) -> Smooth:
+        """The quadratic to solve with next, if the `last` one led to these coefficients."""
+        return self.at(coef)
+
+    def binds_alike(self, one: Smooth, other: Smooth) -> bool:
+        return np.array_equal(np.sign(one.multipliers), np.sign(other.multipliers))
+
+
+class AugmentedLinear(Limits):
     """`lower <= A w <= upper`."""
 
     def __init__(self, term: Linear, level: float) -> None:
-        self.term, self.step, self.multipliers = term, FIRST_STEP * level, np.zeros(len(term.lower))
+        super().__init__(np.zeros(len(term.lower)), FIRST_STEP * level)
+        self.term = term
 
     def at(self, coef: Floats) -> Smooth:
         term, step = self.term, self.step
@@ -79,7 +105,8 @@ class AugmentedLinear(Augmented):
         shifted = values + self.multipliers / step
         ends = np.clip(shifted, term.lower, term.upper)
         multipliers = step * (shifted - ends)
-        cost, misses = float(np.sum((multipliers - self.multipliers) ** 2)) / (2 * step), multipliers * (values - ends)
+        cost = float(np.sum((multipliers - self.multipliers) ** 2)) / (2 * step)
+        misses = multipliers * (values - ends)
         active = np.flatnonzero((multipliers != 0) | (term.lower == term.upper))
         return Smooth(
             value=float(misses.sum()) - cost,
@@ -91,18 +118,67 @@ class AugmentedLinear(Augmented):
         )
 
 
+class AugmentedWalls(Limits):
+    """A lasso and bounds, for when the orthant cannot take them."""
+
+    def __init__(self, penalty: Penalty, level: float) -> None:
+        super().__init__(np.zeros(penalty.size), WALLS_STEP * level)
+        shrinkage = penalty.shrinkage
+        self.prices = shrinkage.prices.ravel() if isinstance(shrinkage, Lasso) else np.zeros(penalty.size)
+        self.lower = penalty.lower.ravel()
+        self.upper = penalty.upper.ravel()
+        self.has_kink = (self.prices > 0) & (self.lower <= 0) & (self.upper >= 0)
+
+    def nearest(self, coef: Floats) -> Floats:
+        """The prox, which has exact zeros and is within the bounds."""
+        shifted = coef + self.multipliers / self.step
+        reach = self.prices / self.step
+        return np.clip(shifted - np.clip(shifted, -reach, reach), self.lower, self.upper)
+
+    def at(self, coef: Floats) -> Smooth:
+        return self._around(coef, self.nearest(coef))
+
+    def ahead(self, coef: Floats, last: Smooth) -> Smooth:
+        """A coefficient that has jumped over zero is held there first, or it would jump back and forth."""
+        nearest = self.nearest(coef)
+        was_free = last.diagonal == 0
+        nearest[self.has_kink & was_free & (nearest * last.multipliers < 0)] = 0
+        return self._around(coef, nearest)
+
+    def binds_alike(self, one: Smooth, other: Smooth) -> bool:
+        has_turned = (one.diagonal == 0) & (np.sign(one.multipliers) != np.sign(other.multipliers))
+        return np.array_equal(one.diagonal, other.diagonal) and not has_turned.any()
+
+    def _around(self, coef: Floats, nearest: Floats) -> Smooth:
+        held = (nearest == self.lower) | (nearest == self.upper) | ((nearest == 0) & self.has_kink)
+        misses = coef - nearest
+        multipliers = np.where(held, self.multipliers + self.step * misses, self.prices * np.sign(nearest))
+        cost = length(multipliers - self.multipliers) ** 2 / (2 * self.step)
+        return Smooth(
+            value=float(self.prices @ np.abs(nearest) + multipliers @ misses) - cost,
+            gradient=multipliers,
+            multipliers=multipliers,
+            cost=cost,
+            gap=float(np.abs(misses) @ (self.prices + np.abs(multipliers))),
+            diagonal=np.where(held, self.step, 0.0),
+        )
+
+
 class AugmentedSphere(Augmented):
     """`|scale w| - radius <= 0`, with one multiplier."""
 
     def __init__(self, term: Sphere, level: float) -> None:
         unit = float(np.median(term.scale[term.scale > 0])) if term.scale.any() else 1.0
-        self.metric, self.radius = (term.scale.ravel() / unit) ** 2, term.radius / unit
-        self.step, self.multipliers = SPHERE_STEP * level / max(self.radius, 1) ** 2, 0.0
+        self.metric = (term.scale.ravel() / unit) ** 2
+        self.radius = term.radius / unit
+        super().__init__(0.0, SPHERE_STEP * level / max(self.radius, 1) ** 2)
 
     def at(self, coef: Floats) -> Smooth:
         size = math.sqrt(self.metric * coef @ coef) + 1e-300
-        multiplier, normal = max(self.multipliers + self.step * (size - self.radius), 0), self.metric * coef / size
-        cost, miss = (multiplier - self.multipliers) ** 2 / (2 * self.step), multiplier * (size - self.radius)
+        normal = self.metric * coef / size
+        multiplier = max(self.multipliers + self.step * (size - self.radius), 0)
+        cost = (multiplier - self.multipliers) ** 2 / (2 * self.step)
+        miss = multiplier * (size - self.radius)
         bend = multiplier / max(size, self.radius / 10)
         return Smooth(
             value=miss - cost,
@@ -119,15 +195,18 @@ class AugmentedNorm(Augmented):
     """The Euclidean or the largest norm of `scale w`, whose multipliers lie in the unit ball of its dual."""
 
     def __init__(self, scale: Floats, order: float) -> None:
+        # Many coefficients share the largest norm's multiplier of 1.
+        super().__init__(np.zeros(len(scale)), NORM_STEP if order == 2 else min(NORM_STEP / len(scale), 1.0))
         self.unit = float(np.median(scale))
-        self.scale, self.order, self.multipliers = scale / self.unit, order, np.zeros(len(scale))
-        self.step = 10.0 if order == 2 else min(10 / len(scale), 1.0)  # many coefficients share the largest norm's 1
+        self.scale = scale / self.unit
+        self.order = order
 
     def at(self, coef: Floats) -> Smooth:
         scaled = self.scale * coef
         project = _onto_sphere if self.order == 2 else _onto_diamond
         multipliers, kept, normal = project(self.multipliers + self.step * scaled)
-        cost, bound = length(multipliers - self.multipliers) ** 2 / (2 * self.step), float(multipliers @ scaled)
+        cost = length(multipliers - self.multipliers) ** 2 / (2 * self.step)
+        bound = float(multipliers @ scaled)
         return Smooth(
             value=self.unit * (bound - cost),
             gradient=self.unit * self.scale * multipliers,
@@ -142,9 +221,8 @@ class AugmentedNorm(Augmented):
 class WalledNorm(Augmented):
     """`scale . |w|`, which needs no smoothing, since the orthant keeps each step on one side of its kinks."""
 
-    step, multipliers = 1.0, None
-
     def __init__(self, scale: Floats) -> None:
+        super().__init__(multipliers=None, step=1.0)
         self.scale = scale
 
     def at(self, coef: Floats) -> Smooth:
