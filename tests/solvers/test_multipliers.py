@@ -152,9 +152,7 @@ def test_it_takes_every_part(loss, part, first, monkeypatch):
     assert solution.value == pytest.approx(by_interior_point(problem, monkeypatch).value, rel=2e-6)
 
 
-@pytest.mark.parametrize(
-    "walls", [{"l1": 0.03}, {"bounds": (0, None)}, {"l1": 0.04, "bounds": (-0.1, 0.2)}], ids=str
-)
+@pytest.mark.parametrize("walls", [{"l1": 0.08}, {"bounds": (0, None)}, {"l1": 0.08, "bounds": (-0.1, 0.2)}], ids=str)
 @pytest.mark.parametrize("loss", ["squared", "logistic", "hinge", "multinomial"])
 def test_a_lasso_and_bounds_along_a_long_chain_of_constraints(loss, walls, first, monkeypatch):
     X, y = gaussian(loss, 400, 60)

@@ -35,6 +35,7 @@ SINGLE_DENSE, SINGLE_SPARSE = 1e-11, 1e-8
 # Of the cost of the multipliers' move, which the inner problem may miss its optimum by. It is more with a few groups,
 # which the preconditioner takes exactly, so that what a step leaves hardly concerns their weights.
 SOLVED, SOLVED_IN_GROUPS = 0.5, 3.0
+SHORT = 0.2  # but not once a step has been cut to less than this, which shows kinks that no preconditioner knows of
 WHOLE = 0.3  # a step whose length is within this of 1 has followed Newton's model
 LEFT = 0.05  # of its gain, which such a step leaves for the next
 
@@ -97,6 +98,7 @@ class Descent:
         gain: What the last step was expected to gain.
         is_precise: Whether the gradient is taken in double precision.
         tries: The Newton steps since the multipliers were last changed.
+        shortest: The least length that a line search has left of a step.
     """
 
     def __init__(self, task: Task) -> None:
@@ -113,6 +115,7 @@ class Descent:
         self.gain = np.inf
         self.is_precise = False
         self.tries = -SPARE_TRIES
+        self.shortest = 1.0
         self.newton = Newton(program, self.objective.orthant, self.smoothing.kinked)
         if task.start and (kept := task.start.kept):
             if kept.newton is not None:
@@ -198,9 +201,11 @@ class Descent:
         if self.gain < (SINGLE_SPARSE if self.newton.whole.table.is_sparse else SINGLE_DENSE) * size:
             self.is_precise = True
         self.tries += 1
+        self.shortest = min(self.shortest, length)
 
         left = LEFT * self.gain if abs(length - 1) < WHOLE else self.gain
-        if left < (SOLVED_IN_GROUPS if is_pooled else SOLVED) * self.place.cost + 1e-6 * goal:
+        solved = SOLVED_IN_GROUPS if is_pooled and self.shortest > SHORT else SOLVED
+        if left < solved * self.place.cost + 1e-6 * goal:
             self._renew(estimate, goal)
 
     def _accuracy(self, estimate: Estimate, goal: float) -> float:
