@@ -78,7 +78,9 @@ class HoldOutWrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
                     served, swaps = challenger, swaps + 1
             judged = bounds[1]
         self._rows, self._judged = rows, judged
-        self.estimator_, self.classes_, self.n_swaps_ = served, served.classes_, swaps
+        self.estimator_ = served
+        self.classes_ = served.classes_
+        self.n_swaps_ = swaps
         return self
 
     def _train(self, rows: RowStore, stop: int) -> Any:

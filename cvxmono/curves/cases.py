@@ -60,7 +60,10 @@ class _Gaussians(Sampler):
     """A mixture of Gaussians with one diagonal covariance, each labelled 0 or 1."""
 
     def __init__(self, means: Floats, deviations: Floats, labels: Indices, chances: Floats) -> None:
-        self.means, self.deviations, self.labels, self.chances = means, deviations, labels, chances
+        self.means = means
+        self.deviations = deviations
+        self.labels = labels
+        self.chances = chances
         super().__init__(self._sample, risk=ErrorRate())
 
     def _sample(self, rows: int, rng: np.random.Generator) -> tuple[Floats, Indices]:

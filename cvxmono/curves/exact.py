@@ -79,7 +79,15 @@ def exact_risk_curve(
     support = np.flatnonzero(distribution.probabilities)
     _check_work(len(support), sizes, ordered, limit)
     rng = np.random.default_rng(random_state)
-    job = _Enumeration(trial, distribution, support, sizes, int(rng.integers(2**63)), n_jobs, progress)
+    job = _Enumeration(
+        trial=trial,
+        distribution=distribution,
+        support=support,
+        sizes=sizes,
+        seed=int(rng.integers(2**63)),
+        n_jobs=n_jobs,
+        progress=progress,
+    )
     layers = list(job.sequences() if ordered else job.multisets())
 
     mean, mass = np.empty(len(sizes)), np.ones(1)
@@ -119,7 +127,9 @@ class _Enumeration:
     def multisets(self) -> Iterator[_Layer]:
         """Layers of unordered samples, each held as a count per point."""
         points = len(self.support)
-        counts, links, samples = np.zeros((1, points), dtype=np.intp), [], list[Indices]()
+        counts = np.zeros((1, points), dtype=np.intp)
+        links = []
+        samples = list[Indices]()
         for added in np.diff(self.sizes, prepend=0):
             extensions = _compositions(added, points)
             counts, edges = np.unique((counts[:, None] + extensions).reshape(-1, points), axis=0, return_inverse=True)

@@ -86,34 +86,52 @@ class ExactlyMonotone(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def _learn(self, X: Any, y: Any, declared: Any, reset: bool) -> Self:
         X, y = as_rows(X, y)
-        check_classification_targets(y)
-        if self.classes is not None and (unknown := set(unique_labels(y, self.classes).tolist()) - set(self.classes)):
-            raise InputError(f"y holds the label {unknown.pop()!r}, which is not among the classes.")
-        known = self.classes, declared, None if reset else self.classes_
-        classes = unique_labels(y, *(labels for labels in known if labels is not None))
+        classes = self._classes(y, declared, None if reset else self.classes_)
         batch = Block(validate_data(self, X, reset=reset, skip_check_array=True), y)
         rows = (RowStore() if reset else self._rows).plus(batch)
         seed = int(check_random_state(self.random_state).randint(2**31)) if reset else self._seed
         if reset or len(classes) != len(self.classes_):
-            served, blocks, swaps, chances = Shifted(None, classes), 0, 0, np.full(len(classes), 1 / len(classes))
+            served = Shifted(None, classes)
+            blocks = 0
+            swaps = 0
+            chances = np.full(len(classes), 1 / len(classes))
             served = _drawn(served, chances, [seed, 0])
         else:
-            served, blocks, swaps, chances = self.estimator_, self._blocks, self.n_swaps_, self.shift_probabilities_
+            served = self.estimator_
+            blocks = self._blocks
+            swaps = self.n_swaps_
+            chances = self.shift_probabilities_
 
         while (start := (4**blocks - 1) // 3) + 2 * (size := 4**blocks) <= rows.count:
             survivor = Shifted(served.estimator, classes)
-            # Some shift is right on a share of 1 / classes, so a wider margin cannot be met, and needs no fit.
-            if blocks and self._margin(size) < 1 - 1 / len(classes):
-                challenger = Shifted(refit(self.estimator, *as_rows(*rows.between(0, start))), classes)
-                new, old = (_hits(model, *rows.between(start, start + size)).max() for model in (challenger, survivor))
-                if (new - old) / size > self._margin(size):
-                    survivor, swaps = challenger, swaps + 1
+            if blocks and (winner := self._winner(survivor, rows, start, size)):
+                survivor, swaps = winner, swaps + 1
             chances = self._chances(_hits(survivor, *rows.between(start + size, start + 2 * size)), size)
             blocks += 1
             served = _drawn(survivor, chances, [seed, blocks])
-        self._rows, self._seed, self._blocks, self.classes_ = rows, seed, blocks, classes
-        self.estimator_, self.shift_probabilities_, self.n_swaps_ = served, chances, swaps
+        self._rows = rows
+        self._seed = seed
+        self._blocks = blocks
+        self.classes_ = classes
+        self.estimator_ = served
+        self.shift_probabilities_ = chances
+        self.n_swaps_ = swaps
         return self
+
+    def _classes(self, y: Any, declared: Any, earlier: Any) -> Any:
+        check_classification_targets(y)
+        if self.classes is not None and (unknown := set(unique_labels(y, self.classes).tolist()) - set(self.classes)):
+            raise InputError(f"y holds the label {unknown.pop()!r}, which is not among the classes.")
+        return unique_labels(y, *(labels for labels in (self.classes, declared, earlier) if labels is not None))
+
+    def _winner(self, survivor: Shifted, rows: RowStore, start: int, size: int) -> Shifted | None:
+        """A fit on the rows before a block, if it beats the survivor on that block by the margin."""
+        # Some shift is right on a share of 1 / classes, so a wider margin cannot be met, and needs no fit.
+        if self._margin(size) >= 1 - 1 / len(survivor.classes_):
+            return None
+        challenger = Shifted(refit(self.estimator, *as_rows(*rows.between(0, start))), survivor.classes_)
+        new, old = (_hits(model, *rows.between(start, start + size)).max() for model in (challenger, survivor))
+        return challenger if (new - old) / size > self._margin(size) else None
 
     def _margin(self, size: int) -> float:
         return math.sqrt(math.log(64 * size) / size) + 2 / math.sqrt(size)

@@ -99,7 +99,7 @@ class Expansion:
             return self
         shares, count = point.rows.shares, len(strata.labels)
         parts = shares / strata.totals(shares)[strata.codes]
-        terms = parts[:, None] * (strata.codes[:, None] == np.arange(count))
+        terms = np.where(strata.codes[:, None] == np.arange(count), parts[:, None], 0)
         return replace(self, pulls=self.pulls.less(terms, self.pulls.pooled(strata.codes, count)))
 
     def unshrunk(self, inverse: Floats, repeats: Floats | None = None) -> Pulls:

@@ -105,8 +105,12 @@ class LeaveOut:
 
     def _steps(self, rows: slice | Indices, block: Floats) -> Floats:
         """`(H - x W x')^-1 pull` for each row, by Woodbury's identity."""
-        point, expansion, inverse = self.point, self._expansion, self._inverse
-        pulls, slopes, curvatures = self._pulls, point.slopes[rows], point.curvatures[rows]
+        point = self.point
+        expansion = self._expansion
+        inverse = self._inverse
+        pulls = self._pulls
+        slopes = point.slopes[rows]
+        curvatures = point.curvatures[rows]
         own = expansion.own[rows]
         answers = pulls.terms[rows] @ self._moved_vectors
         if slopes.ndim == 1:

@@ -6,6 +6,7 @@ from scipy.optimize import linprog
 
 from ..data.matrices.table import as_dense
 from ..data.tables.arrays import Floats
+from ..display import listed
 from ..errors import InputError
 from ..program.losses.links import LOG
 from .expansion import Expansion
@@ -48,7 +49,7 @@ def refuse_vanishing_rates(point: Point) -> None:
     # Such a direction leaves the penalty, the equalities and the score of every positive target as they are.
     equal = stated_equalities(point)
     equal = equal / np.maximum(np.linalg.norm(equal, axis=1, keepdims=True), 1e-300)
-    held = point.design.gram((y > 0).astype(float)) + len(y) * (equal.T @ equal + (ridge(point) > 0))
+    held = point.design.gram(np.sign(y)) + len(y) * (equal.T @ equal + np.sign(ridge(point)))
     sizes, directions = np.linalg.eigh(held)
     directions = directions[:, sizes <= 1e-13 * sizes.max()]
     if not directions.size:
@@ -134,7 +135,7 @@ def _names_along(point: Point, direction: Floats) -> str:
     """The columns that a change of the parameters moves most."""
     sizes = np.abs(direction).reshape(point.design.shape[1], -1).max(axis=1)
     names = [name_of(point, int(column)) for column in np.flatnonzero(sizes > 0.05 * sizes.max())]
-    return ", ".join(names) if len(names) <= 6 else ", ".join(names[:6]) + " and others"
+    return listed(names, 6)
 
 
 def name_of(point: Point, column: int) -> str:

@@ -134,7 +134,7 @@ def observed_band(units: Units, ball: Ball, size: int) -> Band | None:
     mass = float(np.median(counted))
     if np.count_nonzero(np.abs(counted / mass - 1) > MOVED) > 2 * (size + 1):
         return None
-    raised = float(units.shares @ ((ratios - mass) * (ratios > mass * (1 + MOVED))))
+    raised = float(units.shares @ np.where(ratios > mass * (1 + MOVED), ratios - mass, 0))
     return Band(mass=mass, dropped=max(mass + raised - 1, 0), raised=raised)
 
 

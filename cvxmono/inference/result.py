@@ -84,7 +84,9 @@ class Inference(Displayed):
     def deviations(self) -> Floats:
         """The standard deviation of each column of X, by which coefficients can be compared."""
         point = self._leave_out.point
-        design, shares, columns = point.design, point.rows.shares, len(point.certificate.coef)
+        design = point.design
+        shares = point.rows.shares
+        columns = len(point.certificate.coef)
         variances = np.maximum(design.gram(shares).diagonal() - design.gradient(shares) ** 2, 0)
         return np.sqrt(variances[:columns]) / point.coef_map.diagonal().reshape(columns, -1)[:, 0]
 

@@ -89,7 +89,9 @@ class Reweighting:
 
     @cached_property
     def _units(self) -> Units:
-        point, groups, shares = self.point, self.groups, self.point.rows.shares
+        point = self.point
+        groups = self.groups
+        shares = self.point.rows.shares
         if groups is None:
             units = Units(point.losses, shares, point.weights, point.gradients)
         else:
@@ -167,7 +169,7 @@ class Reweighting:
         expansion = Expansion(
             hessian=of_losses + limits.ridge(point),
             pulls=Pulls.centred(direct, point.rows.shares),
-            own=weights * (not self._has_kinks),
+            own=np.zeros(len(weights)) if self._has_kinks else weights,
             support=self._secant.support(weights) if self._has_kinks and not tilts_rows else np.inf,
             crossings=Crossings.of_loss(point, self._secant, weights, of_losses) if self._has_kinks else None,
         )
@@ -208,7 +210,9 @@ class Reweighting:
 
     def _kinked_band(self, band: Band) -> Expansion:
         """The floor is one more kink, of `max(loss, floor)`. One secant smooths both, so neither counts twice."""
-        point, units, shares = self.point, self._units, self.point.rows.shares
+        point = self.point
+        units = self._units
+        shares = self.point.rows.shares
         floor = responses.floor_of(units, band) if band.dropped else -np.inf
         if floor <= point.losses.min() + 1e-4 * (shares @ point.losses):
             floor = -np.inf
@@ -222,7 +226,7 @@ class Reweighting:
             support=secant.support(shares),
         )
 
-        rises = 1.0 * (secant.above.values > floor) - (secant.below.values > floor)
+        rises = np.subtract(secant.above.values > floor, secant.below.values > floor, dtype=float)
         rates = caps * rises / (2 * secant.step)
         slopes = np.where(rises > 0, secant.above.slopes, secant.below.slopes)
         density = float(np.sum(rates[slopes != 0] / slopes[slopes != 0]))
@@ -239,7 +243,9 @@ class Reweighting:
     def _less_drift(self, pulls: Pulls, bend: Bend) -> Pulls:
         """A row also moves its group's mean loss, which the adversary answers."""
         assert self.groups is not None
-        units, codes, point = self._units, self.groups.codes, self.point
+        units = self._units
+        codes = self.groups.codes
+        point = self.point
         drifts = np.zeros((len(units.losses), point.size))
         drifts[bend.units] = bend.rates[:, None] * bend.residuals(units.gradients)[1]
         changes = point.rows.shares / units.shares[codes] * (point.losses - units.losses[codes])

@@ -147,7 +147,8 @@ def _shortfall(point: Point, bread: Floats, covariance: Floats) -> Floats:
     """One Newton step. A relative gap of 1 / rows lets a coefficient be a whole standard error from the optimum."""
     step = -bread @ (point.gradients.total(point.weights) + limits.ridge_gradient(point))
     variances = covariance.diagonal()
-    return step * np.any((step**2 > _NOTICEABLE**2 * variances) & (variances > 0))
+    matters = np.any((step**2 > _NOTICEABLE**2 * variances) & (variances > 0))
+    return step if matters else np.zeros(len(step))
 
 
 def _without_noise(point: Point, root: Floats, variance: Floats) -> Mask:

@@ -63,7 +63,9 @@ class Moving:
 
     def _plain(self, flips: Floats | None = None) -> Expansion:
         """The mean loss and the penalty, with a part of each row's label changed if there are `flips`."""
-        point, shares, loss = self.point, self.point.rows.shares, self.ball.loss
+        point = self.point
+        shares = self.point.rows.shares
+        loss = self.ball.loss
         secant = kinks.smoothed(point) if kinks.has_kinks(point) else None
         slopes = point.certificate.slopes[point.rows.present] if secant else point.slopes
         curvatures = secant.curvatures if secant else point.curvatures
@@ -75,7 +77,7 @@ class Moving:
         return Expansion(
             hessian=of_losses + limits.ridge(point),
             pulls=Pulls.centred(Gradients(point.design, shares * slopes), shares),
-            own=shares * (secant is None),
+            own=np.zeros(len(shares)) if secant else shares,
             support=secant.support(shares) if secant else np.inf,
             crossings=Crossings.of_loss(point, secant, shares, of_losses) if secant and flips is None else None,
         )
@@ -87,7 +89,9 @@ class Moving:
 
     def _root_mean_square(self, plain: Expansion, norm: Norm) -> Expansion:
         """`(R + r N)^2 + penalty`, whose gradient is `(1 + r N / R) (mean gradient + 2 R r N') + penalty'`."""
-        point, shares, radius = self.point, self.point.rows.shares, self.ball.radius
+        point = self.point
+        shares = self.point.rows.shares
+        radius = self.ball.radius
         root = math.sqrt(shares @ point.losses)
         factor, mean = 1 + radius * norm.value / root, plain.pulls.vectors[0]
         of_root, ridge = mean / (2 * root), limits.ridge(point)
@@ -101,7 +105,9 @@ class Moving:
 
     def _flipped(self) -> Expansion:
         """`r t + mean(loss + max(gain - k t, 0))` with `t >= L N`, where `gain` is that of changing the label."""
-        point, ball, shares = self.point, self.ball, self.point.rows.shares
+        point = self.point
+        ball = self.ball
+        shares = self.point.rows.shares
         moves, present = point.certificate.moves, point.rows.present
         if moves is None or moves.flips is None or shares @ (flips := moves.flips[present]) < 1e-3 * shares.min():
             return _priced(self._plain(), self._norm(), ball.radius * ball.steepness)

@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from ..errors import InputError
 from ..papers.duals import Duals
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, GREEN, RED, GREY = "#0072b2", "#009e73", "#d55e00", "#8c8c8c"
+BLUE = "#0072b2"
+GREEN = "#009e73"
+RED = "#d55e00"
+GREY = "#8c8c8c"
 
 # Without these, matplotlib reads the text between two dollar signs as a formula.
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -97,26 +100,37 @@ def make_room(ax: Any) -> None:
     ax.set_ylim(scale.inverted().transform([bottom, top + 0.2 * (top - bottom)]))
 
 
+class _Line(NamedTuple):
+    """Of a legend. One with no `handle` says what a kind of mark means. The caller's own names may be `formulas`."""
+
+    handle: Any
+    name: str
+    formulas: bool
+
+
 def _extend_legend(ax: Any, entries: Sequence[Entry], options: dict[str, Any]) -> None:
     """Add to what the legend holds and to the caller's labelled artists."""
-    legend = ax.get_legend()
-    shown = zip(legend.legend_handles, legend.texts, strict=True) if legend else ()
-    lines = [(handle, text.get_text(), text.get_parse_math()) for handle, text in shown]
-    taken = {name for _, name, _ in lines} | {name for _, name in entries}
-    labelled = zip(*ax.get_legend_handles_labels(), strict=True)
-    lines += [(handle, name, True) for handle, name in labelled if name not in taken]
-    lines += [(handle, name, False) for handle, name in entries]
-    keys = {line[1]: line for line in lines if line[1] in (RUN_RISES, MEAN_RISES)}
-    lines = [line for line in lines if line[1] not in keys] + list(keys.values())
-
-    # An entry with no artist says what a kind of mark means, and stands once above the others.
+    legend, lines = ax.get_legend(), _legend_lines(ax, entries)
     notes = legend.get_title().get_text().splitlines() if legend else []
-    notes += [line[1] for line in lines if line[0] is None]
-    lines = [line for line in lines if line[0] is not None]
+    notes += [line.name for line in lines if line.handle is None]
+    lines = [line for line in lines if line.handle is not None]
     if notes:
         options = {"title": "\n".join(dict.fromkeys(notes)), "title_fontsize": "small", "alignment": "left"} | options
 
     # The names go in afterwards, since a legend drops those that start with an underscore.
-    legend = ax.legend([handle for handle, _, _ in lines], [" "] * len(lines), fontsize="small", **options)
-    for text, (_, name, formulas) in zip(legend.texts, lines, strict=True):
-        text.set(text=name, **({} if formulas else AS_TYPED))
+    legend = ax.legend([line.handle for line in lines], [" "] * len(lines), fontsize="small", **options)
+    for text, line in zip(legend.texts, lines, strict=True):
+        text.set(text=line.name, **({} if line.formulas else AS_TYPED))
+
+
+def _legend_lines(ax: Any, entries: Sequence[Entry]) -> list[_Line]:
+    """The old lines and the new. The keys to the rises stand once, at the end."""
+    legend = ax.get_legend()
+    shown = zip(legend.legend_handles, legend.texts, strict=True) if legend else ()
+    lines = [_Line(handle, text.get_text(), text.get_parse_math()) for handle, text in shown]
+    taken = {line.name for line in lines} | {name for _, name in entries}
+    labelled = zip(*ax.get_legend_handles_labels(), strict=True)
+    lines += [_Line(handle, name, formulas=True) for handle, name in labelled if name not in taken]
+    lines += [_Line(handle, name, formulas=False) for handle, name in entries]
+    keys = {line.name: line for line in lines if line.name in (RUN_RISES, MEAN_RISES)}
+    return [line for line in lines if line.name not in keys] + list(keys.values())

@@ -132,25 +132,34 @@ def balanced(expression: Any, point: Floats) -> Any:
     kind = type(expression).__name__.lower().removesuffix("approx").removesuffix("atom")
     if kind == "quadform" and expression.is_atom_convex():
         return balanced(_as_squares(*expression.args), point)
-    if kind not in (*HOMOGENEOUS, "huber"):
-        return expression.copy(arguments)
     with np.errstate(all="ignore"):
-        values = [_compiled(each)(point) for each in expression.args]
         if kind == "huber":
-            size = _size(values[0]) or 1.0
-            # A threshold that nothing reaches would only spoil the scale. A lower one never raises the function.
-            return size**2 * type(expression)(arguments[0] / size, min(expression.M.value / size, 1e3))
-        # The constant of a sum of squares stays. That of any other atom is scaled with its other arguments.
-        scaled = [not (kind == "quad_over_lin" and each.is_constant()) for each in arguments]
-        once, twice = (_size(_at_scale(expression, values, scaled, factor)) for factor in (1, 2))
+            return _balanced_huber(expression, arguments[0], point)
+        if kind in HOMOGENEOUS:
+            return _balanced_atom(expression, kind, arguments, point)
+    return expression.copy(arguments)
+
+
+def _balanced_huber(atom: Any, argument: Any, point: Floats) -> Any:
+    size = _size(_compiled(atom.args[0])(point)) or 1.0
+    # A threshold that nothing reaches would only spoil the scale. A lower one never raises the function.
+    return size**2 * type(atom)(argument / size, min(atom.M.value / size, 1e3))
+
+
+def _balanced_atom(atom: Any, kind: str, arguments: list[Any], point: Floats) -> Any:
+    """`size^degree * atom(arguments / size)`. Doubling the arguments shows the degree."""
+    values = [_compiled(each)(point) for each in atom.args]
+    # The constant of a sum of squares stays. That of any other atom is scaled with its other arguments.
+    scaled = [not (kind == "quad_over_lin" and each.is_constant()) for each in arguments]
+    once, twice = (_size(_at_scale(atom, values, scaled, factor)) for factor in (1, 2))
     if not (once and twice and once != twice):
-        return expression.copy(arguments)
+        return atom.copy(arguments)
     degree = round(math.log2(twice / once), 12)
     size = once ** (1 / degree)
     if kind == "power":
-        return _power_by_entry(expression, arguments[0], np.where(values[0] != 0, np.abs(values[0]), size), degree)
+        return _power_by_entry(atom, arguments[0], np.where(values[0] != 0, np.abs(values[0]), size), degree)
     arguments = [each / size if moves else each for each, moves in zip(arguments, scaled, strict=True)]
-    return size**degree * expression.copy(arguments)
+    return size**degree * atom.copy(arguments)
 
 
 def _power_by_entry(atom: Any, argument: Any, sizes: Floats, degree: float) -> Any:

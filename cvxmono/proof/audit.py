@@ -156,28 +156,36 @@ def check_shapes(claim: Claim) -> None:
     """What can be checked without the data."""
     shape, count = claim.objective.penalty.scale.shape, np.size(claim.weights)
     classes, task = claim.objective.classes, claim.objective.loss.task
-    if np.ndim(classes) != (task != "regression") or shape[1:] != (np.shape(classes) if task == "multiclass" else ()):
+    dimensions = 0 if task == "regression" else 1
+    if np.ndim(classes) != dimensions or shape[1:] != (np.shape(classes) if task == "multiclass" else ()):
         raise CertificateError(f"The certificate's classes, {classes}, do not fit its loss and coefficients.")
     if claim.feature_names is not None and [isinstance(name, str) for name in claim.feature_names] != [True] * shape[0]:
         raise CertificateError(f"The certificate's feature_names must be {shape[0]} pieces of text.")
-    groups = claim.objective.groups
     for name, (values, size) in _arrays(claim).items():
-        if (values is None) != (size is None) or (values is not None and np.shape(values) != size):
-            raise CertificateError(
-                f"The certificate's {name} must be {'absent' if size is None else f'of shape {size}'}."
-            )
-        if values is not None and not np.isfinite(values).all():
-            raise CertificateError(f"The certificate's {name} must be finite.")
+        _check_array(name, values, size)
+    groups = claim.objective.groups
     if groups and (
         groups.codes.shape != (count,) or not np.array_equal(np.unique(groups.codes), range(len(groups.labels)))
     ):
         raise CertificateError("The certificate's groups must give each row one of their labels, and use each label.")
 
 
+def _check_array(name: str, values: Any, shape: tuple[int, ...] | None) -> None:
+    if shape is None:
+        if values is not None:
+            raise CertificateError(f"The certificate's {name} must be absent.")
+    elif values is None or np.shape(values) != shape:
+        raise CertificateError(f"The certificate's {name} must be of shape {shape}.")
+    elif not np.isfinite(values).all():
+        raise CertificateError(f"The certificate's {name} must be finite.")
+
+
 def _arrays(claim: Claim) -> dict[str, tuple[Any, tuple[int, ...] | None]]:
     """Each array of a certificate, with the shape that it must have, or None if it must be absent."""
     shape, count = claim.objective.penalty.shape, np.size(claim.weights)
-    linear, groups, moves = claim.objective.penalty.constraints, claim.objective.groups, claim.moves
+    linear = claim.objective.penalty.constraints
+    groups = claim.objective.groups
+    moves = claim.moves
     arrays = {
         "coef": (claim.coef, shape),
         "intercept": (claim.intercept, shape[1:]),

@@ -96,7 +96,9 @@ def _read_fields(content: dict[str, Any]) -> dict[str, Any]:
     found = {name: read_numbers(content[name]) for name in NUMBERS}
     found |= {name: float(found[name]) for name in ("lower", "upper", "slope", "residual")}
     penalty = _read_penalty(content, (len(found["coef"]), *found["coef"].shape[1:]))
-    classes, names, weights = content["classes"], content["feature_names"], content["sample_weight"]
+    classes = content["classes"]
+    names = content["feature_names"]
+    weights = content["sample_weight"]
     if type(content["fit_intercept"]) is not bool or not isinstance(names, list | None):
         raise ValueError("fit_intercept must be true or false, and feature_names a list or null.")
     found["objective"] = Objective(
@@ -109,6 +111,12 @@ def _read_fields(content: dict[str, Any]) -> dict[str, Any]:
     )
     found["sample_weight"] = None if weights is None else read_numbers(weights)
     found["feature_names"] = None if names is None else tuple(names)
+    return found | _read_optional(content, penalty)
+
+
+def _read_optional(content: dict[str, Any], penalty: Penalty) -> dict[str, Any]:
+    """The fields that only some programs need. A limit's multiplier is None if an earlier release wrote the file."""
+    found: dict[str, Any] = {}
     found["bound_multipliers"] = None if penalty.boxed else np.zeros(penalty.shape)
     found["norm_multiplier"] = None if penalty.sphere else 0.0
     for name in *OPTIONAL_NUMBERS, "bound_multipliers", "norm_multiplier":

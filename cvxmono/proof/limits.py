@@ -92,7 +92,7 @@ def _cost_of_mending(faces: Floats, doubts: Floats) -> float:
         block, change = np.ix_(later, support), np.outer(entries / row[pivot], row[support])
         terms[block] = np.maximum(terms[block], np.abs(change))
         reduced = faces[block] - change
-        faces[block] = reduced * (np.abs(reduced) > REPEATED * terms[block])
+        faces[block] = np.where(np.abs(reduced) > REPEATED * terms[block], reduced, 0)
         # A row that vanishes repeats earlier ones, and has only this variable left to be mended through.
         repeats = ~faces[later].any(axis=1)
         cost = max(cost, move, (doubts[later] / np.abs(entries))[repeats].max(initial=0))

@@ -81,7 +81,7 @@ def _scores_and_terms(rows: Rows, coef: Floats, intercept: Any) -> tuple[Floats,
 def sides(loss: Loss, y: Floats) -> Floats:
     """1 where a row's loss falls for ever as its score rises, -1 where it does so as the score falls, and else 0."""
     low, high = loss.domain(y)
-    return np.ones(len(y)) * (high == 0) - (low == 0)
+    return np.broadcast_to(np.subtract(high == 0, low == 0, dtype=float), len(y))
 
 
 def rivals(y: Floats, classes: int) -> Mask:

@@ -12,7 +12,9 @@ _SHOWN_COLUMNS = 12
 
 def tables(certificate: Any) -> list[Table]:
     """The program and its bounds, the rows that the adversary moves most, and the coefficients."""
-    objective, penalty, shares = certificate.objective, certificate.objective.penalty, certificate.shares
+    objective = certificate.objective
+    penalty = certificate.objective.penalty
+    shares = certificate.shares
     raised, dropped = certificate.raised, certificate.dropped
     summary = [
         ("loss", f"{objective.loss}, with an offset" if certificate.offset is not None else objective.loss),

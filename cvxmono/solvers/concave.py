@@ -47,19 +47,20 @@ def descend(
         raise InputError('This Spread program is not convex, and its steps need cvxpy. Use solver="auto" or TV.')
 
     limit = max_iter or 500
-    names = [name for name in ("CLARABEL", "ECOS", "SCS") if name in installed()]
+    names = [name for name in ("CLARABEL", "ECOS", "SCS") if name in installed()] if solver == "auto" else [solver]
     for steps in range(1, limit + 1):
         step = _Step(scaling.program, scaling.theta(best.coef, best.intercept))
-        for name in names if solver == "auto" else [solver]:
-            if (theta := step.solve(name)) is not None:
-                point = scaling.restore(theta, duals.weights, duals.slopes)
-                found = certify(point.coef, point.intercept)
-                if found.upper < (1 - tol) * best.upper:
-                    best = found
-                    break
-                # An inexact solve that gains nothing does not show that nothing can be gained.
-                if step.problem.status == "optimal":
-                    return (found if found.upper < best.upper else best), name, steps
+        for name in names:
+            if (theta := step.solve(name)) is None:
+                continue
+            point = scaling.restore(theta, duals.weights, duals.slopes)
+            found = certify(point.coef, point.intercept)
+            if found.upper < (1 - tol) * best.upper:
+                best = found
+                break
+            # An inexact solve that gains nothing does not show that nothing can be gained.
+            if step.problem.status == "optimal":
+                return (found if found.upper < best.upper else best), name, steps
         else:
             raise SolverError(f"Step {steps} of the convex-concave procedure failed. Try another solver.", best)
     raise SolverError(f"The convex-concave procedure was still descending after {limit} steps. Raise max_iter.", best)

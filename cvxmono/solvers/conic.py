@@ -68,7 +68,8 @@ def state(
         worst_case, unnamed = ball.to_cvxpy(levels, shares)
     cost, limits, relaxed = penalty.to_cvxpy(coef)
     problem = cp.Problem(cp.Minimize(worst_case + cost), [defined, *named.values(), *unnamed, *limits])
-    return ConvexProgram(problem, coef, intercept, defined, named.get("losses"), named | {"multipliers": relaxed})
+    others = named | {"multipliers": relaxed}
+    return ConvexProgram(problem, coef, intercept, scores=defined, losses=named.get("losses"), others=others)
 
 
 def state_scaled(program: Scaled, ball: Ball | Band) -> ConvexProgram:

@@ -34,5 +34,5 @@ def _least_losses(rows: Rows, loss: Loss) -> Floats:
     """Each row's least loss at a few scores. Only a value that was seen proves that a loss can be negative."""
     y = rows.y
     if loss.task == "multiclass":
-        return loss.value(30.0 * (y[:, None] == np.arange(len(rows.classes))), y)
+        return loss.value(np.where(y[:, None] == np.arange(len(rows.classes)), 30.0, 0.0), y)
     return loss.least_seen(y)

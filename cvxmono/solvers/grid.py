@@ -12,7 +12,6 @@ from . import choice, external
 from .log import Log
 from .scaling import Scaling
 
-LASSO_SPAN = 1e-2, 1e-3  # the least l1 over the largest: with more columns than rows, and with fewer
 RIDGE_ENDS = 1e2, 1e-5  # l2 over the curvature that the rows give a typical column
 MARGIN = 1.001  # on the largest l1, so that the first point is zero beyond doubt
 
@@ -20,8 +19,12 @@ MARGIN = 1.001  # on the largest l1, so that the first point is zero beyond doub
 def lasso_grid(scaling: Scaling, count: int) -> Floats:
     """From the least l1 that leaves no penalised coefficient, in equal ratios."""
     largest = _largest_l1(scaling)
-    span = LASSO_SPAN[len(scaling.rows.y) > scaling.program.width]
-    return np.geomspace(largest, span * largest, count)
+    return np.geomspace(largest, lasso_span(len(scaling.rows.y), scaling.program.width) * largest, count)
+
+
+def lasso_span(rows: float, columns: int) -> float:
+    """The least l1 of a grid over the largest. With few rows, a small one would only fit their noise."""
+    return 1e-3 if rows > columns else 1e-2
 
 
 def ridge_grid(scaling: Scaling, count: int) -> Floats:

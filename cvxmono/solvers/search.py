@@ -69,14 +69,19 @@ class Search:
                 if name != "native":
                     self.log.methods.append((name, str(error)))
 
+        raise self._failure(solver, list(failures.values()))
+
+    def _failure(self, solver: str, failures: list[str]) -> SolverError:
         best = self.certify(*self.best) if self.best else None
         reached = f"The smallest gap reached was {best.gap:.3g}, at a value of {best.upper:.6g}. " if best else ""
-        advice = "Try a larger l2 or tol." if solver == "auto" else 'Try solver="auto", or a larger l2 or tol.'
-        advice = likely_cause(self.scaling, self._huge, self.names) or advice
-        advice = f"Raise max_iter from {self.log.limit}." if self.log.limit else advice
-        raise SolverError(
-            f"No answer was certified to tol={self.tol:g} ({'; '.join(failures.values())}). {reached}{advice}", best
-        )
+        message = f"No answer was certified to tol={self.tol:g} ({'; '.join(failures)}). {reached}"
+        return SolverError(message + self._advice(solver), best)
+
+    def _advice(self, solver: str) -> str:
+        cause = likely_cause(self.scaling, self._huge, self.names)
+        if self.log.limit:
+            return f"Raise max_iter from {self.log.limit}."
+        return cause or ("Try a larger l2 or tol." if solver == "auto" else 'Try solver="auto", or a larger l2 or tol.')
 
     def offer(self, method: str, answer: Answer, candidate: Candidate) -> Solution | None:
         """Judge an answer that a native method found elsewhere, and then the other repairs of its candidate."""
@@ -92,7 +97,9 @@ class Search:
 
     def _solution(self, certificate: Certificate, name: str) -> Solution:
         assert self.best is not None
-        methods = (*self.log.methods, *([] if name == "native" else [(name, "certified")]))
+        methods = tuple(self.log.methods)
+        if name != "native":
+            methods += ((name, "certified"),)
         return Solution(certificate, name, self.log.steps, methods=methods, charge=self.best[1].charge)
 
     def _tries(self, solver: str, start: Start | None) -> Iterator[tuple[Scaling, str, Start | None]]:
@@ -133,7 +140,9 @@ class Search:
         if self._huge:
             if name == "native" and self.log.methods[-1][1] == "certified":
                 self.log.methods[-1] = self.log.methods[-1][0], "some cells dwarf their columns"
-            solve, objective, rows = partial(self._candidates, name, None), self.scaling.objective, self.scaling.rows
+            solve = partial(self._candidates, name, None)
+            objective = self.scaling.objective
+            rows = self.scaling.rows
             for answer in huge_cells.answers(objective, rows, self._huge, self.tol, solve):
                 yield self._accept(answer, judge(objective, rows, answer, self.tol))
             yield from map(self._judge, solve(self.scaling))

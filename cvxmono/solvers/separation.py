@@ -31,15 +31,10 @@ def refuse_if_separable(scaling: Scaling, candidate: Candidate, rows: Rows, name
     if program.penalty.coercive or (program.ball.moves_rows and program.ball.radius):
         return
 
-    # A row has a margin, and a pull, against each rival class. Only margins that no longer pull can be running away.
-    slopes = candidate.slopes
-    if slopes.ndim == 1:
-        held = (np.abs(slopes) > SLIGHT) | (sides(program.loss, program.y) == 0)
-    else:
-        held = slopes[rivals(program.y, slopes.shape[1])] > SLIGHT
+    held = _held_margins(program, candidate.slopes)
     if held.all():
         return
-    weighed = np.repeat(candidate.weights > SLIGHT * program.shares, len(held) // len(slopes))
+    weighed = np.repeat(candidate.weights > SLIGHT * program.shares, len(held) // len(program.y))
     # A column that the penalty holds cannot run away.
     free = np.flatnonzero(~program.penalty.held.reshape(program.width, -1)[:, 0])
     entries, narrow = np.append(free, np.arange(program.width, program.shape[0])), program
@@ -51,6 +46,13 @@ def refuse_if_separable(scaling: Scaling, candidate: Candidate, rows: Rows, name
         proof = _in_callers_units(scaling, rows, direction)
         if np.any(proof.gains(rows) & weighed):
             raise NoMinimiserError(_explained(program, direction, names), proof)
+
+
+def _held_margins(program: Scaled, slopes: Floats) -> Mask:
+    """A row has a margin, and a pull, against each rival class. Only margins that no longer pull can run away."""
+    if slopes.ndim == 1:
+        return (np.abs(slopes) > SLIGHT) | (sides(program.loss, program.y) == 0)
+    return slopes[rivals(program.y, slopes.shape[1])] > SLIGHT
 
 
 def _explained(program: Scaled, direction: Floats, names: tuple[str, ...] | None) -> str:
@@ -98,7 +100,7 @@ def _polished(program: Scaled, direction: Floats) -> Floats:
     """The nearest direction in which each entry, margin and rate that is nearly zero is zero to its last digits."""
     noise = NOISE * np.abs(direction).max()
     moving = np.abs(direction) > noise
-    direction = direction * moving
+    direction = np.where(moving, direction, 0)
     metric = _holding(program, _margins(program, direction) < noise)
     faces = _blocking(program)
     faces = faces[faces @ direction > -noise]
@@ -144,7 +146,8 @@ def _in_callers_units(scaling: Scaling, rows: Rows, theta: Floats) -> Recession:
     intercept = np.zeros(coef.shape[1:])
     if scaling.objective.fit_intercept:
         intercept += scaling.unit * theta[-1] - scaling.centre @ coef
-        intercept *= np.abs(intercept) > 1e-12 * (np.abs(scaling.centre) @ np.abs(coef))  # else it has cancelled
+        cancelled = np.abs(intercept) <= 1e-12 * (np.abs(scaling.centre) @ np.abs(coef))
+        intercept = np.where(cancelled, 0, intercept)
     if coef.ndim == 2:
         coef, intercept = _tied(coef), _tied(intercept[None])[0]
     return Recession(scaling.objective, rows.present, coef, intercept)

@@ -56,20 +56,23 @@ def as_floats(values: Any, name: str, *, table: bool = False, copy: bool = False
 
     Errors count a table's rows from `first_row`.
     """
-    if is_floats(values, 1 + table) and (not table or values.size < _SMALL) and is_finite(values):
+    if is_floats(values, 2 if table else 1) and (not table or values.size < _SMALL) and is_finite(values):
         return values.copy(order="K") if copy else values
     if table and frames.is_frame(values := frames.unwrapped(values)):
         values = _frame_floats(values, name, first_row)
     check_complete(values, name)
     try:
-        checked = check_array(
-            values, dtype=np.float64, accept_sparse=table and "csr", ensure_2d=table, copy=copy, input_name=name
-        )
-        return checked if table else column_or_1d(checked)
+        if table:
+            return check_array(values, dtype=np.float64, accept_sparse="csr", copy=copy, input_name=name)
+        return column_or_1d(check_array(values, dtype=np.float64, ensure_2d=False, copy=copy, input_name=name))
     except (ValueError, TypeError) as error:
-        if table and isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind == "f":
+        if table and _is_float_table(values):
             _frame_floats(values, name, first_row)  # raises, if it can name the column
         raise InputError(f"{name} is not a {'table' if table else 'vector'} of finite numbers: {error}") from error
+
+
+def _is_float_table(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind == "f"
 
 
 def as_table(X: Any, *, copy: bool = False) -> Matrix:
@@ -77,9 +80,9 @@ def as_table(X: Any, *, copy: bool = False) -> Matrix:
     checked = as_floats(X, "X", table=True, copy=copy)
     if not sparse.issparse(checked):
         return checked
-    if not (
-        checked := checked if type(checked) is sparse.csr_array else sparse.csr_array(checked)
-    ).has_canonical_format:
+    if type(checked) is not sparse.csr_array:
+        checked = sparse.csr_array(checked)
+    if not checked.has_canonical_format:
         checked = checked.copy()
         checked.sum_duplicates()
     return checked
@@ -174,23 +177,23 @@ def check_complete(values: Any, name: str) -> None:
     if type(values) is np.ndarray and values.dtype.kind in "biuf":
         return
     check_unmasked(values, name)
-    dtypes = (
-        list(values.dtypes)
-        if hasattr(values, "dtypes") and frames.is_frame(values)
-        else [getattr(values, "dtype", None)]
-    )
+    is_table = hasattr(values, "dtypes") and frames.is_frame(values)
+    dtypes = list(values.dtypes) if is_table else [getattr(values, "dtype", None)]
     kinds = {getattr(dtype, "kind", "") for dtype in dtypes}
     if kinds & {"m", "M"} and np.any(np.asarray(values != values)):
         raise InputError(f"{name} contains NaT or another missing value. Fill it in, or drop its row.")
-    if hasattr(values, "isna") and values.ndim == 1:
-        missing = values.isna().any()
-    elif nw.dependencies.is_into_series(values := frames.unwrapped(values)):
-        missing = nw.from_native(values, series_only=True).null_count() > 0
-    else:
-        loose = isinstance(values, list | tuple) or (kinds == {"O"} and values.ndim == 1)
-        missing = loose and any(type(value) is not str and is_null(value) for value in values)
-    if missing:
+    if _is_vector_with_nulls(values, of_objects=kinds == {"O"}):
         raise InputError(f"Input {name} contains NaN, None or another missing value. Drop those rows.")
+
+
+def _is_vector_with_nulls(values: Any, of_objects: bool) -> bool:
+    if hasattr(values, "isna") and values.ndim == 1:
+        return bool(values.isna().any())
+    if nw.dependencies.is_into_series(values := frames.unwrapped(values)):
+        return nw.from_native(values, series_only=True).null_count() > 0
+    if isinstance(values, list | tuple) or (of_objects and values.ndim == 1):
+        return any(type(value) is not str and is_null(value) for value in values)
+    return False
 
 
 def check_spellings(classes: Any) -> None:

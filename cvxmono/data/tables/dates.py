@@ -21,7 +21,8 @@ _ISO_SPAN = re.compile(r"(-?)p(?:(\d{1,9})d)?t(?=\d)(?:(\d{1,9})h)?(?:(\d{1,9})m
 
 _YEAR, _SHORT_YEAR = r"(?P<year>\d{4})", r"(?P<year>\d\d)"
 _ANY_YEAR, _MODERN_YEAR = r"(?P<year>\d{4}|\d\d)", r"(?P<year>(19|20)\d\d)"
-_DAY, _MONTH, _QUARTER = r"(?P<day>\d\d?)(st|nd|rd|th)?", r"(?P<month>\d\d?)", r"q(?P<quarter>[1-4])"
+_DAY = r"(?P<day>\d\d?)(st|nd|rd|th)?"
+_MONTH, _QUARTER = r"(?P<month>\d\d?)", r"q(?P<quarter>[1-4])"
 _NAME, _GAP = r"(?P<month>[a-z]{3,9})", r"[-/.,' ]+"
 _ONE_MEANING = [
     re.compile(form)
@@ -105,7 +106,9 @@ def _midnight(year: str, month: str, day: str) -> float:
 
 def _clock(digits: str, half: str, zone: str) -> float:
     hour, rest = digits.split(":", 1)
-    hours = int(hour) % 12 + 12 * (half == "pm") if half and int(hour) <= 12 else int(hour)
+    hours = int(hour)
+    if half and hours <= 12:
+        hours = hours % 12 + (12 if half == "pm" else 0)
     # Meters and timetables end a day at 24:00.
     days, hours = divmod(hours, 24) if hours == 24 else (0, hours)
     try:

@@ -88,54 +88,71 @@ def _stand_in(level: Any, code: int) -> Any:
 
 def tidy(column: Column, library: nw.Implementation, hints: Hints = NO_HINTS) -> nw.Series[Any]:
     """A column that has no form to follow, in the dtype of what it holds."""
-    cells = column.cells
-    home = not isinstance(cells, np.ndarray) and cells.implementation == library
-    if home and hints.kind != "category" and (cells.dtype.is_integer() or cells.dtype.is_float()):
-        return cells
-    holds = column.holds
-    if hints.kind == "category" and holds in ("number", "boolean", "date"):
+    at_home = _is_in(column, library)
+    if at_home and hints.kind != "category" and _has_number_dtype(column):
+        return column.cells
+    if hints.kind == "category" and column.holds in ("number", "boolean", "date"):
         return cast(column, Form("text", None), library)
-    if not home:
-        if column.declared == "category":
-            return cast(column, Form.of(column), library)
-        if holds not in ("number", "text"):
-            return native.series(_each(column, column.distinct[1]), None, library)
-    elif str(native.dtype(cells)) == "string_view":  # Arrow cannot take rows of these
+    return _tidied_in_place(column, library) if at_home else _imported(column, library)
+
+
+def _imported(column: Column, library: nw.Implementation) -> nw.Series[Any]:
+    """A column of an array or of another library."""
+    if column.declared == "category":
+        return cast(column, Form.of(column), library)
+    if column.holds in ("number", "text"):
+        return cast(column, Form(column.holds, None), library)
+    return native.series(_each(column, column.distinct[1]), None, library)
+
+
+def _tidied_in_place(column: Column, library: nw.Implementation) -> nw.Series[Any]:
+    """Only decimals, and objects that are all of one type, have a better dtype."""
+    cells, holds = column.cells, column.holds
+    if str(native.dtype(cells)) == "string_view":  # Arrow cannot take rows of these
         return cells.cast(nw.String)
-    elif holds != "number" and not (holds != "other" and native.is_object(cells)):
+    if holds == "other" or not (holds == "number" or native.is_object(cells)):
         return cells
-    elif holds in ("boolean", "date", "blank") or (holds == "text" and _all_text(column)):
+    if holds in ("boolean", "date", "blank") or (holds == "text" and _all_text(column)):
         return nw.from_native(cells.to_native().infer_objects(), series_only=True)
     return cast(column, Form(holds, None), library)
 
 
 def cast(column: Column, form: Form, library: nw.Implementation, hints: Hints = NO_HINTS) -> nw.Series[Any]:
     """The column in this form and library. A cell that the form cannot hold is an error."""
-    cells = column.cells
-    home = not isinstance(cells, np.ndarray) and cells.implementation == library
+    if _is_in(column, library) and _has_form(column, form):
+        return column.cells
     if form.holds == "category":
-        if home and column.declared == "category" and native.levels(cells) == (list(form.levels), form.ordered):
-            return cells
         places, levels = _matched(column, column.distinct[1], form.levels)
         return native.categorical(column.spread(np.array(places, np.intp), -1), levels, form.ordered, library)
-    if form.holds == "other" and home:
-        return cells
     if form.holds in ("blank", "other"):
         return tidy(column, library, hints)
-    same_dtype = home and form.dtype is not None and native.dtype(cells) == form.dtype
-    if same_dtype and not native.is_object(cells):
-        return cells
-    if same_dtype and column.holds == form.holds and (form.holds != "text" or _all_text(column)):
-        return cells
     if column.holds == "blank":
-        return blank(form, len(cells), library)
+        return blank(form, len(column.cells), library)
     if form.holds == "text":
         return native.series(_each(column, list(map(_text, column.distinct[1]))), form.dtype, library)
-    if form.holds == "date":
-        return _dates(column, form, library, hints)
-    if home and form.holds == "number" and (cells.dtype.is_integer() or cells.dtype.is_float()):
-        return cells
-    return _numbers(column, form, library, hints)
+    return (_dates if form.holds == "date" else _numbers)(column, form, library, hints)
+
+
+def _is_in(column: Column, library: nw.Implementation) -> bool:
+    return not isinstance(column.cells, np.ndarray) and column.cells.implementation == library
+
+
+def _has_number_dtype(column: Column) -> bool:
+    return column.cells.dtype.is_integer() or column.cells.dtype.is_float()
+
+
+def _has_form(column: Column, form: Form) -> bool:
+    """Whether a column that is in the form's library needs no cast."""
+    cells = column.cells
+    if form.holds == "category":
+        return column.declared == "category" and native.levels(cells) == (list(form.levels), form.ordered)
+    if form.holds in ("blank", "other"):
+        return form.holds == "other"
+    if form.dtype is None or native.dtype(cells) != form.dtype:
+        return form.holds == "number" and _has_number_dtype(column) and column.holds != "blank"
+    if not native.is_object(cells):
+        return True
+    return column.holds == form.holds and (form.holds != "text" or _all_text(column))
 
 
 def blank(form: Form, rows: int, library: nw.Implementation) -> nw.Series[Any]:

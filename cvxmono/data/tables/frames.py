@@ -168,7 +168,9 @@ def conform(X: Any, like: TableForm) -> Any:
     """
     if like.fits(X):
         return X
-    library, found, cells = nw.Implementation(like.library), columns(X), {}
+    library = nw.Implementation(like.library)
+    found = columns(X)
+    cells = {}
     for (name, form), column in zip(like.forms.items(), found, strict=True):
         if form.holds == "blank":
             cells[name] = blank(form, X.shape[0], library)
@@ -187,7 +189,9 @@ def without_unused_levels(frame: Any, *, ordered: bool = True) -> Any:
 
     Without `ordered`, a column whose categories have an order keeps them all.
     """
-    library, found, cells = _library(frame), columns(frame), {}
+    library = _library(frame)
+    found = columns(frame)
+    cells = {}
     for column in found:
         levels, has_order = native.levels(column.cells) if column.declared == "category" else ([], False)
         if column.declared != "category" or (has_order and not ordered):
@@ -239,19 +243,29 @@ def _evened(parts: Sequence[Column], library: nw.Implementation) -> list[nw.Seri
     except InputError:
         # Only a column that began blank gets here, with dates in one chunk and numbers in another.
         cells = [cast(part, Form("text", None), library) for part in parts]
-    if library.is_pandas_like() and all(native.is_object(each) or each.dtype == nw.Boolean for each in cells):
-        return cells
-    if form.holds == "category" or all(native.dtype(each) == native.dtype(cells[0]) for each in cells):
+    if form.holds == "category" or _stack_as_they_are(cells, library):
         return cells
     if form.holds in ("boolean", "number"):
-        if all(each.dtype.is_integer() and not (library.is_pandas_like() and each.null_count()) for each in cells):
-            return cells if library.is_pandas_like() else [each.cast(nw.Int64) for each in cells]
-        return [native.floats(reading.numbers(Column("", each)).values, library) for each in cells]
+        return _as_numbers(cells, library)
     finest = next((each for each in cells if native.dtype(each) != form.dtype), cells[0])
-    return [
-        cast(Column(part.name, each), Form(form.holds, native.dtype(finest)), library)
-        for part, each in zip(parts, cells, strict=True)
-    ]
+    finest_form = Form(form.holds, native.dtype(finest))
+    return [cast(Column(part.name, each), finest_form, library) for part, each in zip(parts, cells, strict=True)]
+
+
+def _stack_as_they_are(chunks: list[nw.Series[Any]], library: nw.Implementation) -> bool:
+    if library.is_pandas_like() and all(native.is_object(each) or each.dtype == nw.Boolean for each in chunks):
+        return True
+    return all(native.dtype(each) == native.dtype(chunks[0]) for each in chunks)
+
+
+def _as_numbers(chunks: list[nw.Series[Any]], library: nw.Implementation) -> list[nw.Series[Any]]:
+    """Integers if all of them are, and else floats. In pandas a gap calls for floats too."""
+    if all(each.dtype.is_integer() for each in chunks):
+        if not library.is_pandas_like():
+            return [each.cast(nw.Int64) for each in chunks]
+        if not any(each.null_count() for each in chunks):
+            return chunks
+    return [native.floats(reading.numbers(Column("", each)).values, library) for each in chunks]
 
 
 def _all_levels(parts: Sequence[Column], form: Form, library: nw.Implementation) -> Form:

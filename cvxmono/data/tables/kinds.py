@@ -23,7 +23,7 @@ _SAMPLE = 50
 # No list of codes that is longer than this has only one or two with a letter.
 _CODES = 100
 
-_READERS = {spelling.number: "number", spelling.seconds: "date"}
+_READERS: dict[Callable[[Any], spelling.Pair], str] = {spelling.number: "number", spelling.seconds: "date"}
 _CODE = re.compile(r"(?=.*\d)(?=.*[a-z])[a-z\d][a-z\d./-]*")
 _PADDED = re.compile(r"0\d+")
 _MEASURE = re.compile(r"(?:(?:usd|eur|gbp|chf) ?)?-?\d[\d.,]*( [^\d\s]{1,6})?|-?\d+[.,]\d+([^\d\s]{1,6})")
@@ -37,29 +37,43 @@ def kind_of(column: Column) -> str:
         return column.holds
     cells = column.distinct[1]
     sample = _present(cells[:: len(cells) // _SAMPLE + 1])
-    readers = [read for read in _READERS if len(sample) <= FEW_VALUES or _half(sample, partial(_reads, read))]
     if len(cells) < _SAMPLE:
         if not sample:
             return "category" if any(column.keys) else "blank"
         if _are_booleans(column, sample):
             return "boolean"
-    for read in readers:
-        kind, strays = _READERS[read], column.strays(read)
-        good = list(compress(cells, ~np.isnan(np.fmax(*column.read(read)))))
-        if kind == "number" and good and _are_codes(good, strays):
-            return "category"
-        if not strays:
+    for read in _READERS:
+        is_likely = len(sample) <= FEW_VALUES or _half(sample, partial(_reads, read))
+        if is_likely and (kind := _kind_by(read, column)):
             return kind
-        if len(good) > max(FEW_VALUES, len(strays) * (_ODDS if kind == "number" and _are_whole(good) else 1)):
-            raise _unclear(column, f"holds {kind}s such as {good[0]!r}, but also {strays[0]!r}. Mend that cell", kind)
     if len(cells) > 2 * FEW_VALUES:
-        if _half(sample, lambda cell: _MEASURE.fullmatch(spelling.fold(cell))) and _are_measures(_present(cells)):
-            example = column.strays(spelling.number)[0]
-            raise _unclear(column, f"holds numbers with a unit, such as {example!r}. Take the unit off")
-        if _half(sample, lambda cell: _DATED.fullmatch(spelling.fold(cell))):
-            example = column.strays(spelling.seconds)[0]
-            raise _unclear(column, f"holds dates in an unknown form, such as {example!r}. Parse them beforehand")
+        _refuse_unread_quantities(column, sample)
     return "category"
+
+
+def _kind_by(read: Callable[[Any], spelling.Pair], column: Column) -> str | None:
+    """The kind that the cells have by this reader, or None if it reads too few of them."""
+    kind, strays = _READERS[read], column.strays(read)
+    good = list(compress(column.distinct[1], ~np.isnan(np.fmax(*column.read(read)))))
+    if kind == "number" and good and _are_codes(good, strays):
+        return "category"
+    if not strays:
+        return kind
+    odds = _ODDS if kind == "number" and _are_whole(good) else 1
+    if len(good) > max(FEW_VALUES, odds * len(strays)):
+        raise _unclear(column, f"holds {kind}s such as {good[0]!r}, but also {strays[0]!r}. Mend that cell", kind)
+    return None
+
+
+def _refuse_unread_quantities(column: Column, sample: list[Any]) -> None:
+    """Numbers with a unit, and dates in an unknown form, would be useless as categories."""
+    like_measures = _half(sample, lambda cell: _MEASURE.fullmatch(spelling.fold(cell)))
+    if like_measures and _are_measures(_present(column.distinct[1])):
+        example = column.strays(spelling.number)[0]
+        raise _unclear(column, f"holds numbers with a unit, such as {example!r}. Take the unit off")
+    if _half(sample, lambda cell: _DATED.fullmatch(spelling.fold(cell))):
+        example = column.strays(spelling.seconds)[0]
+        raise _unclear(column, f"holds dates in an unknown form, such as {example!r}. Parse them beforehand")
 
 
 def is_code(cell: Any) -> bool:

@@ -82,10 +82,17 @@ def number(cell: Any) -> Pair:
         return (float(text),) * 2 if text[1:2] not in ("+", "-") else NEITHER
     if text in ("true", "false"):
         return _TRUTHS[text], _TRUTHS[text]
+    return _dressed_number(text)
+
+
+def _dressed_number(text: str) -> Pair:
+    """Digits with marks of thousands, a sign, brackets, a currency or a percent sign."""
     if not (parts := _DRESSED.fullmatch(text.removesuffix("."))):
         return NEITHER
     bracket, sign, before, late_sign, digits, after, last_sign = parts.groups()
-    divisor = (-1 if bracket or "-" in (sign, late_sign, last_sign) else 1) * (100 if after == "%" else 1)
+    divisor = 100 if after == "%" else 1
+    if bracket or "-" in (sign, late_sign, last_sign):
+        divisor = -divisor
     point, comma = (
         float(digits.translate(table)) / divisor if shape.fullmatch(digits) else math.nan
         for shape, table in _CONVENTIONS

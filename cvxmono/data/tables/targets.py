@@ -218,14 +218,18 @@ def _spelled(cells: list[Any], known: list[Any]) -> list[Any]:
         whole = wholes[cell]
         labels[cell] = plainest.setdefault(whole, cell) if whole else cell
 
-    # Labels must sort, so they are all numbers or all text.
     are_text = [isinstance(label, str) for label in [*known, *labels.values()]]
     if any(are_text) and not all(are_text):
-        if all(wholes[cell] for cell in new if isinstance(cell, str)) and not any(are_text[: len(known)]):
-            labels |= {cell: int(whole) for cell, whole in wholes.items() if whole}
-        else:
-            labels |= {cell: spelling.spell(labels[cell]) for cell in new}
+        labels |= _of_one_type(labels, wholes, known)
     return [labels[cell] for cell in cells]
+
+
+def _of_one_type(labels: dict[Any, Any], wholes: dict[Any, str | None], known: list[Any]) -> dict[Any, Any]:
+    """Labels must sort, so the new ones, whose digits are in `wholes`, become all numbers or all text."""
+    spell_numbers = all(whole for cell, whole in wholes.items() if isinstance(cell, str))
+    if spell_numbers and not any(isinstance(label, str) for label in known):
+        return {cell: int(whole) for cell, whole in wholes.items() if whole}
+    return {cell: spelling.spell(labels[cell]) for cell in wholes}
 
 
 def _check_distinct(labels: list[Any], known: list[Any]) -> None:

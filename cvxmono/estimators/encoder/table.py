@@ -185,7 +185,9 @@ class TableEncoder(Stored, TransformerMixin, BaseEstimator, record="encoder", ve
         rows, width = len(columns[0].cells), _width(self._encodings)
         count = sum(isinstance(each, Quantity) for each in self._encodings)
         numbers, places = np.empty((rows, count)), np.empty((rows, len(columns) - count), np.int32)
-        next_number, next_place, offset = iter(numbers.T), iter(places.T), count
+        next_number = iter(numbers.T)
+        next_place = iter(places.T)
+        offset = count
         for encoding in self._encodings if rows else ():
             values = encoding.encode(columns.pop(0))
             if isinstance(encoding, Quantity):

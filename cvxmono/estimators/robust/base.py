@@ -158,7 +158,9 @@ class RobustModel(Stored, BaseEstimator, record="robust", version=3):
     def _adopt(self, solution: Solution) -> None:
         objective, names = solution.certificate.objective, getattr(self, "feature_names_in_", None)
         self.certificate_ = replace(solution.certificate, feature_names=None if names is None else tuple(names))
-        self.loss_, self.ball_, self.l2_ = objective.loss, objective.ball, objective.penalty.l2
+        self.loss_ = objective.loss
+        self.ball_ = objective.ball
+        self.l2_ = objective.penalty.l2
         self.penalty_scale_ = objective.penalty.scale.reshape(len(solution.coef), -1)[:, 0].copy()
         self._has_offset = solution.certificate.offset is not None
         self.solver_, self.n_iter_ = solution.solver, solution.iterations

@@ -38,8 +38,8 @@ class Columns:
         ends = _ends(rows.table, mean, variance)
         mean, span = np.clip(mean, ends.low, ends.high), ends.high - ends.low
         # Values that differ only in their last digits are one value, or standardising would magnify the rounding.
-        variance *= span > 1e-14 * np.abs(mean)
-        gap = span * (variance > 0) * ends.is_all(mean, variance)
+        variance = np.where(span > 1e-14 * np.abs(mean), variance, 0)
+        gap = np.where((variance > 0) & ends.is_all(mean, variance), span, 0)
         if fit_intercept:
             return cls(rows, True, mean, np.sqrt(variance), gap)
         return cls(rows, False, np.zeros_like(mean), np.sqrt(variance + mean**2), gap)
@@ -51,7 +51,7 @@ class Columns:
 
     def standard_scale(self) -> Floats:
         """The standard deviation. A constant column, whose coefficient is zero under any scale, gets its own size."""
-        return np.where(self.deviation > 0, self.deviation, np.abs(self.centre) + (self.centre == 0))
+        return np.select([self.deviation > 0, self.centre != 0], [self.deviation, np.abs(self.centre)], 1.0)
 
     def effect_scale(self) -> Floats:
         """The change in a column whose effect a prior describes: one standard deviation, or a switch of value.
@@ -78,7 +78,8 @@ class Columns:
         if not table.is_sparse:
             return self.design(scale).take(slice(None)) if table.entries <= 20 * BLOCK else self.design(scale)
         # Only a column with no zeros can lie far from zero, and centring it costs no sparsity.
-        shift = self.centre * (table.total(lambda X: np.bincount(X.indices, minlength=X.shape[1])) == table.shape[0])
+        stored = table.total(lambda X: np.bincount(X.indices, minlength=X.shape[1]))
+        shift = np.where(stored == table.shape[0], self.centre, 0)
         return Standardised(table, shift, scale, self.fit_intercept).take(slice(None))
 
 
@@ -140,7 +141,7 @@ def _column_sums(function: Callable[[Floats], Floats], centre: Floats, X: Matrix
     if sparse.issparse(X):
         width, stored = X.shape[1], np.repeat(shares, np.diff(X.indptr))
         has_zeros = np.bincount(X.indices, minlength=width) < X.shape[0]
-        zeros = np.maximum(shares.sum() - np.bincount(X.indices, stored, width), 0) * has_zeros
+        zeros = np.where(has_zeros, np.maximum(shares.sum() - np.bincount(X.indices, stored, width), 0), 0)
         return np.bincount(X.indices, stored * function(X.data - centre[X.indices]), width) + zeros * function(centre)
     step = max(BLOCK // X.shape[1], 16)
     return np.sum([shares[at : at + step] @ function(X[at : at + step] - centre) for at in range(0, len(X), step)], 0)

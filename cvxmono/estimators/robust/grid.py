@@ -1,5 +1,6 @@
 """The combinations that a search tries, as paths along the longest of its three lists."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from numbers import Integral
@@ -12,9 +13,10 @@ from ...errors import InputError
 from ...problem import Problem
 from ...program.balls import TV, Ball
 from ...program.losses.base import highest
-from ...solvers.grid import LASSO_SPAN
+from ...solvers.grid import lasso_span
 from .setup import Setup
 
+_PENALTIES = "a list of numbers, or how many to take from the default grid"
 _RIDGES = 10  # penalties of a search that was given nothing else to try
 _RIDGE_ENDS = 10, 1e-5  # of the default grid, over the curvature of the loss
 _PATH_SCORES = 20_000_000  # rows times points on one path, whose certificates all stay in memory until it ends
@@ -22,7 +24,7 @@ _PATH_SCORES = 20_000_000  # rows times points on one path, whose certificates a
 
 class Choice(NamedTuple):
     l1: float
-    l2: Any  # a number, or "auto"
+    l2: float | str  # "auto" is the learnt one
     radius: float
 
 
@@ -45,7 +47,7 @@ class Grid:
 
     ball: Ball
     l1: list[float]
-    l2: list[Any]
+    l2: Sequence[float | str]
     radius: list[float]
 
     @classmethod
@@ -57,23 +59,12 @@ class Grid:
         radius = [ball.radius] if radii is None else _listed(radii, "radii", "a list of numbers")
         if l2s is None:
             l2s = [0.0] if l1s is not None else "auto" if len(radius) > 1 else _RIDGES
-
-        def penalties(given: Any, over: str) -> list[float]:
-            if not isinstance(given, Integral) or isinstance(given, bool) or int(given) < 1:
-                return _listed(given, f"{over}s", "a list of numbers, or how many to take from the default grid")
-            if over == "l2":
-                return (_curvature(setup) * np.geomspace(*_RIDGE_ENDS, int(given))).tolist()
-            largest = setup.problem(replace(ball, radius=radius[-1]), 0.0, 0.0).grid("l1", 1)[0]
-            span = LASSO_SPAN[setup.sample.repeats > setup.rows.table.shape[1]]
-            return np.geomspace(largest, span * largest, int(given)).tolist()
-
-        l1 = [0.0] if l1s is None else penalties(l1s, "l1")
-        l2: list[Any] = [l2s] if isinstance(l2s, str) and l2s == "auto" else penalties(l2s, "l2")
-        return cls(ball, l1, l2, radius)
+        mildest = replace(ball, radius=radius[-1])
+        return cls(ball=ball, l1=_lassos(setup, mildest, l1s), l2=_ridges(setup, l2s), radius=radius)
 
     def legs(self, scores: int) -> list[Leg]:
         """Paths that cover every combination once, for a sample with so many scores."""
-        lists = {"l1": self.l1, "l2": self.l2, "radius": self.radius}
+        lists: dict[str, Sequence[Any]] = {"l1": self.l1, "l2": self.l2, "radius": self.radius}
         over = max(("radius", "l2", "l1"), key=lambda name: len(lists[name]))
         values, step = lists.pop(over), max(_PATH_SCORES // scores, 2)
         legs = []
@@ -84,6 +75,29 @@ class Grid:
 
     def problem(self, setup: Setup, choice: Choice) -> Problem:
         return setup.problem(replace(self.ball, radius=choice.radius), choice.l1, choice.l2)
+
+
+def _lassos(setup: Setup, ball: Ball, given: Any) -> list[float]:
+    """The default grid starts where the fit under this ball has no coefficient."""
+    if given is None:
+        return [0.0]
+    if not _is_count(given):
+        return _listed(given, "l1s", _PENALTIES)
+    largest = setup.problem(ball, 0.0, 0.0).grid("l1", 1)[0]
+    span = lasso_span(setup.sample.repeats, setup.rows.table.shape[1])
+    return np.geomspace(largest, span * largest, int(given)).tolist()
+
+
+def _ridges(setup: Setup, given: Any) -> Sequence[float | str]:
+    if isinstance(given, str) and given == "auto":
+        return [given]
+    if not _is_count(given):
+        return _listed(given, "l2s", _PENALTIES)
+    return (_curvature(setup) * np.geomspace(*_RIDGE_ENDS, int(given))).tolist()
+
+
+def _is_count(given: object) -> bool:
+    return isinstance(given, Integral) and not isinstance(given, bool) and int(given) >= 1
 
 
 def _curvature(setup: Setup) -> float:

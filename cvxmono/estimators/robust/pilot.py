@@ -60,7 +60,9 @@ class Pilot:
         self.theta = np.zeros(self.shape).ravel()
         self.penalised = slice(width * self.outputs)
         self.pieces = self._pieces(self.theta)
-        self.noise, self.least_noise, self.saturated = 0.5, 0.0, 0.0
+        self.noise = 0.5
+        self.least_noise = 0.0
+        self.saturated = 0.0
         if self.regression and not loss.quadratic:
             if loss.through_cvxpy:  # it may be a likelihood, which is not 0 at its best as a deviance is
                 self.saturated = float(counts @ loss.least_seen(y))

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from ...data.matrices.cells import find_huge_cells, with_cells
 from ...data.matrices.table import Table
-from ...data.tables.arrays import Floats, is_floats
+from ...data.tables.arrays import Floats, Mask, is_floats
 from ...errors import CvxmonoWarning, InputError
 from ...problem import Problem
 from ...program.balls import TV, Ball
@@ -54,13 +54,14 @@ class Setup:
         if is_floats(X, 2) and np.isfinite((table := Table(X)).norms).all():
             X = table
         rows = Rows.checked(X, sample.y, sample.weights, loss, copy=False, offset=sample.offset)
-        return cls(
-            sample, shape, loss, rows, Columns.measured(_without_fill_values(rows, sample.names), shape.fit_intercept)
-        )
+        columns = Columns.measured(_without_fill_values(rows, sample.names), shape.fit_intercept)
+        return cls(sample=sample, shape=shape, loss=loss, rows=rows, columns=columns)
 
     def problem(self, ball: Ball | None, l1: float, l2: float | str) -> Problem:
         """None is the default ball, and "auto" the default ridge penalty."""
-        sample, shape, scale = self.sample, self.shape, self.columns.standard_scale()
+        sample = self.sample
+        shape = self.shape
+        scale = self.columns.standard_scale()
         ball = self._default_ball() if ball is None else ball
         ball = ball.measured_in(scale) if isinstance(ball, Ball) else ball
         if isinstance(l2, str):
@@ -139,7 +140,7 @@ def _column_groups(groups: Any, names: tuple[str, ...] | None) -> Any:
     return [name.partition("=")[0] for name in names]
 
 
-def _chosen(columns: Any, names: tuple[str, ...] | None, width: int) -> Any:
+def _chosen(columns: Any, names: tuple[str, ...] | None, width: int) -> Mask:
     """A mask from names, positions or a mask."""
     mask, places = np.zeros(width, bool), {name: at for at, name in enumerate(names or ())}
     try:

@@ -109,7 +109,9 @@ class ConicSet:
         level, count = cp.Variable(), weights.size
         numbered = cp.Minimize(np.arange(1, count + 1) @ weights + (count + 1) * level)
         data = cp.Problem(numbered, [expression / size <= level / size]).get_problem_data("CLARABEL")[0]
-        matrix, dims, order = sparse.csc_array(data["A"]), data["dims"], np.argsort(data["c"], kind="stable")
+        matrix = sparse.csc_array(data["A"])
+        dims = data["dims"]
+        order = np.argsort(data["c"], kind="stable")
         cones = Cones(dims.zero, dims.nonneg, np.array(dims.soc, np.intp), dims.exp, np.array(dims.p3d, float))
         if cones.sizes.sum() != matrix.shape[0]:
             raise InputError("A ball in cvxpy may need second-order, exponential and 3-D power cones, but no others.")

@@ -47,9 +47,10 @@ class ExpressionBall(Stored, Ball, record="cvxpy ball", from_cvxpy=True):
         if needed not in (2, 3):
             raise InputError("A ball's function takes q and p, or q, p and the rows X.")
         weights, takes_features = cp.Variable(len(SHARES), name="q"), needed == 3
+        features = [np.vander(SHARES, 2)] if takes_features else []
         try:
             with np.errstate(all="ignore"):
-                expression = function(weights, SHARES, *([np.vander(SHARES, 2)] if takes_features else []))
+                expression = function(weights, SHARES, *features)
         except Exception:  # cvxpy refuses some shapes with a bare one. A fault of the function shows again later.
             return cls(radius, Formula(function, getattr(function, "__name__", "function")), takes_features)
         formula = Formula(function, spelt(expression))
@@ -110,7 +111,9 @@ class StatedBall(Ball):
             return WorstCase(np.inf, shares.copy(), np.inf)
         if values.min() == values.max():
             return WorstCase(float(values[0]), shares.copy(), 0.0)
-        conic, weights, duals = self._conic, self.weights, self.duals
+        conic = self._conic
+        weights = self.weights
+        duals = self.duals
         if weights is None or duals is None:
             weights, duals = conic.solved(values, self._level)
             weights, duals = self.pull_in(weights, shares), conic.mended(duals)

@@ -71,6 +71,8 @@ def confidence_radius(rows: Any, level: Any, parameters: Any) -> float:
 
 def drop_smallest(values: Floats, shares: Floats, mass: float) -> tuple[Floats, float]:
     """Take `mass` from the smallest values. Return the shares that remain and the smallest value that keeps any."""
+    if mass == 0:
+        return shares.copy(), float(values.min())
     least = float(shares[shares.argmin()])
     if least == shares[shares.argmax()]:
         emptied = min(int(mass / least), len(values) - 1)
@@ -90,5 +92,5 @@ def drop_smallest(values: Floats, shares: Floats, mass: float) -> tuple[Floats, 
 
 def on_largest(values: Floats, shares: Floats) -> Floats:
     """The distribution that is proportional to p on the largest values and zero elsewhere."""
-    weights = shares * (values == values.max())
+    weights = np.where(values == values.max(), shares, 0)
     return weights / weights.sum()

@@ -70,7 +70,12 @@ class Wasserstein(Ball):
         if self.scale is not None and len(self.scale) != width:
             raise InputError(f"The scale of Wasserstein has {len(self.scale)} entries, but X has {width} columns.")
         return Transport(
-            self.radius, self.norm, self.label_cost, np.array(self.scale or np.ones(width)), loss, steepness
+            radius=self.radius,
+            norm=self.norm,
+            label_cost=self.label_cost,
+            scale=np.array(self.scale or np.ones(width)),
+            loss=loss,
+            steepness=steepness,
         )
 
 
@@ -175,7 +180,14 @@ class Transport(Ball):
 
     def rescaled(self, loss: Any, y: Floats, stretch: Floats, unit: float) -> Ball:
         steepness = max(float(np.abs(end).max()) for end in loss.domain(y))
-        return Transport(self.radius, self.norm, self.label_cost * unit, self.scale / stretch / unit, loss, steepness)
+        return Transport(
+            radius=self.radius,
+            norm=self.norm,
+            label_cost=self.label_cost * unit,
+            scale=self.scale / stretch / unit,
+            loss=loss,
+            steepness=steepness,
+        )
 
     def state(self, loss: Any, y: Floats, shares: Floats, scores: Any, levels: Any, coef: Any) -> tuple[Any, dict]:
         """The cvxpy objective, and its constraints by the name of their multipliers."""

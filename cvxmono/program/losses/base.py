@@ -31,7 +31,9 @@ def highest(pieces: Pieces, scores: Floats) -> tuple[Floats, Floats, Floats | No
     values, slopes, curvatures = pieces
     if scores.ndim == 2:
         return values[0], slopes, curvatures
-    value, slope, curvature = values[0], slopes[0], None if curvatures is None else curvatures[0]
+    value = values[0]
+    slope = slopes[0]
+    curvature = None if curvatures is None else curvatures[0]
     for piece in range(1, len(values)):
         # Arithmetic is quicker than np.where, whose branches are mispredicted on shuffled rows.
         higher = 1.0 * (values[piece] > value)

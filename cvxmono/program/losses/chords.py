@@ -31,7 +31,7 @@ def conjugate_bound(loss: Callable[[Floats], Floats], slopes: Floats, start: Flo
         if not rising.any():
             break
         centre, middle = _highest(centre, step, left, middle, right)
-        step = step * (1 + rising)
+        step = np.where(rising, 2 * step, step)
 
     for count in range(STEPS):
         if count % 3 == 0:
@@ -46,20 +46,26 @@ def conjugate_bound(loss: Callable[[Floats], Floats], slopes: Floats, start: Flo
         left, right = height(centre - step), height(centre + step)
         centre, middle = _highest(centre, step, left, middle, right)
 
+    bound = _below_chords(height, centre, step, middle)
+    bound += 4 * EPSILON * (np.abs(slopes * centre) + np.abs(middle))
+    return np.where(rising | (middle == -np.inf), np.inf, bound)
+
+
+def _below_chords(height: Callable[[Floats], Floats], centre: Floats, step: Floats, middle: Floats) -> Floats:
+    """The most that a concave function can reach within a step of the centre, where its height is `middle`."""
     far_left, left, right, far_right = (height(centre + steps * step) for steps in (-2, -1, 1, 2))
     # Beside the edge of the loss's domain one chord is vertical, and the next one out takes its place.
     with np.errstate(invalid="ignore"):
         on_right = np.fmin(2 * middle - left, np.where(right > -np.inf, 2 * right - far_right, np.inf))
         on_left = np.fmin(2 * middle - right, np.where(left > -np.inf, 2 * left - far_left, np.inf))
-    bound = np.max([middle, left, right, on_left, on_right], axis=0)
-    bound += 4 * EPSILON * (np.abs(slopes * centre) + np.abs(middle))
-    return np.where(rising | (middle == -np.inf), np.inf, bound)
+    return np.max([middle, left, right, on_left, on_right], axis=0)
 
 
 def _highest(centre: Floats, step: Floats, left: Floats, middle: Floats, right: Floats) -> tuple[Floats, Floats]:
     """Where the highest of the three points is, and its height. A tie stays at the centre."""
     best = np.maximum(left, right)
-    return centre + np.where(right > left, step, -step) * (best > middle), np.maximum(best, middle)
+    move = np.where(right > left, step, -step)
+    return np.where(best > middle, centre + move, centre), np.maximum(best, middle)
 
 
 def last_slope(loss: Callable[[Floats], Floats], count: int, side: float) -> Floats:

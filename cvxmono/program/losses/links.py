@@ -14,4 +14,6 @@ class Link(NamedTuple):
     inverse: Callable[[Any], Any]
 
 
-IDENTITY, LOG, LOGIT = Link(np.asarray, np.asarray), Link(np.log, np.exp), Link(logit, expit)
+IDENTITY = Link(np.asarray, np.asarray)
+LOG = Link(np.log, np.exp)
+LOGIT = Link(logit, expit)

@@ -19,7 +19,9 @@ class _Deviance(Loss):
     power: Any
 
     def pieces(self, scores: Floats, y: Floats) -> Pieces:
-        a, b, zero = 2 - self.power, self.power - 1, y == 0
+        a = 2 - self.power
+        b = self.power - 1
+        zero = y == 0
         anchor = y + zero
         u, size = scores - np.log(anchor), 2 * anchor**a
         up = np.expm1(a * u) if a else 0.0
@@ -49,7 +51,9 @@ class _Deviance(Loss):
     def to_cvxpy(self, scores: Any, y: Floats) -> Any:
         import cvxpy as cp
 
-        a, b, positive = 2 - self.power, self.power - 1, 1.0 * (y > 0)
+        a = 2 - self.power
+        b = self.power - 1
+        positive = 1.0 * (y > 0)
         anchor = y + 1 - positive
         u = scores - np.log(anchor)
         up = (cp.exp(a * u) - positive) / a if a else u
@@ -73,7 +77,9 @@ def _conjugate(slopes: Floats, a: float, b: float) -> Floats:
         return (1 + change) * np.log1p(np.maximum(change, -1 + 1e-16)) - change
     # By symmetry the slope is positive. Newton's method on the concave `a u - log(slope + exp(-b u))` finds its root.
     negative, slopes = slopes < 0, np.abs(slopes)
-    rise, fall, u = np.where(negative, b, a), np.where(negative, a, b), np.zeros(len(slopes))
+    rise = np.where(negative, b, a)
+    fall = np.where(negative, a, b)
+    u = np.zeros(len(slopes))
     for _ in range(100):
         tail = np.exp(-fall * u)
         step = (np.log1p(slopes + (tail - 1)) - rise * u) / (rise + fall * tail / (slopes + tail))
