@@ -109,6 +109,8 @@ def _balanced(program: Scaled, found: Repaired) -> Repaired:
 
 def _snap(program: Scaled, theta: Floats, held: Mask, cost: float) -> Floats:
     """Set the `held` coefficients to exactly zero, unless that raises the objective by more than a relative `cost`."""
+    if not theta[: program.width][held].any():
+        return theta
     snapped = theta.copy()
     snapped[: program.width] = program.penalty.pull_in(np.where(held, 0, theta[: program.width]))
     return snapped if program.value(snapped) <= program.value(theta) * (1 + cost) else theta

@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 
 from ...errors import SolverError
+from ...program.balls.wasserstein import Transport
 from .. import costs
 from ..adversaries import Adversary
 from ..linear.direct import Direct, Whitened
@@ -51,6 +52,8 @@ class InteriorMethod:
             linear = (7 if count <= 2 * program.size else 100) * costs.iteration(table, classes)
         else:
             linear = 300 * costs.iteration(table, classes)
+        if isinstance(program.ball, Transport) and program.ball.flips:  # each row has the pieces of both labels
+            count *= 2
         rest = 3 * costs.CALL + 10 * costs.product(table, classes) + costs.SCORE * count * (60 + 20 * classes)
         return 16 * (linear + rest)
 

@@ -15,6 +15,7 @@ import numpy as np
 from ...data.matrices.matrix import Design, lengths
 from ...data.matrices.table import take_rows
 from ...data.tables.arrays import Floats, Indices, Mask, scale_rows, smallest
+from .. import costs
 from ..adversaries.base import NO_ROWS
 from .smoothing import Smoothed
 
@@ -147,7 +148,10 @@ class Hessian:
         bent = curvature > FLAT * curvature.mean()
         bent[self.moving] |= counts
         few = FEW_ROWS if self.codes is None else FEW_ROWS_IN_GROUPS
-        if 0 < np.count_nonzero(bent) < few * len(bent):
+        table, count = self.design.table, np.count_nonzero(bent)
+        # On a cluster a shorter pass still waits as long, unless the rows are so few that they come to the client.
+        is_quicker = count <= table.few or costs.product(table, 1) > 2 * table.latency
+        if 0 < count < few * len(bent) and is_quicker:
             self._keep(bent)
 
     def _keep(self, bent: Mask) -> None:

@@ -224,7 +224,7 @@ class System:
 
     def _together(self, softness: Floats) -> Floats | None:
         """No row resists a move of all classes of a column alike, so that is how constraints are met most cheaply."""
-        if self.newton.classes == 1:
+        if self.newton.classes == 1 or not self.newton.orthant.penalty.constraints:
             return None
         ridge = self.hessian.ridge.mean(axis=1) + SOFTEST * self.matrices.spread
         extra = np.where(softness.all(axis=1), np.maximum(1 / ridge - softness.mean(axis=1), 0), 0)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ...data.matrices.matrix import DENSE_ENOUGH
 from ...data.matrices.table import as_dense, take_columns, with_entries
 from ...data.tables.arrays import Floats, Indices, Matrix, scale_rows
 from ...program.feasible import shifted_inverse
@@ -173,9 +174,9 @@ def _class_sums(rows: Matrix, classes: int) -> Matrix:
     """Add up the entries that belong to one column of X."""
     if not sparse.issparse(rows):
         return rows.reshape(len(rows), -1, classes).sum(axis=2)
-    return sparse.csr_array(
-        (rows.data, rows.indices // classes, rows.indptr), (rows.shape[0], rows.shape[1] // classes)
-    )
+    shape = rows.shape[0], rows.shape[1] // classes
+    sums = sparse.csr_array((rows.data, rows.indices // classes, rows.indptr), shape)
+    return sums.toarray() if sums.nnz > DENSE_ENOUGH * shape[0] * shape[1] else sums
 
 
 class Stiff(NamedTuple):
