@@ -90,8 +90,9 @@ def objective(
     if precise:
         X = (X.toarray() if sparse.issparse(X) else X).astype(np.longdouble)
     scores = X @ coef + intercept + more.get("offset", 0) if scores is None else scores
-    losses = row_losses(loss, scores, y).astype(float)
     shares = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
+    scores = np.where(shares > 0, scores.T, 0).T  # nothing holds an absent row's score, so its loss could overflow
+    losses = row_losses(loss, scores, y).astype(float)
     shares, scaled = shares / shares.sum(), coef.T * more.get("penalty_scale", 1)
     penalty = l2 / 2 * np.sum(scaled**2) + l1 * lasso(scaled, more.get("column_groups"))
     if isinstance(ball, cm.Wasserstein):
