@@ -19,6 +19,7 @@ from .data.tables.frames import column_names
 from .errors import InputError
 from .inference import Inference
 from .program.balls import TV, Ball
+from .program.balls.base import as_ball
 from .program.groups import Groups
 from .program.losses.base import Loss, as_loss
 from .program.objective import Objective, Rows
@@ -88,8 +89,7 @@ class Problem:
         copy: bool = True,
     ) -> None:
         loss = as_loss(loss)
-        if not isinstance(ball, Ball):
-            raise InputError(f"ball must be a ball such as cvxmono.TV(0.05), not {ball!r}.")
+        ball = as_ball(ball)
         X, y, sample_weight, groups, offset = admitted(
             X, y=y, sample_weight=sample_weight, groups=groups, offset=offset
         )

@@ -82,9 +82,10 @@ def covariance(
     observations = len(point.scores) if repeats is None else float(repeats.sum())
     parameters = round(float(np.vdot(inverse, expansion.hessian - limits.ridge(point))))
     if observations < 2 * parameters:
+        counted = "rows" if repeats is None else "repeats, which is the sum of the weights,"
         raise InputError(
-            f"{observations:,.0f} rows are too few for standard errors of {parameters:,} parameters: the fit follows "
-            "their noise, which its residuals then hide. Use more rows, fewer columns or a larger l2."
+            f"{observations:,.0f} {counted} are too few for standard errors of {parameters:,} parameters: the fit "
+            "follows their noise, which its residuals then hide. Use more rows, fewer columns or a larger l2."
         )
 
     pulls = expansion.unshrunk(inverse, repeats)

@@ -106,6 +106,7 @@ class Rows:
         loss.check_targets(y)
         if offset is not None:
             offset = _as_offset(offset, present, len(classes) if loss.task == "multiclass" else None)
+            loss.check_offset(offset)
         rows = cls(X, y, shares, present, classes, offset)
         rows._check_sizes()
         return rows

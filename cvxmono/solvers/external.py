@@ -30,11 +30,20 @@ OPTIONS = {
     "OSQP": Options("max_iter", ("eps_abs", "eps_rel")),
     "SCS": Options("max_iters", ("eps_abs", "eps_rel")),
 }
-LARGEST = 10_000_000, 20_000  # past these, cvxpy or the factorisation runs out of memory
+# Past these, cvxpy or the factorisation runs out of memory.
+MOST_ENTRIES, LONGEST_SIDE = 10_000_000, 20_000
+LIMITS = (
+    f"the limits for cvxpy, which are {MOST_ENTRIES:,} stored entries, and {LONGEST_SIDE:,} for the lesser of rows and "
+    "coefficients"
+)
 NEWTON_STEPS = 40  # Most programs take under 10. Nearly separable rows gain about one unit of margin a step.
 SHORT_STEP = 0.8  # of the way to the boundary. Clarabel stalls less on exponential cones when it stays further in.
 LIGHTLY_REGULARISED = {"static_regularization_constant": 1e-12, "iterative_refinement_max_iter": 30}
 STEP_LENGTHS = 0.5 ** np.arange(20)  # Trying one costs nothing beside a solve.
+
+
+def is_too_large(program: Scaled) -> bool:
+    return program.design.table.entries > MOST_ENTRIES or min(len(program.y), program.size) > LONGEST_SIDE
 
 
 def candidates(
@@ -61,9 +70,8 @@ class _Caller:
             raise InputError(
                 f'The solver {solver!r} is not installed. Choose "auto", "native" or one of {installed()}.'
             )
-        if program.design.table.entries > LARGEST[0] or min(len(program.y), program.size) > LARGEST[1]:
-            limits = f"{LARGEST[0]:,} stored entries, and {LARGEST[1]:,} for the lesser of rows and coefficients"
-            raise SolverError(f"the program is past the limits for cvxpy, which are {limits}")
+        if is_too_large(program):
+            raise SolverError(f"the program is past {LIMITS}")
         names = OPTIONS.get(solver, Options())
         if log.limit and not names.limit:
             raise InputError(f"max_iter works with the native solver and {', '.join(OPTIONS)}, but not with {solver}.")

@@ -56,8 +56,7 @@ class Search:
     def run(self, solver: str, start: Start | None) -> Solution:
         """Solve with a named backend, or with each in turn for "auto"."""
         failures: dict[str, str] = {}
-        if (part := self.scaling.objective.in_cvxpy) and (solver == "native" or not self.scaling.rows.table.is_local):
-            raise InputError(f'{part} is solved through cvxpy. That needs solver="auto", and the rows in memory.')
+        self._check_parts_in_cvxpy(solver)
         for scaling, name, begin in self._tries(solver, start):
             self.scaling = scaling
             try:
@@ -70,6 +69,17 @@ class Search:
                     self.log.methods.append((name, str(error)))
 
         raise self._failure(solver, list(failures.values()))
+
+    def _check_parts_in_cvxpy(self, solver: str) -> None:
+        if not (part := self.scaling.objective.in_cvxpy):
+            return
+        if solver == "native" or not self.scaling.rows.table.is_local:
+            raise InputError(f'{part} is solved through cvxpy. That needs solver="auto", and the rows in memory.')
+        if external.is_too_large(self.scaling.program):
+            raise InputError(
+                f"{part} is solved through cvxpy, but the program is past {external.LIMITS}. Fit a sample of the rows, "
+                "or write that part as a class for the native solver."
+            )
 
     def _failure(self, solver: str, failures: list[str]) -> SolverError:
         best = self.certify(*self.best) if self.best else None

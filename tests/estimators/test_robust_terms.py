@@ -1,5 +1,7 @@
 """Weights, offsets, class weights and groups of columns in the robust estimators."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -166,3 +168,12 @@ def test_a_category_of_one_class_is_named_when_there_is_no_minimiser():
     X = pd.DataFrame({"age": rng.normal(size=300), "town=Alta": y & (rng.random(300) < 0.05)})
     with pytest.raises(cm.NoMinimiserError, match="along 'town=Alta', and"):
         cm.RobustClassifier(l2=0).fit(X, y)
+
+
+@pytest.mark.parametrize("loss", ["poisson", "gamma", "tweedie"])
+def test_exposures_that_lack_their_logarithm_are_refused(loss):
+    X, y = draw(loss, 200, 0, columns=2)
+    days = np.linspace(1, 3650, 200)
+    for fit in cm.RobustRegressor(loss).fit, cm.RobustRegressorCV(loss).fit, partial(cm.Problem, loss=loss):
+        with pytest.raises(cm.InputError, match="pass their logarithms"):
+            fit(X, y, offset=days)

@@ -190,3 +190,10 @@ def test_a_model_of_an_offset_is_not_scored_without_it():
         pickle.loads(pickle.dumps(model.export())).score(X, y)
     assert model.score(X, y, offset=0 * offset) > model.score(X, y, offset=offset)
     assert model.fit(X, y).score(X, y) > 0
+
+
+def test_folds_from_a_generator_leave_a_model_that_can_be_served():
+    X, y = draw("squared", 90, 0, columns=2)
+    search = cm.RobustRegressorCV(l2s=2, cv=KFold(3).split(X)).fit(X, y)
+    served = pickle.loads(pickle.dumps(search.export()))
+    assert served.cv == 3 and np.array_equal(served.predict(X), search.predict(X))

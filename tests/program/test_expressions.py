@@ -341,3 +341,16 @@ def test_a_worst_case_is_exact_beside_minute_shares(shares):
     values, ball = [0.1, 0.7, 0.4], cm.TV(0.05)
     found = RESTATED_BALLS[ball].worst_case(values, shares)
     assert found.value == pytest.approx(ball.worst_case(values, shares).value, abs=1e-9)
+
+
+def test_misuse_gets_an_error_with_its_remedy():
+    X, y = gaussian("squared", 30, 2)
+    with pytest.raises(cm.InputError, match=r"Loss\.from_cvxpy"):
+        cm.RobustRegressor(lambda z, y: cp.abs(z - y)).fit(X, y)
+    with pytest.raises(cm.InputError, match=r"Ball\.from_cvxpy"):
+        cm.RobustRegressor(ball=lambda q, p: cp.norm1(q - p)).fit(X, y)
+    with pytest.raises(cm.InputError, match="NumPy function"):
+        cm.Problem(X, y, ball=cm.Ball.from_cvxpy(lambda q, p: np.abs(q - p).sum(), 0.1))
+    wide = sparse.eye_array(20_001, format="csr")
+    with pytest.raises(cm.InputError, match=r"past the limits.*sample of the rows"):
+        cm.Problem(wide, np.arange(20_001), cm.Loss.from_cvxpy(lambda z, y: cp.abs(z - y)), l2=1).solve()

@@ -211,8 +211,9 @@ def _log_exposures(offset: Any) -> Floats:
     """A row with no exposure has the offset -inf, and is predicted to have no events."""
     check_complete(offset, "offset")
     offset = np.ravel(offset)
-    unexposed = offset == -np.inf
-    return np.where(unexposed, -np.inf, as_floats(np.where(unexposed, 0, offset), "offset"))
+    if offset.dtype.kind == "f" and np.all(offset < np.inf):
+        return offset
+    return as_floats(offset, "offset")
 
 
 def _settings_of(part: Any) -> list[Field[Any]]:

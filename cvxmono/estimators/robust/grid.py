@@ -12,6 +12,7 @@ from ...data.tables.arrays import as_floats
 from ...errors import InputError
 from ...problem import Problem
 from ...program.balls import TV, Ball
+from ...program.balls.base import as_ball
 from ...program.losses.base import highest
 from ...solvers.grid import lasso_span
 from .setup import Setup
@@ -53,9 +54,7 @@ class Grid:
     @classmethod
     def checked(cls, setup: Setup, ball: Any, l1s: Any, l2s: Any, radii: Any) -> "Grid":
         """From a search's settings. Default grids come from all the rows, and take weights as repeats."""
-        ball = TV(0.0) if ball is None else ball
-        if not isinstance(ball, Ball):
-            raise InputError(f"ball must be a ball such as cvxmono.TV(0.05), not {ball!r}.")
+        ball = TV(0.0) if ball is None else as_ball(ball)
         radius = [ball.radius] if radii is None else _listed(radii, "radii", "a list of numbers")
         if l2s is None:
             l2s = [0.0] if l1s is not None else "auto" if len(radius) > 1 else _RIDGES

@@ -1,6 +1,6 @@
 """Cross-validation over penalties and radii."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +10,7 @@ import narwhals as nw
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from ...data.tables.arrays import Floats, Indices, as_table
@@ -78,9 +79,12 @@ class Search(RobustModel):
         return tqdm(desc="Searching", total=fits, unit=" fits", delay=_LONG if unasked else 0, disable=hidden)
 
     def export(self) -> Self:
-        """A copy to serve. It lacks `certificate_`, and any list of folds, which grow with the rows."""
-        predictor = super().export()
-        return predictor.set_params(cv=len(self.cv)) if isinstance(self.cv, list | tuple) else predictor
+        """A copy to serve. It lacks `certificate_`, and any given folds, which grow with the rows."""
+        check_is_fitted(self)
+        predictor = copy(self)
+        if isinstance(self.cv, Iterable):
+            predictor.cv = sum(name.startswith("split") for name in self.cv_results_)
+        return super(Search, predictor).export()
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from ...data.tables.arrays import Floats, Mask, is_floats
 from ...errors import CvxmonoWarning, InputError
 from ...problem import Problem
 from ...program.balls import TV, Ball
+from ...program.balls.base import as_ball
 from ...program.losses import Absolute, Huber, Loss
 from ...program.objective import Rows
 from .columns import Columns
@@ -62,8 +63,7 @@ class Setup:
         sample = self.sample
         shape = self.shape
         scale = self.columns.standard_scale()
-        ball = self._default_ball() if ball is None else ball
-        ball = ball.measured_in(scale) if isinstance(ball, Ball) else ball
+        ball = self._default_ball() if ball is None else as_ball(ball).measured_in(scale)
         if isinstance(l2, str):
             # One scale serves l2, l1 and the norm bound, and a caller's own l1 or bound refers to standard columns.
             l2, scale = self._shared_penalty if l1 or shape.norm_bound is not None else self._penalty_by_column

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from inspect import isfunction
 from typing import Any, ClassVar
 
 import numpy as np
@@ -144,3 +145,11 @@ class Ball(Part, ABC):
         """Bring a distribution that lies just outside the ball into it. This one needs a convex distance."""
         distance = self.distance(weights, shares)
         return weights if distance <= self.radius else shares + self.radius / distance * (weights - shares)
+
+
+def as_ball(ball: object) -> Ball:
+    """Check that a setting is a ball."""
+    if not isinstance(ball, Ball):
+        hint = " Wrap a cvxpy function in Ball.from_cvxpy, with a radius." if isfunction(ball) else ""
+        raise InputError(f"ball must be a ball such as cvxmono.TV(0.05), not {ball!r}.{hint}")
+    return ball

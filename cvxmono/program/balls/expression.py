@@ -166,7 +166,7 @@ class _Distance:
         weights = cp.Variable(len(shares), name="q")
         try:
             expression = formula(weights, shares, *features)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, RuntimeError) as error:
             raise InputError(
                 f"The ball could not be stated for {len(shares)} weights: {error}. Rows of weight 0 are left out, and "
                 "a fold has rows of its own, so a ball that depends on the rows should take them: lambda q, p, X: ..."

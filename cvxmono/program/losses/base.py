@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from inspect import isfunction
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from ...errors import InputError
 from ..balls.forms import drop_smallest
 from ..parts import Part
 from .links import IDENTITY, LOG, LOGIT, Link
+
+LOG_SPAN = 100  # of offsets under a log link
 
 
 class Pieces(NamedTuple):
@@ -153,6 +156,14 @@ class Loss(Part, ABC):
         """Raise `InputError` for a regression target outside the loss's domain."""
         return
 
+    def check_offset(self, offset: Floats) -> None:
+        """Raise `InputError` for offsets whose exponentials could be no exposures, and would overflow."""
+        if self.link is LOG and np.ptp(offset) > LOG_SPAN:
+            raise InputError(
+                f"offset runs from {offset.min():g} to {offset.max():g}, but under a log link it may span only "
+                f"{LOG_SPAN}. If these are exposures, pass their logarithms."
+            )
+
     def baseline(self, y: Floats, shares: Floats) -> float:
         """A constant score that suits a regression's targets: their median, or the link of their mean."""
         if (link := self.link) in (IDENTITY, None):
@@ -183,5 +194,6 @@ def signs(y: Any) -> Floats:
 def as_loss(loss: Any) -> Loss:
     """Turn a name or a `Loss` into a `Loss`."""
     if not isinstance(loss, Loss | str):
-        raise InputError(f"loss must be a name or a loss such as cvxmono.Huber(1.0), not {loss!r}.")
+        hint = " Wrap a cvxpy function in Loss.from_cvxpy." if isfunction(loss) else ""
+        raise InputError(f"loss must be a name or a loss such as cvxmono.Huber(1.0), not {loss!r}.{hint}")
     return loss if isinstance(loss, Loss) else Loss.named(loss)()
