@@ -6,15 +6,15 @@ A figure is the plain loss on the next period, from the third on, in percent ove
 """
 
 import time
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
-from joblib import Parallel, delayed
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.base import clone
 from sklearn.metrics import log_loss, mean_squared_error
 
 import cvxmono as cm
+from tests.benchmarks import untuned
 from tests.benchmarks.publish import publish, section_parser
 from tests.benchmarks.tables import load
 
@@ -24,9 +24,12 @@ SEEDS = 0, 1, 2
 
 
 @cache
-def table(folder, name):
+def stream(folder, name):
+    """`(X, y, period)`."""
+    if name in untuned.STREAMS:
+        return untuned.STREAMS[name]()
     X, y = load(folder, name)
-    return X[:48_000], y[:48_000]
+    return X[:48_000], y[:48_000], PERIODS[name]
 
 
 def learner(kind, y):
@@ -95,52 +98,51 @@ def run(job, base, X, y, period, late=0, **options):
 
 @cache
 def refitted_loss(folder, name, kind, period, late):
-    X, y = table(folder, name)
+    X, y, _ = stream(folder, name)
     return run(refitting, learner(kind, y), X, y, period, late)[0]
 
 
 def excess(folder, name, kind, job, stretch=1.0, late=0, seeds=SEEDS, **options):
-    X, y = table(folder, name)
-    period = round(stretch * PERIODS[name])
+    X, y, period = stream(folder, name)
+    period = round(stretch * period)
     given = learner(kind, y), X, y, period, late
     runs = [run(job, *given, seed=seed, **options) for seed in seeds] if seeds else [run(job, *given)]
     return 100 * (np.mean([found for found, _ in runs]) / refitted_loss(folder, name, kind, period, late) - 1)
 
 
-def cells(folder, columns):
+def cells(folder, columns, names=PERIODS):
     """A line for each table and learner, and their mean. A column is the keyword arguments of `excess`."""
-    keys = [(name, kind) for name in PERIODS for kind in LEARNERS]
-    jobs = (delayed(excess)(folder, *key, **options) for key in keys for options in columns.values())
-    found = np.reshape(Parallel(2)(jobs), (len(keys), -1))
+    keys = [(name, kind) for name in names for kind in LEARNERS]
+    found = np.array([[excess(folder, *key, **options) for options in columns.values()] for key in keys])
     lines = [
         [f"`{name}`, {kind}", *(f"{each:.1f}" for each in line)] for (name, kind), line in zip(keys, found, strict=True)
     ]
     return ["Table, learner", *columns], [*lines, ["**Mean**", *(f"{each:.1f}" for each in found.mean(axis=0))]]
 
 
-def monthly(folder):
+def monthly(folder, names=PERIODS):
     columns = {
         "Guarded": {"job": guarded},
         "With `tolerance=0.02`": {"job": guarded, "tolerance": 0.02, "seeds": SEEDS[:1]},
         "Hold-out check": {"job": hold_out_check, "seeds": ()},
         "80/20 split": {"job": split, "seeds": SEEDS[:1]},
     }
-    return cells(folder, columns)
+    return cells(folder, columns, names)
 
 
 def other_periods(folder):
     columns = {
-        "Labels a period late": {"job": guarded, "late": 1, "seeds": SEEDS[:1]},
-        "Periods half as long": {"job": guarded, "stretch": 0.5, "seeds": SEEDS[:1]},
-        "Twice as long": {"job": guarded, "stretch": 2, "seeds": SEEDS[:1]},
+        "Labels a period late": {"job": guarded, "late": 1},
+        "Periods half as long": {"job": guarded, "stretch": 0.5},
+        "Twice as long": {"job": guarded, "stretch": 2},
     }
     return cells(folder, columns)
 
 
 def after_a_bad_batch(folder, name, kind, seed):
     """The loss on the clean next period, over that of a refit on all rows, the bad batch included."""
-    X, y = table(folder, name)
-    period, rng = PERIODS[name], np.random.default_rng(seed)
+    X, y, period = stream(folder, name)
+    rng = np.random.default_rng(seed)
     ends, spoilt = [period * count for count in range(1, 7)], y.copy()
     spoilt[ends[-2] : ends[-1]] = rng.permutation(y[ends[-2] : ends[-1]])
     *_, model = guarded(learner(kind, y), X, spoilt, ends, seed)
@@ -160,8 +162,10 @@ def bad_batch(folder):
 
 def times(folder):
     def ratio(name, kind):
-        X, y = table(folder, name)
-        ours, theirs = (run(job, learner(kind, y), X, y, PERIODS[name])[1] for job in (guarded, refitting))
+        X, y, period = stream(folder, name)
+        ours, theirs = (
+            min(run(job, learner(kind, y), X, y, period)[1] for _ in range(3)) for job in (guarded, refitting)
+        )
         return f"{ours / theirs:.1f}"
 
     return ["Table", "Boosting", "Linear"], [
@@ -169,7 +173,13 @@ def times(folder):
     ]
 
 
-SECTIONS = {"monthly": monthly, "monthly-other": other_periods, "bad-batch": bad_batch, "monthly-time": times}
+SECTIONS = {
+    "monthly": monthly,
+    "monthly-untuned": partial(monthly, names=untuned.STREAMS),
+    "monthly-other": other_periods,
+    "bad-batch": bad_batch,
+    "monthly-time": times,
+}
 
 if __name__ == "__main__":
     arguments = section_parser(__doc__, SECTIONS).parse_args()

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn import datasets
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -42,22 +43,24 @@ def refit(X, y):
 
 
 def prices(X, y, seed, **options):
-    """One run's price at each size."""
+    """One run's price at each size: through `partial_fit`, and then through `fit`."""
     stream, targets = drawn(X, y, SIZES[-1], seed)
     if y.dtype.kind == "f":
         risk, model = cm.SquaredError().settled(y), cm.MonotoneRegressor(start=50, **options)
     else:
         risk, model = cm.LogLoss().settled(y), cm.MonotoneClassifier(start=50, **options)
-    found = []
+    streamed, fitted = [], []
     for start, stop in zip((0, *SIZES), SIZES, strict=False):
-        model.partial_fit(stream[start:stop], targets[start:stop])
-        found.append(risk(model, X, y) / risk(refit(stream[:stop], targets[:stop]), X, y) - 1)
-    return found
+        plain = risk(refit(stream[:stop], targets[:stop]), X, y)
+        streamed.append(risk(model.partial_fit(stream[start:stop], targets[start:stop]), X, y) / plain - 1)
+        fitted.append(risk(clone(model).fit(stream[:stop], targets[:stop]), X, y) / plain - 1)
+    return streamed + fitted
 
 
 def report(tables, seeds, n_jobs, **options):
     """The prices as a table. The options go to the monotone estimator."""
-    return medians(partial(prices, **options), tables, [f"{size:,} rows" for size in SIZES], seeds, n_jobs)
+    columns = [f"`{method}`, {size:,} rows" for method in ("partial_fit", "fit") for size in SIZES]
+    return medians(partial(prices, **options), tables, columns, seeds, n_jobs)
 
 
 def medians(measure, tables, columns, seeds, n_jobs):
