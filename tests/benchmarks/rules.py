@@ -46,9 +46,26 @@ def line(rule, runs, raw, y):
     return f'`"{rule}"`', runs, count(np.median(firsts)), count(firsts.max()), *early, int(rose.sum())
 
 
+def best_cases():
+    rules = {
+        "Algorithm 3 as printed, general loss, dimension 10": cm.PublishedTVRule(cm.PseudoDimension(10)),
+        "Algorithm 3 repaired, 0-1 loss, dimension 2": cm.TVRule(cm.PseudoDimension(2), levels=2),
+        "Algorithm 2, 10 hypotheses, unknown space, uncentred bound": cm.IPMRule(cm.Massart(10, centred=False)),
+        "The same, centred": cm.IPMRule(cm.Massart(10)),
+        "Bernstein, 10 hypotheses": cm.BernsteinRule(10),
+        "PAC-Bayes, 10 hypotheses": cm.PacBayesRule(10),
+    }
+    gains = 0.5, 0.1, 0.01
+    lines = [[name, *(f"{cm.rows_needed(rule, gain):,}" for gain in gains)] for name, rule in rules.items()]
+    return ["Rule", *(f"A gain of {gain}" for gain in gains)], lines
+
+
 if __name__ == "__main__":
-    arguments = section_parser(__doc__, SECTIONS).parse_args()
+    arguments = section_parser(__doc__, [*SECTIONS, "rules-needed"]).parse_args()
     warnings.simplefilter("ignore", cm.CvxmonoWarning)
     table = load(arguments.folder, "magic")
     for section in arguments.only:
-        publish(section, HEADER, [line(rule, runs, *table) for rule, runs in SECTIONS[section].items()])
+        if section == "rules-needed":
+            publish(section, *best_cases())
+        else:
+            publish(section, HEADER, [line(rule, runs, *table) for rule, runs in SECTIONS[section].items()])
