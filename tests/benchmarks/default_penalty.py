@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import cvxmono as cm
+from tests.benchmarks.publish import publish
 from tests.benchmarks.tables import BINARY, MULTICLASS, REGRESSION, load
 
 
@@ -56,13 +57,12 @@ def main():
     parser.add_argument("--seeds", type=int, default=15)
     options = parser.parse_args()
     warnings.filterwarnings("ignore", module="sklearn")
-    print("| Table |", " | ".join(f"{rows:,} rows" for rows in options.rows), "|")
-    print("|---" * (len(options.rows) + 1) + "|")
+    # The seeds differ from those on which the method's constants were chosen.
+    seeds, lines = range(100, 100 + options.seeds), []
     for name, *table in populations(options.folder):
-        # The seeds differ from those on which the method's constants were chosen.
-        seeds = range(100, 100 + options.seeds)
         medians = [np.median([excess(*table, rows, seed) for seed in seeds]) for rows in options.rows]
-        print(f"| {name} |", " | ".join(f"{median:+.1%}" for median in medians), "|", flush=True)
+        lines.append([name, *(f"{median:+.1%}" for median in medians)])
+    publish("default penalty", ["Table", *(f"{rows:,} rows" for rows in options.rows)], lines)
 
 
 if __name__ == "__main__":

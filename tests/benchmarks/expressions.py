@@ -128,6 +128,19 @@ def outcome(name, seed, check=True):
     return "wrong" if wrong else "certified", *seconds
 
 
+def counted(kind, verdicts):
+    """A line of the table, from each part's list of verdicts."""
+    totals = [sum(each.count(verdict) for each in verdicts) for verdict in ("certified", "failed", "wrong")]
+    return f"{len(verdicts)} {kind}", *totals, min(each.count("certified") for each in verdicts)
+
+
+def timed(kind, medians, totals):
+    """A line of the table, from each part's ratios."""
+    slowest = max(medians, key=medians.get)
+    spans = (f"{min(each.values()):.2f} to {max(each.values()):.2f}" for each in (medians, totals))
+    return f"{len(medians)} {kind}", *spans, slowest
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=100)
@@ -138,21 +151,20 @@ def main():
     arguments, lines = parser.parse_args(), []
     seeds = range(arguments.first, arguments.first + arguments.count)
     outcome("Hellinger", 0)  # the first call loads cvxpy's solvers
-    for name in arguments.only:
-        verdicts, own, peer = zip(*(outcome(name, seed, not arguments.times) for seed in seeds), strict=True)
-        ratios = f"{np.median(np.divide(own, peer)):.2f}", f"{sum(own) / sum(peer):.2f}"
-        print(
-            name,
-            *ratios,
-            [(seed, each) for seed, each in zip(seeds, verdicts, strict=True) if each != "certified"],
-            flush=True,
-        )
-        counts = [verdicts.count(each) for each in ("certified", "failed", "wrong")]
-        lines.append((f"{name} ({'loss' if name in LOSSES else 'ball'})", *(ratios if arguments.times else counts)))
+    for kind, parts in ("losses", LOSSES), ("balls", BALLS):
+        verdicts, medians, totals = {}, {}, {}
+        for name in filter(parts.__contains__, arguments.only):
+            verdicts[name], own, peer = zip(*(outcome(name, seed, not arguments.times) for seed in seeds), strict=True)
+            medians[name], totals[name] = np.median(np.divide(own, peer)), sum(own) / sum(peer)
+            others = [(seed, each) for seed, each in zip(seeds, verdicts[name], strict=True) if each != "certified"]
+            print(f"{name}: {medians[name]:.2f} {totals[name]:.2f}", others, flush=True)
+        if verdicts:
+            lines.append(timed(kind, medians, totals) if arguments.times else counted(kind, verdicts.values()))
     if arguments.times:
-        publish("expression-times", ("Written in cvxpy", "Median", "In total"), lines, arguments.write)
+        header = "Parts", "Each one's median", "Each one's total", "Slowest"
     else:
-        publish("expressions", ("Written in cvxpy", "Certified", "An error", "Wrong"), lines, arguments.write)
+        header = "Parts", "Certified", "An error", "Wrong", "Fewest certified of one part"
+    publish("expression-times" if arguments.times else "expressions", header, lines, arguments.write)
 
 
 if __name__ == "__main__":
