@@ -100,7 +100,14 @@ class Problem:
         shape = (self.rows.X.shape[1], *([len(self.rows.classes)] if loss.task == "multiclass" else []))
         penalty = Penalty.checked(shape, l2, l1, norm_bound, penalty_scale, bounds, constraints, column_groups)
         groups = Groups.checked(groups, len(self.rows.present))
-        self.objective = Objective(loss, ball, penalty, bool(fit_intercept), self.rows.classes, groups)
+        self.objective = Objective(
+            loss=loss,
+            ball=ball,
+            penalty=penalty,
+            fit_intercept=bool(fit_intercept),
+            classes=self.rows.classes,
+            groups=groups,
+        )
         self.objective.ball_on(self.rows)  # which refuses what it cannot take
         if not self.rows.table.is_local:
             check_groups(self.rows.table, groups and len(groups.labels))
@@ -156,7 +163,9 @@ class Problem:
 
         For the multinomial loss `coef` has a column per class, or else a row. A square one is taken to have columns.
         """
-        objective, rows, shape = self.objective, self.rows, self.objective.penalty.shape
+        objective = self.objective
+        rows = self.rows
+        shape = self.objective.penalty.shape
         point, constant = as_floats(np.ravel(coef), "coef"), as_floats(np.ravel(intercept), "intercept")
         if np.shape(coef) not in (shape, shape[::-1], (1, *shape)) or len(constant) not in (1, *shape[1:]):
             raise InputError(f"coef must have the shape {shape}, and intercept the shape {shape[1:]}.")
@@ -214,25 +223,16 @@ class Problem:
 
         With none of the three, the path takes the default grid: over l1 if the problem has a lasso, and else over l2.
         """
-        objective, penalty = self.objective, self.objective.penalty
-        solver, tol = self._checked(solver, tol, [objective.ball] * (radii is None))
-        if radii is not None:
-            if l1 is not None or l2 is not None:
-                raise InputError("A path goes over radii or over penalties. Pass radii, or else l1 or l2.")
+        solver, tol = self._checked(solver, tol, [self.objective.ball] if radii is None else [])
+        if radii is None:
+            over, grid, stops = self._penalty_stops(l1, l2)
+        elif l1 is None and l2 is None:
             over, grid = "radius", as_floats(radii, "radii", copy=True)
-            stops = [replace(objective, ball=replace(objective.ball, radius=radius)) for radius in grid.tolist()]
-            self._checked(solver, tol, [stop.ball for stop in stops])
+            balls = [replace(self.objective.ball, radius=radius) for radius in grid.tolist()]
+            self._checked(solver, tol, balls)
+            stops = [replace(self.objective, ball=ball) for ball in balls]
         else:
-            if l1 is None and l2 is None:
-                l1, l2 = ("auto", None) if penalty.l1 or penalty.column_groups is not None else (None, "auto")
-            given = {
-                name: self._penalties(name, each) for name, each in {"l1": l1, "l2": l2}.items() if each is not None
-            }
-            over, grid = next(iter(given.items()))
-            if any(len(values) != len(grid) for values in given.values()):
-                raise InputError("l1 and l2 are paired along a path, so they need the same number of values.")
-            l1s, l2s = (given.get(name, np.full(len(grid), getattr(penalty, name))).tolist() for name in ("l1", "l2"))
-            stops = [replace(objective, penalty=replace(penalty, l1=a, l2=b)) for a, b in zip(l1s, l2s, strict=True)]
+            raise InputError("A path goes over radii or over penalties. Pass radii, or else l1 or l2.")
         with _counter(progress, self.rows.table) as tick:
             follow = partial(self._follow, stops, grid, over, solver, tol, tick)
             solutions = follow() if over == "radius" else expecting_constants(follow)
@@ -251,6 +251,21 @@ class Problem:
             if not (is_local or ball.is_convex(self.rows.shares)):
                 raise refusal(f"{ball} is not convex here, so its steps go to cvxpy, which needs all rows", "Use TV.")
         return solver, as_number(tol, "tol", high=1, strict=True)
+
+    def _penalty_stops(self, l1: Any, l2: Any) -> tuple[str, Floats, list[Objective]]:
+        """The penalty that a path goes over, its values, and the objective at each."""
+        objective, penalty = self.objective, self.objective.penalty
+        given = {name: self._penalties(name, each) for name, each in {"l1": l1, "l2": l2}.items() if each is not None}
+        if not given:
+            name = "l1" if penalty.l1 or penalty.column_groups is not None else "l2"
+            given[name] = self.grid(name)
+        over, grid = next(iter(given.items()))
+        if any(len(values) != len(grid) for values in given.values()):
+            raise InputError("l1 and l2 are paired along a path, so they need the same number of values.")
+        l1s = given.get("l1", np.full(len(grid), penalty.l1)).tolist()
+        l2s = given.get("l2", np.full(len(grid), penalty.l2)).tolist()
+        stops = [replace(objective, penalty=replace(penalty, l1=a, l2=b)) for a, b in zip(l1s, l2s, strict=True)]
+        return over, grid, stops
 
     def _penalties(self, name: str, given: Any) -> Floats:
         if isinstance(given, str) and given == "auto":

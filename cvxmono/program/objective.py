@@ -107,7 +107,7 @@ class Rows:
         if offset is not None:
             offset = _as_offset(offset, present, len(classes) if loss.task == "multiclass" else None)
             loss.check_offset(offset)
-        rows = cls(X, y, shares, present, classes, offset)
+        rows = cls(X=X, y=y, shares=shares, present=present, classes=classes, offset=offset)
         rows._check_sizes()
         return rows
 

@@ -113,7 +113,9 @@ class GroupLasso:
 
         owners = self.spread(np.arange(len(self.prices))).ravel()
         order, counts = np.argsort(owners, kind="stable"), np.bincount(owners, minlength=len(self.prices))
-        scaled, firsts, cost = cp.multiply(self.scale.ravel(), flat), np.cumsum(counts) - counts, 0.0
+        scaled = cp.multiply(self.scale.ravel(), flat)
+        firsts = np.cumsum(counts) - counts
+        cost = 0.0
         for count in np.unique(counts[counts > 0]):  # groups of one size make one expression, which compiles quickly
             groups = np.flatnonzero(counts == count)
             members = order[firsts[groups, None] + np.arange(count)]

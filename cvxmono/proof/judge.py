@@ -157,7 +157,9 @@ def _upper(objective: Objective, ball: Ball, rows: Rows, answer: Answer, usable:
 
 def _lower(objective: Objective, ball: Ball, rows: Rows, answer: Answer, size: float, tol: float) -> _Lower:
     """The dual objective, with the intercept as one more, free, coefficient."""
-    loss, duals, count = objective.loss, answer.duals, len(rows.y)
+    loss = objective.loss
+    duals = answer.duals
+    count = len(rows.y)
     # An intercept absorbs the level of the targets, whose digits would otherwise cancel in the sum.
     level = rows.baseline(loss) if objective.fit_intercept and loss.in_units(1.0) else 0.0
     lower = 0.0

@@ -46,7 +46,10 @@ class Pull:
 
     def term(self, negligible: float) -> Term:
         """By the quickest route that gives away no more than is `negligible`."""
-        objective, rows, answer, penalty = self.objective, self.rows, self.answer, self.objective.penalty
+        objective = self.objective
+        rows = self.rows
+        answer = self.answer
+        penalty = self.objective.penalty
         force = rounding.quick_force(rows, answer, objective.fit_intercept)
         dual = self._relaxed(force)
         value = penalty.conjugate(dual)
@@ -72,7 +75,9 @@ class Pull:
 
     def _with_excuse(self, force: Force, allowed: Floats) -> Term:
         """The lesser of the term that pays for all rounding, and the one in which `allowed` is excused."""
-        dual, moves, of_a_sum = self._relaxed(force), self.answer.moves, rounding.of_a_sum(len(self.rows.y))
+        dual = self._relaxed(force)
+        moves = self.answer.moves
+        of_a_sum = rounding.of_a_sum(len(self.rows.y))
         if moves:
             allowed = allowed + self.ball.leeway(moves) + 4 * EPSILON * np.abs(moves.shift)
         if self.objective.penalty.constraints:

@@ -90,7 +90,9 @@ def excusable(objective: Objective, rows: Rows, answer: Answer, force: Force, up
 
 def _allowance(rows: Rows, answer: Answer, force: Force, fit_intercept: bool) -> tuple[Floats, Mask]:
     """That miss if no cells cancel, and the columns whose cells are uneven enough to."""
-    terms, count, small = answer.terms, len(rows.y), rows.small_cells(fit_intercept)[1]
+    terms = answer.terms
+    count = len(rows.y)
+    small = rows.small_cells(fit_intercept)[1]
     least = np.multiply.outer(of_a_sum(count) * small, np.abs(terms).sum(axis=0))
     last_digit = np.multiply.outer(2 * EPSILON * np.abs(force.origin), np.sqrt((terms * terms).sum(axis=0)))
     uneven = force.error > UNEVEN * least

@@ -11,16 +11,19 @@ SPARSE_MULTIPLY = 4e-9
 
 
 def product(table: Table, classes: int) -> float:
-    """`A theta`, or `A' duals`."""
+    """`A theta`, or `A' duals`. A product with several vectors has a slower routine than one with a single vector."""
     if table.is_sparse:
-        return table.latency + table.entries * SPARSE_ENTRY * (1 + (classes > 1) * (0.5 + classes / 4))
-    return table.latency + table.entries * (DENSE_ENTRY * (1 + (classes > 1)) + 2 * MULTIPLY * classes)
+        each = SPARSE_ENTRY if classes == 1 else SPARSE_ENTRY * (1.5 + classes / 4)
+    else:
+        each = DENSE_ENTRY * min(classes, 2) + 2 * MULTIPLY * classes
+    return table.latency + table.entries * each
 
 
 def iteration(table: Table, classes: int) -> float:
     """One of conjugate gradients."""
     count, width = table.shape
-    return CALL * (1 + 2 * table.is_sparse) + 2 * product(table, classes) + SCORE * classes * (count + 6 * width)
+    calls = 3 * CALL if table.is_sparse else CALL
+    return calls + 2 * product(table, classes) + SCORE * classes * (count + 6 * width)
 
 
 def gram(table: Table, rows: int, size: int) -> float:

@@ -35,8 +35,10 @@ class Log:
 
     def inner(self, most: int | None = None) -> "Log":
         """A log for a smaller program that a method solves on the way. Its steps count here, and its methods do not."""
-        left = self.limit and max(self.limit - self.steps, 1)
-        return Log(min(left, most) if left and most else left or most, self.tick)
+        if not self.limit:
+            return Log(most, self.tick)
+        left = max(self.limit - self.steps, 1)
+        return Log(min(left, most or left), self.tick)
 
     def trying(self, name: str, method: Iterator[Candidate]) -> Iterator[Candidate]:
         """Pass on a method's answers. It gives up by raising, and one that is never left was certified."""

@@ -31,6 +31,7 @@ class Orthant:
         sparse: Whether there is any kink.
         gradient: The objective's, on the side to which each coefficient would move.
         own: The penalty's part of that gradient.
+        low: With `high`, the walls: the bounds, or zero where a kink lies before them.
         free: The coefficients that no wall holds.
         diagonal: The penalty's Hessian, from which the outer products of the rows of `relief` are taken off.
     """
@@ -39,17 +40,26 @@ class Orthant:
     is_diagonal = True
 
     def __init__(self, program: Scaled, kinks: Floats | None = None) -> None:
-        penalty, self.width, self.rows = program.penalty, program.width, len(program.y)
-        self.penalty, self.shape, shrinkage = penalty, program.shape, penalty.shrinkage
+        penalty, shrinkage = program.penalty, program.penalty.shrinkage
+        self.penalty = penalty
+        self.shape = program.shape
+        self.width = program.width
+        self.rows = len(program.y)
         self.sparse = bool(shrinkage) or kinks is not None
         self.walled = self.sparse or penalty.boxed
         self.ridge = self.diagonal = self.padded(penalty.ridge)
-        self.free, self.unheld = np.ones(program.shape, bool), self.padded(penalty.held.astype(float)) == 0
-        if self.walled:
-            self.prices = self.padded(shrinkage.prices) if isinstance(shrinkage, Lasso) else np.zeros(self.shape)
-            self.kinks = None if kinks is None else self.padded(kinks)
-            self.lower, self.upper = self.padded(penalty.lower, -np.inf), self.padded(penalty.upper, np.inf)
-            self.low, self.high = self.lower, self.upper
+        self.unheld = self.padded(penalty.held.astype(float)) == 0
+        self.prices = self.padded(shrinkage.prices) if isinstance(shrinkage, Lasso) else np.zeros(self.shape)
+        self.kinks = None if kinks is None else self.padded(kinks)
+        self.lower = self.padded(penalty.lower, -np.inf)
+        self.upper = self.padded(penalty.upper, np.inf)
+
+        # What `place` works out for each point.
+        self.theta = self.pull = self.own = self.gradient = self.signs = np.zeros(self.shape)
+        self.value = 0.0
+        self.low = self.lower
+        self.high = self.upper
+        self.free = np.ones(self.shape, bool)
 
     def padded(self, values: Floats, last: float = 0.0) -> Floats:
         """From one value for each coefficient to one for each entry of theta."""
@@ -63,7 +73,9 @@ class Orthant:
 
     def place(self, theta: Floats, pull: Floats, weight: float = 0.0) -> None:
         """Choose the walls at theta, where the gradient of all else is `pull`, and `kinks` has this weight."""
-        self.theta, self.pull, self.own = theta, pull, self.ridge * theta
+        self.theta = theta
+        self.pull = pull
+        self.own = self.ridge * theta
         self.value = float(np.vdot(self.own, theta)) / 2
         if self.walled:
             self.signs = np.sign(np.where(theta, theta, -pull - 1e-300))
@@ -86,7 +98,7 @@ class Orthant:
 
     def kinked_rise(self, step: Floats) -> float:
         """The slope of `kinks` along a step within the walls."""
-        return float(np.vdot(self.kinks * self.signs, step)) if self.walled and self.kinks is not None else 0.0
+        return float(np.vdot(self.kinks * self.signs, step)) if self.kinks is not None else 0.0
 
     def along(self, step: Floats) -> Callable[[float], tuple[float, float]]:
         """The penalty's change and its slope at each length of such a step, `kinks` aside."""
@@ -115,7 +127,7 @@ class Orthant:
         elif self.penalty.shrinkage and self.kinks is None:  # then all duals shrink until no force exceeds its price
             over = self.overload() + loose / value
             gap = over * (value if kinked else self.value + over * value) + self._slack(miss)
-        return float(gap + kinked * loose)
+        return float(gap + loose if kinked else gap)
 
     def spare(self) -> float:
         """How many coefficients may leave zero with little risk that more are free than the rows can settle."""
@@ -165,6 +177,11 @@ class GroupOrthant(Orthant):
     Such a group has a direction u, and the Hessian `price (I - u u') / size`. Its wall is the plane through zero across
     u, and a step that crosses it takes the whole group to zero. A group at zero sets out along the force on it,
     and so does one that is far smaller than that force would make it, since Newton's method could not turn it.
+
+    Attributes:
+        excess: By how much each group's force exceeds its price.
+        normal: Each group's u, as a gradient in theta.
+        held: The coefficients of the groups that stay at zero.
     """
 
     is_diagonal = False
@@ -177,6 +194,12 @@ class GroupOrthant(Orthant):
         self.term = GroupLasso(term.prices, self.padded(term.scale), codes)
         scale = self.term.scale
         self.inverse = np.divide(1, scale, out=np.zeros(self.shape), where=scale > 0)
+
+        # What `place` works out for each point.
+        self.at_zero = np.ones(len(term.prices), bool)
+        self.excess = self.stiffness = np.zeros(len(term.prices))
+        self.normal = np.zeros(self.shape)
+        self.held = np.zeros(self.shape, bool)
 
     def clip(self, theta: Floats) -> Floats:
         return super().clip(np.where(self._crossed(theta), 0.0, theta))
@@ -214,7 +237,9 @@ class GroupOrthant(Orthant):
     def along(self, step: Floats) -> Callable[[float], tuple[float, float]]:
         separable, term = super().along(step), self.term
         start, move = term.scale * self.theta, term.scale * step
-        sizes, cross, speeds = term.lengths(start), term.totals(start * move), term.totals(move * move)
+        sizes = term.lengths(start)
+        cross = term.totals(start * move)
+        speeds = term.totals(move * move)
 
         def at(length: float) -> tuple[float, float]:
             change, slope = separable(length)

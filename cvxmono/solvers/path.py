@@ -22,9 +22,7 @@ from .task import Task
 
 BATCH = 2_000_000  # scores that are made in one product with X, and judged together
 WARM = 0.2  # of a solve by the method of multipliers is left when it starts from a path's last points
-FAILURES = (
-    3  # answers of the active set that the judge refuses, after which the rest of the path is left to the other methods
-)
+FAILURES = 3  # answers of the active set that the judge refuses, after which other methods take the rest of the path
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,9 @@ from .scaling import Candidate, Scaled
 
 CHEAP_PROJECTION = 1e7  # multiplications, for which it pays to go on while slopes keep meeting their domains
 LARGEST_PROJECTION = 4000  # coefficients; the projection factorises a square matrix of this size
+NOISE = 1e-4  # of a row's share: a weight below this may be only the solver's noise
+WILDEST = 1e3  # times the largest slope of the other rows, which that of such a row may keep
+NEARLY_CONSTANT = 1e-2  # the largest scaled coefficient, below which the constant model is worth a try
 
 
 class Repaired(NamedTuple):
@@ -33,55 +36,81 @@ def repair(program: Scaled, candidate: Candidate, tol: float, projects: bool = T
     """Yield answers, cheapest repair first, for the judge to choose from. Without `projects`, only cheap ones."""
     if candidate.is_clean:
         yield _balanced(program, Repaired(candidate.theta, candidate.weights, candidate.slopes))
-    theta, weights, penalty = candidate.theta, np.maximum(candidate.weights, 0), program.penalty
-    theta = program.within_limits(theta)
-    if theta.ndim == 2 and not (penalty.shrinkage or penalty.boxed or penalty.constraints):
-        theta -= theta.mean(axis=1, keepdims=True)  # changes no loss, and can only lower the penalty
-    rows = program if len(weights) == len(program.y) else with_both_labels(program)
-    # Where a weight is only the solver's noise, so is the slope, which could be of any size.
-    slopes = candidate.slopes
-    limit = 1e3 * np.abs(slopes[weights > 1e-4 * rows.shares]).max(initial=0)
-    if program.loss.vanishes or rows is not program:
-        limit = max(limit, 2)  # where the rows are nearly separable, a light one can have the only large slope
-    slopes = program.loss.clip(np.minimum(np.maximum(slopes, -limit), limit), rows.y)
-    weights = bind(program.ball, program.shares).pull_in(weights / weights.sum())
-    if program.loss.has_edges(program.y):  # a row at an edge pulls even if it has next to no weight
-        slopes = program.loss.clip(candidate._replace(weights=weights).slopes, rows.y)
-    found = Repaired(theta, weights, slopes, _binding(program, theta, candidate), candidate.shift)
-
-    sizes = np.abs(theta[: program.width])
-    if sizes.max() < 1e-2:
-        theta = _snap(program, theta, sizes < np.inf, 0.0)
-    # On the central path a coefficient's size times the slack in its dual constraint is tiny: the smaller is zero.
-    if shrinkage := penalty.shrinkage:
-        slack = 1 - shrinkage.pressure(_force(rows, found)[: program.width])
-        theta = _snap(program, theta, shrinkage.priced & (shrinkage.sizes(theta[: program.width]) < slack), tol / 2)
-    if found.shift is not None and (ball := cast(Transport, program.ball)).norm == np.inf:
-        theta = _snap(program, theta, sizes < 1 - np.abs(found.shift / ball.scale) / ball.spent(found.shift), tol / 2)
-    found = found._replace(theta=theta)
-
-    if penalty.coercive or penalty.boxed:
-        yield _shrink(rows, _balanced(rows, found), tol)
-    if found.shift is not None:  # which can take what the penalty does not
-        moved = _balanced(rows, found)
-        yield _shrink(rows, moved._replace(shift=found.shift + _miss(rows, moved)[0][: program.width]), tol)
-    # The penalty takes the miss of its own columns, so at first only the unpenalised ones are mended.
-    unheld = np.flatnonzero(~penalty.held.reshape(program.width, -1)[:, 0])
-    if 0 < len(unheld) < program.width and len(unheld) * theta[0].size < LARGEST_PROJECTION:
-        mended = found
-        for _ in range(2):
-            mended = _project(rows, mended, unheld)
-            yield _shrink(rows, _balanced(rows, mended), tol)
+    rows = program if len(candidate.weights) == len(program.y) else with_both_labels(program)
+    found = _within_domains(program, rows, candidate)
+    found = found._replace(theta=_with_exact_zeros(program, rows, found, tol))
+    for mended in _cheap_repairs(rows, found):
+        yield _shrink(rows, mended, tol)
     if not projects:
         return
-    if theta.size <= LARGEST_PROJECTION:
-        # Columns that nearly repeat one another need a firm projection, and ones that do repeat need a soft one.
-        cheap = len(weights) * theta.size**2 <= CHEAP_PROJECTION
-        for firm in [False, True] * 6 if cheap else [False] * 3:
-            found = _project(rows, found, firm=firm)
-            yield _shrink(rows, _balanced(rows, found), tol)
+    for mended in _projections(rows, found):
+        yield _shrink(rows, mended, tol)
     # Losses are not negative, which is all the proof that an exact fit needs.
-    yield Repaired(theta, weights if rows is program else program.shares, np.zeros_like(slopes[: len(program.y)]))
+    weights = found.weights if rows is program else program.shares
+    yield Repaired(found.theta, weights, np.zeros_like(found.slopes[: len(program.y)]))
+
+
+def _within_domains(program: Scaled, rows: Scaled, candidate: Candidate) -> Repaired:
+    """The point within its limits, the weights in the ball, and the slopes where the loss can have them."""
+    penalty, loss = program.penalty, program.loss
+    theta = program.within_limits(candidate.theta)
+    if theta.ndim == 2 and not (penalty.shrinkage or penalty.boxed or penalty.constraints):
+        theta -= theta.mean(axis=1, keepdims=True)  # changes no loss, and can only lower the penalty
+    given = np.maximum(candidate.weights, 0)
+    weights = bind(program.ball, program.shares).pull_in(given / given.sum())
+
+    if loss.has_edges(program.y):  # a row at an edge pulls even if it has next to no weight
+        slopes = candidate._replace(weights=weights).slopes
+    else:  # where a weight is only the solver's noise, so is the slope, which could be of any size
+        slopes = candidate.slopes
+        limit = WILDEST * np.abs(slopes[given > NOISE * rows.shares]).max(initial=0)
+        if loss.vanishes or rows is not program:
+            limit = max(limit, 2)  # where the rows are nearly separable, a light one can have the only large slope
+        np.clip(slopes, -limit, limit, out=slopes)
+    return Repaired(theta, weights, loss.clip(slopes, rows.y), _binding(program, theta, candidate), candidate.shift)
+
+
+def _with_exact_zeros(program: Scaled, rows: Scaled, found: Repaired, tol: float) -> Floats:
+    """On the central path a coefficient's size times the slack in its dual constraint is tiny: the smaller is zero."""
+    theta, width = found.theta, program.width
+    sizes = np.abs(theta[:width])
+    if sizes.max() < NEARLY_CONSTANT:
+        theta = _snap(program, theta, np.ones(sizes.shape, bool), 0.0)
+    if shrinkage := program.penalty.shrinkage:
+        slack = 1 - shrinkage.pressure(_force(rows, found)[:width])
+        theta = _snap(program, theta, shrinkage.priced & (shrinkage.sizes(theta[:width]) < slack), tol / 2)
+    if found.shift is not None and (ball := cast(Transport, program.ball)).norm == np.inf:
+        slack = 1 - np.abs(found.shift / ball.scale) / ball.spent(found.shift)
+        theta = _snap(program, theta, sizes < slack, tol / 2)
+    return theta
+
+
+def _cheap_repairs(program: Scaled, found: Repaired) -> Iterator[Repaired]:
+    """Balanced duals, whose miss is left to the penalty or to a Wasserstein ball."""
+    penalty, width = program.penalty, program.width
+    if penalty.coercive or penalty.boxed:
+        yield _balanced(program, found)
+    if found.shift is not None:  # which can take what the penalty does not
+        moved = _balanced(program, found)
+        yield moved._replace(shift=found.shift + _miss(program, moved)[0][:width])
+    # The penalty takes the miss of its own columns, so at first only the unpenalised ones are mended.
+    unheld = np.flatnonzero(~penalty.held.reshape(width, -1)[:, 0])
+    if 0 < len(unheld) < width and len(unheld) * found.theta[0].size < LARGEST_PROJECTION:
+        for _ in range(2):
+            found = _project(program, found, unheld)
+            yield _balanced(program, found)
+
+
+def _projections(program: Scaled, found: Repaired) -> Iterator[Repaired]:
+    """Balanced duals, after each of several projections in all columns."""
+    size = found.theta.size
+    if size > LARGEST_PROJECTION:
+        return
+    # Columns that nearly repeat one another need a firm projection, and ones that do repeat need a soft one.
+    is_cheap = len(found.weights) * size**2 <= CHEAP_PROJECTION
+    for firm in [False, True] * 6 if is_cheap else [False] * 3:
+        found = _project(program, found, firm=firm)
+        yield _balanced(program, found)
 
 
 def _binding(program: Scaled, theta: Floats, candidate: Candidate) -> Floats | None:
@@ -124,7 +153,12 @@ def _balance(program: Scaled, weights: Floats, slopes: Floats) -> Floats:
         positive = np.maximum(slopes, 0)
         negative = slopes - positive
         up, down = float(weights @ positive), -float(weights @ negative)
-        return positive * (down / up if up > down else 1) + negative * (up / down if down > up else 1)
+        if up > down:
+            positive *= down / up
+        elif down > up:
+            negative *= up / down
+        positive += negative
+        return positive
     # Class totals form the generator of a Markov chain, and its stationary distribution balances them.
     labels = program.y.astype(int)
     flows = np.stack([np.bincount(labels, weights * column, slopes.shape[1]) for column in slopes.T], 1, dtype=float)
@@ -146,17 +180,21 @@ def _stationary(flows: Floats) -> Floats:
 
 def _shrink(program: Scaled, found: Repaired, tol: float) -> Repaired:
     """Scale all the duals down until they keep to the ball's radius and, with l1 alone, to `|X'a| <= l1`."""
-    penalty, weights, excess = program.penalty, found.weights, 1.0
+    penalty = program.penalty
+    weights = found.weights
+    excess = 1.0
     if penalty.shrinkage and not (penalty.curved or penalty.sphere):
         ratios = penalty.overload(_force(program, found)[: program.width])
         # A larger miss comes from a column whose price is below rounding, and the judge lets that through.
         excess = max(ratios[ratios < 1.01].max(initial=0) * (1 + tol / 1000), 1)
     if found.shift is not None and not program.loss.quadratic:
         ball = cast(Transport, program.ball)
-        flipped = weights[len(weights) // 2 :] if ball.flips else np.zeros(1)
-        used = ball.spent(found.shift) / ball.steepness + (ball.flips and ball.label_cost * flipped.sum())
-        excess = max(excess, used / ball.radius if ball.radius else np.inf)
+        flipped = weights[len(weights) // 2 :]
+        used = ball.spent(found.shift) / ball.steepness
         if ball.flips:
+            used += ball.label_cost * flipped.sum()
+        excess = max(excess, used / ball.radius if ball.radius else np.inf)
+        if ball.flips and excess > 1:
             weights = weights + (1 - 1 / excess) * np.append(flipped, -flipped)
     if excess == 1:
         return found
@@ -167,7 +205,9 @@ def _shrink(program: Scaled, found: Repaired, tol: float) -> Repaired:
 
 def _miss(program: Scaled, found: Repaired) -> tuple[Floats, Floats]:
     """By how much the force misses a subgradient of the penalty, and how far it may at no first-order cost."""
-    force, softness, width = _force(program, found), np.zeros(found.theta.shape), program.width
+    force = _force(program, found)
+    softness = np.zeros(found.theta.shape)
+    width = program.width
     force[:width], softness[:width] = program.penalty.miss(force[:width], found.theta[:width])
     return force, softness
 
@@ -178,7 +218,8 @@ def _project(program: Scaled, found: Repaired, only: Indices | None = None, firm
     Each moves in proportion to its distance from the edge of its domain, so that it stays inside. With `only`,
     the force is mended in those columns alone.
     """
-    (theta, weights, slopes, multipliers, _), width, y = found, program.width, program.y
+    theta, weights, slopes, multipliers, _ = found
+    width, y = program.width, program.y
     if slopes.ndim == 1:
         low, high = program.loss.domain(y)
         room = np.minimum(np.minimum(slopes - low, high - slopes), np.abs(slopes).max())
@@ -189,7 +230,9 @@ def _project(program: Scaled, found: Repaired, only: Indices | None = None, firm
     # Columns that are collinear up to rounding leave a miss, which belongs with the column that was rounded most.
     softness[:width].T[...] += np.abs(slopes).max() * (1e-13 * program.blur) ** (2 if firm else 1)
 
-    design, linear, columns = program.design, program.penalty.constraints, np.arange(len(theta))
+    design = program.design
+    linear = program.penalty.constraints
+    columns = np.arange(len(theta))
     if only is not None:
         columns = np.append(only, columns[width:])
         design, linear = design.columns(columns), None

@@ -126,7 +126,9 @@ class Scaling:
     @classmethod
     def of(cls, objective: Objective, rows: Rows, by_constraints: bool = False) -> "Scaling":
         """Columns get their sizes from the data and the penalty, or else from the linear constraints."""
-        loss, penalty, ball = objective.loss, objective.penalty, objective.ball_on(rows)
+        loss = objective.loss
+        penalty = objective.penalty
+        ball = objective.ball_on(rows)
         y, offset = rows.y, rows.offset
         if offset is not None and loss.in_units(1.0):  # a loss of the error alone sees the offset as a part of y
             y, offset = y - offset, None
@@ -161,7 +163,17 @@ class Scaling:
             negligible=1e-12 * min(rows.typical_loss(objective.loss) / factor, 1),
             offset=offset,
         )
-        return cls(objective, rows, program, origin, unit, factor, centre, stretch, lengths)
+        return cls(
+            objective=objective,
+            rows=rows,
+            program=program,
+            origin=origin,
+            unit=unit,
+            factor=factor,
+            centre=centre,
+            stretch=stretch,
+            lengths=lengths,
+        )
 
     def at(self, objective: Objective) -> "Scaling":
         """The same for an objective that has another ball, or other weights on the terms of its penalty."""
@@ -199,7 +211,9 @@ class Scaling:
             intercept += self.origin + self.unit * theta[-1] - self.centre @ coef
         # Adding one number to every class's score changes nothing, so their intercepts are made to sum to zero.
         point = coef, intercept - intercept.mean() if intercept.ndim else float(intercept)
-        count, clip, slopes = len(self.rows.y), self.objective.loss.clip, slopes * (self.factor / self.unit)
+        count = len(self.rows.y)
+        clip = self.objective.loss.clip
+        slopes = slopes * (self.factor / self.unit)
         moves = None if shift is None else Moves(shift * self.factor * self.stretch)
         if moves and len(weights) > count:
             flips = np.minimum(weights[count:] / self.rows.shares, 1)

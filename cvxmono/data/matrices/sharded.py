@@ -48,9 +48,13 @@ class ShardedTable(Table, Named):
     def __init__(
         self, workers: Workers, blocks: Sequence[Block], width: int, is_sparse: bool, few: int | None = None
     ) -> None:
-        self.workers, self.blocks, self.is_sparse = workers, [block for block in blocks if block.rows], is_sparse
+        self.workers = workers
+        self.blocks = [block for block in blocks if block.rows]
+        self.is_sparse = is_sparse
         self.starts = np.cumsum([0, *(block.rows for block in self.blocks)])
-        count, self.entries, self._last = int(self.starts[-1]), sum(block.entries for block in self.blocks), None
+        count = int(self.starts[-1])
+        self.entries = sum(block.entries for block in self.blocks)
+        self._last = None
         self.shape, self.latency = (count, width), LATENCY[0] + LATENCY[1] * len(self.blocks)
         share = min(max(FEW_ENTRIES[0] / max(self.entries, 1), FEW_ENTRIES[1]), FEW_ROWS)
         self._few = int(share * count) if few is None else few

@@ -28,7 +28,10 @@ class Table:
     _memory: "Memory | None" = None
 
     def __init__(self, X: Matrix) -> None:
-        self._X, self.shape, self.entries, self.is_sparse = X, X.shape, X.size, not isinstance(X, np.ndarray)
+        self._X = X
+        self.shape = X.shape
+        self.entries = X.size
+        self.is_sparse = not isinstance(X, np.ndarray)
         self._last: tuple[Floats, Floats] | None = None
 
     @property

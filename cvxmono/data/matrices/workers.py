@@ -163,5 +163,7 @@ def _unpacked(parcels: list[bytes]) -> Any:
 
 def _outline(shape: tuple[int, int], entries: int, is_sparse: bool) -> Table:
     table = Table.__new__(Table)
-    table.shape, table.entries, table.is_sparse = shape, entries, is_sparse
+    table.shape = shape
+    table.entries = entries
+    table.is_sparse = is_sparse
     return table

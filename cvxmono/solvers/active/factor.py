@@ -56,7 +56,9 @@ class FreeInverse:
 
     def _join(self, new: Indices, block: Callable[[Indices, Indices], Floats]) -> None:
         old, members = self._factor, np.append(self.members, new)
-        count, size, rows = len(old), len(members), block(new, members)
+        count = len(old)
+        size = len(members)
+        rows = block(new, members)
         white = rows[:, :count] @ old.T
         corner = inverse_factor(rows[:, count:] - white @ white.T, rows[:, count:].diagonal())
         if size > len(self._room):

@@ -94,7 +94,9 @@ class ActiveSet:
     def _descend(self, program: Scaled, theta: Floats, tol: float, log: Log) -> Orthant:
         """Newton's steps on the working set."""
         assert self.quadratic
-        model, orthant, last = self.quadratic.model, orthant_of(program), np.inf
+        model = self.quadratic.model
+        orthant = orthant_of(program)
+        last = np.inf
         risk, pull = model.at(theta)
         orthant.place(theta, pull)
         for _ in range(STEPS):

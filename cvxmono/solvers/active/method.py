@@ -26,7 +26,9 @@ class ActiveSetMethod:
 
     def cost(self, task: Task) -> float:
         """As if every column were needed, which a lasso may do with as many as there are rows."""
-        program, table, count = task.program, task.program.design.table, len(task.program.y)
+        program = task.program
+        table = task.program.design.table
+        count = len(task.program.y)
         hessians, steps = (1, 2) if program.loss.quadratic else (3, 10)
         factors = 8 if program.penalty.shrinkage or program.penalty.boxed else 3
         hessian = 1.5 * costs.gram(table, count, program.size) + factors * costs.cholesky(program.size)

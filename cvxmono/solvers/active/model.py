@@ -69,7 +69,9 @@ class Model:
 
     def grow(self, more: Indices) -> None:
         """Add some columns, and their rows of the Gram matrix."""
-        old, before, count = self.gram, self.entries, len(self.columns)
+        old = self.gram
+        before = self.entries
+        count = len(self.columns)
         self._choose(np.append(self.columns, more))
         place = np.empty(self.whole.shape[0], np.intp)
         place[self.entries] = np.arange(len(self.entries))

@@ -9,8 +9,10 @@ from ...data.matrices.matrix import union
 from ...data.tables.arrays import Floats, Indices
 from ...program.balls.forms import drop_smallest
 from ..interior.balls import BandBlock
-from .base import Adversary, Response, Weighing
+from .base import NO_ROWS, Adversary, Response, Weighing
 from .filling import fill
+
+MORE_ROWS = 1.3  # times as many as the last time: about the most that a side will lie on
 
 
 class Side(NamedTuple):
@@ -18,6 +20,15 @@ class Side(NamedTuple):
 
     rows: Indices
     masses: Floats
+
+
+class Move(NamedTuple):
+    """A side's new masses, the rows in which they follow the losses, and what the move was charged."""
+
+    side: Side
+    moving: Indices
+    step: float
+    cost: float
 
 
 class BandAdversary(Adversary):
@@ -35,7 +46,9 @@ class BandAdversary(Adversary):
         return BandBlock(self.form, self.shares)
 
     def weigh(self, losses: Floats, keys: Floats) -> Weighing:
-        band, kept, floor = self.form, self.form.mass * self.shares, -np.inf
+        band = self.form
+        kept = self.form.mass * self.shares
+        floor = -np.inf
         if band.dropped:
             kept, floor = drop_smallest(keys, kept, band.dropped)
         value = float(kept @ losses + band.raised * losses.max())
@@ -47,40 +60,63 @@ class BandAdversary(Adversary):
         return Side(dropped, -change[dropped]), Side(raised, change[raised])
 
     def respond(self, losses: Floats, memory: Any, steps: Floats) -> Response:
-        if not (self.form.dropped or self.form.raised):
-            nothing = np.empty(0, int), np.empty(0), np.empty((0, 0))
-            return Response(float(self._prices @ losses), self._prices, *nothing, memory)
-        weights, sides, cost, moving = self._prices.copy(), [], 0.0, []
-        for sign, mass, last, step in zip((-1, 1), (self.form.dropped, self.form.raised), memory, steps, strict=True):
-            if not mass:
-                sides.append(last)
-                continue
-            # Each row gets `step p (key - cut)`, but no less than 0, and no more than it has to give.
-            keys, before = sign * losses, last.masses / (step * self.shares[last.rows])
-            keys[last.rows] += before
-            cap = self.form.mass / step if sign < 0 else np.inf
-            expected = max(2 * mass / (step * cap * self._least), 1.3 * len(last.rows))
-            rows, depths, _ = fill(keys, self.shares, mass / step, cap, expected)
-            masses = step * self.shares[rows] * depths
-            weights[rows] += sign * masses
-            keys[...] = 0
-            keys[last.rows] = before
-            cost += (masses @ (depths - 2 * keys[rows]) + last.masses @ before) / 2
-            sides.append(Side(rows, masses))
-            moving.append((rows[depths < cap], step))
-        rows = union(np.empty(0, int), *(part for part, _ in moving))
-        couplings = np.zeros((len(moving), len(rows)))
-        for coupling, (part, step) in zip(couplings, moving, strict=True):
-            coupling[np.searchsorted(rows, part)] = step * self.shares[part]
-        sensitivity = couplings.sum(axis=0)
-        couplings /= np.sqrt(couplings.sum(axis=1, keepdims=True) + 1e-300)
-        np.maximum(weights, 0, out=weights)
-        return Response(float(weights @ losses - cost), weights, rows, sensitivity, couplings, sides)
+        band = self.form
+        dropped, raised = memory
+        floor_step, ceiling_step = steps
+        if not (band.dropped or band.raised):
+            return Response(
+                value=float(self._prices @ losses),
+                weights=self._prices,
+                rows=NO_ROWS,
+                sensitivity=np.empty(0),
+                couplings=np.empty((0, 0)),
+                memory=memory,
+            )
+        weights = self._prices.copy()
+        moves = []
+        if band.dropped:  # a row can lose no more than it has
+            moves.append(self._move(-losses, band.dropped, dropped, floor_step, cap=band.mass / floor_step))
+            dropped = moves[-1].side
+            weights[dropped.rows] -= dropped.masses
+        if band.raised:
+            moves.append(self._move(losses.copy(), band.raised, raised, ceiling_step, cap=np.inf))
+            raised = moves[-1].side
+            weights[raised.rows] += raised.masses
+        weights[dropped.rows] = np.maximum(weights[dropped.rows], 0)
+
+        rows = union(*(move.moving for move in moves))
+        rates = np.zeros((len(moves), len(rows)))
+        for of_side, move in zip(rates, moves, strict=True):
+            of_side[np.searchsorted(rows, move.moving)] = move.step * self.shares[move.moving]
+        return Response(
+            value=float(weights @ losses - sum(move.cost for move in moves)),
+            weights=weights,
+            rows=rows,
+            sensitivity=rates.sum(axis=0),
+            couplings=rates / np.sqrt(rates.sum(axis=1, keepdims=True) + 1e-300),
+            memory=(dropped, raised),
+        )
 
     def shortfalls(self, losses: Floats, response: Response) -> tuple[float, float]:
-        ((low, dropped), (high, raised)), band = response.memory, self.form
-        least = (self._prices - drop_smallest(losses, self._prices, band.dropped)[0]) @ losses if band.dropped else 0
-        return dropped @ losses[low] - least, band.raised * losses.max() - raised @ losses[high] if band.raised else 0
+        band = self.form
+        dropped, raised = response.memory
+        at_floor = dropped.masses @ losses[dropped.rows]
+        if band.dropped:
+            at_floor -= (self._prices - drop_smallest(losses, self._prices, band.dropped)[0]) @ losses
+        at_ceiling = band.raised * losses.max() - raised.masses @ losses[raised.rows] if band.raised else 0.0
+        return at_floor, at_ceiling
+
+    def _move(self, keys: Floats, mass: float, last: Side, step: float, cap: float) -> Move:
+        """Each row gets `step p (key - cut)` of the mass, from 0 up to `step p cap`. The keys are overwritten."""
+        before = last.masses / (step * self.shares[last.rows])
+        keys[last.rows] += before
+        expected = max(2 * mass / (step * cap * self._least), MORE_ROWS * len(last.rows))
+        rows, depths, _ = fill(keys, self.shares, mass / step, cap, expected)
+        masses = step * self.shares[rows] * depths
+        keys[rows] = 0
+        keys[last.rows] = before
+        cost = float(masses @ (depths - 2 * keys[rows]) + last.masses @ before) / 2
+        return Move(Side(rows, masses), moving=rows[depths < cap], step=step, cost=cost)
 
     @cached_property
     def _prices(self) -> Floats:

@@ -38,7 +38,15 @@ class PooledAdversary(Adversary):
         sensitivity, couplings = np.zeros(len(found.weights)), np.zeros((len(found.couplings), len(found.weights)))
         sensitivity[found.rows], couplings[:, found.rows] = found.sensitivity, found.couplings
         weights = self._within * found.weights[codes]
-        return Response(found.value, weights, slice(None), sensitivity, couplings, found.memory, (codes, self._within))
+        return Response(
+            value=found.value,
+            weights=weights,
+            rows=slice(None),
+            sensitivity=sensitivity,
+            couplings=couplings,
+            memory=found.memory,
+            pooling=(codes, self._within),
+        )
 
     def shortfalls(self, losses: Floats, response: Response) -> tuple[float, float]:
         return self.inner.shortfalls(self._means(losses), response)

@@ -119,18 +119,25 @@ class BandBlock(BallBlock):
     shapes = ()
 
     def __init__(self, band: Band, shares: Floats) -> None:
-        self.band, self.shares, self.prices = band, shares, band.mass * shares
+        self.band = band
+        self.shares = shares
+        self.prices = band.mass * shares
         self.credits = np.array([mass for mass in (band.dropped, -band.raised) if mass])
         self.sides, self.ones = len(self.credits), np.ones(len(shares))
 
     def begin(
         self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float, known: Floats | None
     ) -> tuple[Floats, Floats]:
-        self.rows, self.pairs, self.shared = rows, rows.pairs[: self.sides], np.empty(self.sides)
+        self.rows = rows
+        self.pairs = rows.pairs[: self.sides]
+        self.shared = np.empty(self.sides)
         self.coupling = self.pairs.ratio
         self.others = 1 - np.eye(self.sides, len(rows.slopes))
         # A side with little mass starts far out. The numbers, found by trial, keep it from blocking the early steps.
-        band, prices, levels, multipliers = self.band, self.prices, losses + room, self.pairs.multiplier
+        band = self.band
+        prices = self.prices
+        levels = losses + room
+        multipliers = self.pairs.multiplier
         if band.dropped:
             floor = drop_smallest(losses, prices, band.dropped)[1]
             if known is None:
@@ -177,16 +184,23 @@ class DivergenceBlock(BallBlock):
     The first is an equality whose multiplier is -q.
     """
 
-    sides, prices, shapes = 1, 0.0, ((1,),)
+    sides = 1
+    prices = 0.0
+    shapes = ((1,),)
 
     def __init__(self, form: Divergence, shares: Floats, ball: Ball) -> None:
-        self.form, self.shares, self.ball = form, shares, ball
+        self.form = form
+        self.shares = shares
+        self.ball = ball
         self.idle, self.basis = len(shares), np.ones((2, len(shares)))
 
     def begin(
         self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float, known: Floats | None
     ) -> tuple[Floats, Floats]:
-        self.rows, self.pairs, radius, levels = rows, blocks.pop(0), self.form.radius, losses + room
+        self.rows = rows
+        self.pairs = blocks.pop(0)
+        radius = self.form.radius
+        levels = losses + room
         self.stiffness, self.pull = rows.pairs.ratio[0], rows.pairs.pull[0]
         self.warm = known is not None
         # Near the optimum the best reply, pulled just inside the ball, is a better guess than q at another radius.
@@ -204,7 +218,9 @@ class DivergenceBlock(BallBlock):
 
     def measure(self, levels: Floats, weights: Floats) -> float:
         terms, self.basis[1], bends = self.form.generator(weights / self.shares)
-        self.weights, self.bends, multiplier = weights, bends / self.shares, self.pairs.multiplier[0]
+        self.weights = weights
+        self.bends = bends / self.shares
+        multiplier = self.pairs.multiplier[0]
         self.pairs.room[0] = self.form.radius - self.shares @ terms
         np.divide(1 / multiplier, self.bends, out=self.stiffness)
         self.coupling, self.miss = self.basis * self.stiffness, levels - self.centre - multiplier * self.basis[1]

@@ -28,7 +28,9 @@ class Epigraph:
     """
 
     def __init__(self, pairs: Pairs, prices: Floats | float, sides: int = 0) -> None:
-        self.pairs, self.own, self.prices = pairs, pairs[sides:], prices
+        self.pairs = pairs
+        self.own = pairs[sides:]
+        self.prices = prices
         self.total, self.own_total = np.ones(len(pairs.slack)).dot, np.ones(len(self.own.slack)).dot
         self.slopes = np.zeros(pairs.slack.shape)
         self.own_slopes = self.slopes[sides:]

@@ -28,7 +28,9 @@ class GroupBlock(BallBlock):
     sides, prices = 0, 0.0
 
     def __init__(self, inner: BallBlock, groups: Groups, shares: Floats) -> None:
-        self.inner, self.groups, totals = inner, groups, groups.totals(shares)
+        self.inner = inner
+        self.groups = groups
+        totals = groups.totals(shares)
         self.within, self.idle = shares / totals[groups.codes], inner.idle
         self.leading, self.shapes = ((inner.sides + 1, len(totals)),), inner.shapes
 
@@ -64,7 +66,9 @@ class GroupBlock(BallBlock):
         return self.inner.corner()
 
     def forces(self) -> tuple[Floats, Floats]:
-        duals, weights, self.pull = self.rows.pulls(), self.own.multiplier[0], self.own.pull[0].copy()
+        duals = self.rows.pulls()
+        weights = self.own.multiplier[0]
+        self.pull = self.own.pull[0].copy()
         slips = self.groups.totals(self.within * self.rows.slip)
         self.own.pull[0] = (self.pull + self.ratio * slips + self.softness * weights) / (1 + self.softness)
         ahead, force = self.inner.forces()

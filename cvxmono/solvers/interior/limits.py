@@ -98,7 +98,9 @@ class BoxBlock(Limit):
     def __init__(self, term: Box) -> None:
         bounds = np.stack([term.lower.ravel(), term.upper.ravel()])
         sides, self.index = np.nonzero(np.isfinite(bounds))
-        self.signs, self.bounds, self.size = SIGNS[sides, 0], bounds[sides, self.index], bounds.shape[1]
+        self.signs = SIGNS[sides, 0]
+        self.bounds = bounds[sides, self.index]
+        self.size = bounds.shape[1]
         self.shape = self.index.shape
 
     def begin(self, pairs: Pairs, coef: Floats, room: float) -> None:
@@ -163,7 +165,9 @@ class LinearBlock(Limit):
         ends = np.stack([term.lower, term.upper])
         self.rows, self.equal = term.rows, np.isclose(term.lower, term.upper, rtol=1e-12, atol=1e-100)
         sides, self.index = np.nonzero(np.isfinite(ends) & ~self.equal)
-        self.signs, self.ends, self.shape = SIGNS[sides, 0], ends[sides, self.index], self.index.shape
+        self.signs = SIGNS[sides, 0]
+        self.ends = ends[sides, self.index]
+        self.shape = self.index.shape
         self.targets, self.multipliers = np.where(self.equal, term.lower, 0), np.zeros(len(term.lower))
 
     def begin(self, pairs: Pairs, coef: Floats, room: float) -> None:

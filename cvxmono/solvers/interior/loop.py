@@ -56,7 +56,9 @@ def iterate(point: Point, pace: Pace, enough: float) -> Iterator[float]:
     No step aims far below the relative gap `enough`. That saves steps, but leaves rows near the floor partly dropped.
     """
     # The dual equalities are missed by a part of the first point's miss, and by weight from pairs that were stopped.
-    pairs, unmet, stray = point.pairs, 1.0, 0.0
+    pairs = point.pairs
+    unmet = 1.0
+    stray = 0.0
     while True:
         point.factorise()
 
@@ -83,7 +85,9 @@ def _move(point: Point, direction: Direction, step: float, dual_step: float, lea
 
     Return the dual step, and what was added to the multipliers to keep them above `least` times their size.
     """
-    program, rows, gap = point.program, point.rows, point.pairs.gap
+    program = point.program
+    rows = point.rows
+    gap = point.pairs.gap
     for _ in range(40):
         shift = step * direction.true_scores
         scores, tangents = point.scores + shift, rows.tangents(shift)

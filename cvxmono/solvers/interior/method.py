@@ -42,7 +42,9 @@ class InteriorMethod:
 
     def cost(self, task: Task) -> float:
         program, solver = task.program, quickest_solver(task)
-        table, classes, count = program.design.table, program.size // program.shape[0], len(program.y)
+        table = program.design.table
+        classes = program.size // program.shape[0]
+        count = len(program.y)
         if solver is Direct:
             gram = 2 * min(classes, 2) * costs.gram(table, count, program.size)
             linear = gram + costs.cholesky(program.size) - 8 * costs.CALL
@@ -77,18 +79,21 @@ class InteriorMethod:
 
 def quickest_solver(task: Task) -> Solver:
     """The quickest way to solve the Newton system."""
-    program, penalty, table = task.program, task.program.penalty, task.program.design.table
+    program = task.program
+    penalty = task.program.penalty
+    table = task.program.design.table
     size = program.size
     if size <= FEW:
         return Direct
     # Under l1 alone the penalty's Hessian spans too many digits to be inverted.
     wide = len(program.shape) == 1 and (penalty.curved or not penalty.shrinkage) and table.is_local
     by_rows = task.adversary.by_rows and not any(limit.coupled for limit in limits_of(penalty))
+    over_rows: Solver = OverRows if by_rows else LowRank
     if wide and _equations(program) <= min(size / 2, LARGEST_KERNEL):
-        return OverRows if by_rows else LowRank
+        return over_rows
     if size <= QUICK_DIRECT or (size <= LARGEST_DIRECT and not (table.is_sparse and penalty.curved)):
         return Direct
-    return OverColumns if not wide else OverRows if by_rows else LowRank
+    return over_rows if wide else OverColumns
 
 
 def _surest_solver(task: Task) -> Solver:
@@ -118,7 +123,9 @@ def _attempt(
     sparing: bool = False,
 ) -> Iterator[Candidate]:
     """One run of the method. A `sparing` one aims at `tol`, and not far below it."""
-    program, log, offers = task.program, task.log, 0
+    program = task.program
+    log = task.log
+    offers = 0
     point = Point(program, task.adversary.block(), solver, *begin(program, task.adversary))
     for count, gap in enumerate(islice(iterate(point, pace, task.tol if sparing else 0), steps), 1):
         log.tick()

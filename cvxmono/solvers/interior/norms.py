@@ -103,7 +103,9 @@ class Sum(Norm):
         return diagonal, math.sqrt(self.corner) * self.rows.slope
 
     def gradient(self) -> Floats:
-        gradient, total, price = self.rows.pulls(), self.total, self.total.multiplier.item()
+        gradient = self.rows.pulls()
+        total = self.total
+        price = self.total.multiplier.item()
         pull = total.pull.item() + total.ratio.item() * self.rows.slip.sum()
         self.ahead = (pull + self.softness * price) / (1 + self.softness)
         return gradient + self.rows.slope * (self.ahead - price)
@@ -129,7 +131,9 @@ class Cone(Norm):
     shape = (0,)
 
     def __init__(self, scale: Floats, offset: Any = 0.0) -> None:
-        self.scale, self.offset, self.cone = scale, offset, Cones(np.zeros(len(scale), np.intp), 1)
+        self.scale = scale
+        self.offset = offset
+        self.cone = Cones(np.zeros(len(scale), np.intp), 1)
 
     def size(self, coef: Floats) -> float:
         return float(np.linalg.norm(self.scale * coef - self.offset))
@@ -143,7 +147,9 @@ class Cone(Norm):
 
     def eliminate(self) -> tuple[Any, Floats]:
         self.cone.linearise()
-        self.stiffness, head, bent = self.cone.stiffness.item(), self.cone.k[0], self.scale * self.cone.k[1:]
+        self.stiffness = self.cone.stiffness.item()
+        head = self.cone.k[0]
+        bent = self.scale * self.cone.k[1:]
         self.cross = 2 * self.stiffness * head * bent
         self.corner = self.stiffness * (2 * head**2 - 1)
         return self.stiffness * self.scale**2, np.sqrt(2 * self.stiffness) * bent

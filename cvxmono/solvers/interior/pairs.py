@@ -46,7 +46,9 @@ class AllPairs(Pairs):
     """
 
     def __init__(self, shapes: Sequence[tuple[int, ...]], idle: int) -> None:
-        buffer, self.blocks, start = np.zeros((8, sum(map(math.prod, shapes)))), [], 0
+        buffer = np.zeros((8, sum(map(math.prod, shapes))))
+        self.blocks = []
+        start = 0
         super().__init__(buffer[:, idle:])
         for shape in shapes:
             stop = start + math.prod(shape)

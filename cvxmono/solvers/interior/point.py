@@ -57,7 +57,10 @@ class Point:
         extra: Quadratic | None = None,
     ) -> None:
         program = ball.sees(program, theta)
-        self.program, self.linear, self.extra, self.theta = program, linear, extra, theta.copy()
+        self.program = program
+        self.linear = linear
+        self.extra = extra
+        self.theta = theta.copy()
         self.flat = self.theta.reshape(-1)
         self.coef = self.flat[: program.penalty.size]
         self.ridge = self._padded(program.penalty.ridge.ravel())
@@ -94,7 +97,9 @@ class Point:
 
     def factorise(self) -> None:
         """Eliminate every row's unknowns, and prepare to solve what is left."""
-        program, ball, curvature = self.program, self.ball, self.ball.curvature()
+        program = self.program
+        ball = self.ball
+        curvature = self.ball.curvature()
         diagonal, factors = self.ridge, []
         for limit in self.limits:
             limit.gap = self.pairs.gap

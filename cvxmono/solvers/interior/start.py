@@ -37,7 +37,9 @@ def least_squares(program: Scaled, adversary: Adversary) -> FirstPoint:
 
     Zero if no multiple is better than zero, or the best one breaks a limit.
     """
-    design, penalty, shares = program.design, program.penalty, program.shares
+    design = program.design
+    penalty = program.penalty
+    shares = program.shares
     gram = design.gram(shares)
     # A ridge by weighted variance ignores how the columns were scaled, so weights and repeated rows start alike.
     ridge = (gram.diagonal() - program.has_intercept * gram[-1] ** 2 * (1 - 1e-9)) / 1000

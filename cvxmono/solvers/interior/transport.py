@@ -27,7 +27,10 @@ class TransportBlock(BallBlock):
     sides = idle = 0
 
     def __init__(self, ball: Transport, shares: Floats) -> None:
-        self.ball, self.shares, self.prices, self.coupling = ball, shares, shares, np.zeros((1, len(shares)))
+        self.ball = ball
+        self.shares = shares
+        self.prices = shares
+        self.coupling = np.zeros((1, len(shares)))
         steepness = 1.0 if ball.loss.quadratic else ball.steepness
         self.norms: list[Norm] = [NORMS[ball.norm](steepness * ball.scale)]
         self.limits = self.norms[:]
@@ -92,7 +95,9 @@ class FlipBlock(TransportBlock):
         self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float, known: Floats | None
     ) -> tuple[Floats, Floats]:
         super().begin(rows, blocks, losses, room, known)
-        self.half, norm, ball = len(rows.slopes) // 2, self.norms[0], self.ball
+        self.half = len(rows.slopes) // 2
+        norm = self.norms[0]
+        ball = self.ball
         self.kept, self.flipped = rows.pairs[: self.half], rows.pairs[self.half :]
         own, other = rows.pieces.values.reshape(2, self.half, -1).max(axis=1)
         # Start near the best t for these coefficients, with most of the radius spent on labels if that t is above L N.
@@ -164,7 +169,9 @@ class RootBlock(TransportBlock):
     def begin(
         self, rows: Epigraph, blocks: list[Pairs], losses: Floats, room: float, known: Floats | None
     ) -> tuple[Floats, Floats]:
-        self.rows, self.held, size = rows, None, self.errors.size(self.scores)
+        self.rows = rows
+        self.held = None
+        size = self.errors.size(self.scores)
         root = size + self.ball.radius * self.norms[0].size(self.coef) or 1.0
         self._place(3 * root * self.ball.radius, 2 * root**2)
         self.errors.price, self.errors.top = 3 * root, size + root / 3

@@ -48,7 +48,9 @@ class Coupled:
 
     def gram(self, design: Design) -> Floats:
         """Indexed like a flattened theta: by column, then by class."""
-        width, classes, outer = design.shape[1], self.chances.shape[1], partial(_outer_gram, design)
+        width = design.shape[1]
+        classes = self.chances.shape[1]
+        outer = partial(_outer_gram, design)
         gram = -design.table.total(outer, np.sqrt(self.weight)[:, None] * self.chances)
         if self.along.any():
             gram += design.table.total(outer, np.sqrt(self.along)[:, None] * self.slope)

@@ -17,7 +17,9 @@ class Direct:
     """For up to a few thousand coefficients."""
 
     def __init__(self, system: System) -> None:
-        self.design, self.shape, size = system.design, system.shape, len(system.diagonal)
+        self.design = system.design
+        self.shape = system.shape
+        size = len(system.diagonal)
         matrix = np.zeros((size + len(system.corner),) * 2)
         matrix[:size, :size] = system.add_own(system.rows.gram(self.design))
         matrix[:size, size:] = -system.border()

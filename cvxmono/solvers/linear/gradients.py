@@ -44,7 +44,10 @@ def conjugate_gradients(
     The error is a function of the residual and the preconditioned residual: by default their inner product.
     `moved` is told how far the solution went along the last vector that `times` was given.
     """
-    solution, direction, size, first = np.zeros_like(residual), np.zeros_like(residual), 1.0, 0.0
+    solution = np.zeros_like(residual)
+    direction = np.zeros_like(residual)
+    size = 1.0
+    first = 0.0
     for count in range(limit):
         rough, last = precondition(residual), size
         size = float(np.vdot(residual, rough))

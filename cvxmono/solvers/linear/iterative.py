@@ -29,7 +29,9 @@ class OverRows:
     """
 
     def __init__(self, system: System) -> None:
-        self.design, self.outer, width = system.design, system.outer, system.width
+        self.design = system.design
+        self.outer = system.outer
+        width = system.width
         self.tolerance = system.tolerance
         self.weights = np.maximum(system.rows.diagonal, 1e-100)
         self.softness = np.zeros(system.shape)
@@ -84,7 +86,9 @@ class OverRows:
         )
         # The iteration settles t. Whatever part of the miss lies along U belongs to u.
         rest = -self.schur(self.border @ self.inverse(miss[:count]))
-        change, free, miss = change + more[:count], free + more[count:] + rest, miss[:count] + rest @ self.border
+        change = change + more[:count]
+        free = free + more[count:] + rest
+        miss = miss[:count] + rest @ self.border
         self.last = duals + change, change, free
 
         theta = self._theta(gradient, duals + change)
@@ -121,7 +125,9 @@ class OverColumns:
     """
 
     def __init__(self, system: System) -> None:
-        self.system, design, rows = system, system.design, system.rows
+        self.system = system
+        design = system.design
+        rows = system.rows
         self.border = system.border().T
         stiff = np.empty(0, int)
         if isinstance(rows, Coupled):

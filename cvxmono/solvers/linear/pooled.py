@@ -57,7 +57,10 @@ class LowRank(OverColumns):
 
     def __init__(self, system: System) -> None:
         super().__init__(system)
-        design, rows, size, parts = system.design, system.rows, len(system.diagonal), []
+        design = system.design
+        rows = system.rows
+        size = len(system.diagonal)
+        parts = []
         if isinstance(rows, Pooled) and len(rows.weights) <= MOST_ROWS:
             roots = rows.slopes * np.sqrt(rows.weights)[rows.groups.codes]
             parts.append(design.pooled(rows.groups.codes, len(rows.weights), roots))

@@ -8,8 +8,12 @@ FIRST = 0.01  # where the Hessian may be singular
 IDLE = 1e-3  # the curvature that is credited to a column whose rows do not bend
 IDLE_WITH_KINKS = 1.0  # since they will bend once it moves
 ROUNDING = 1e-8  # of the diagonal, which keeps the Hessian positive in single precision
-GOOD, POOR, FAILED = 0.5, 0.2, 0.01  # shares of its expected gain that a step has made
-RELAXED, RAISED, RAISED_FAR = 0.25, 3.0, 20.0  # the factor after each of those
+GOOD = 0.5  # of its expected gain, from which a step lowers the damping
+RELAXED = 0.25  # by this factor
+POOR = 0.2  # of that gain, below which a step raises it
+RAISED = 3.0
+FAILED = 0.01  # below which it raises it far
+RAISED_FAR = 20.0
 AFTER_A_POOR_STEP = 1e-4  # at least, so that one such step undoes many good ones
 STUCK = 1e4  # which only step after step that fails can reach
 

@@ -117,7 +117,9 @@ class Flipping(Transporting):
 
     def _spending(self, gains: Floats, norm: Smooth) -> Spending:
         """At the level of gain at which the rows and N use up the radius. The `gains` are overwritten."""
-        ball, shares, step = self.ball, self.program.shares, self._row_step
+        ball = self.ball
+        shares = self.program.shares
+        step = self._row_step
         keys = gains
         keys[self.last.rows] += self.last.parts / step
         total = ball.radius / (ball.label_cost * step)

@@ -46,7 +46,9 @@ class Weighed(NamedTuple):
 
 def _weighed(rows: Smoothed, bridges: Floats | None, pooler: Callable[[Floats], Floats] | None) -> Weighed:
     response = rows.response
-    moving, sensitivity, couplings = response.rows, response.sensitivity, response.couplings
+    moving = response.rows
+    sensitivity = response.sensitivity
+    couplings = response.couplings
     slopes = rows.losses.slopes[moving] if rows.rises is None else rows.rises
     if response.pooling:
         codes, within = response.pooling

@@ -11,14 +11,13 @@ from ..orthant import Orthant
 from ..scaling import Scaled
 from . import damping
 from .hessian import Hessian
-from .preconditioner import Preconditioner, WithGroups, WithRoots
+from .preconditioner import CLASS_SUM, Preconditioner, WithGroups, WithRoots
 from .smoothing import Smoothed
 from .terms import Smooth, stacked
 from .upkeep import LONGEST, Matrices, Upkeep
 from .working import Columns, Sizes, sizes_of
 
 STIFF_WORTH = 3  # iterations that the stiff rows' kernel may cost
-SOFTEST = 1e-3  # of a column's curvature: the least that a preconditioner gives to the sum of its classes
 INHERITED = 10  # times the damping with which a path's last point ended, since the next sets out further off
 
 
@@ -226,7 +225,7 @@ class System:
         """No row resists a move of all classes of a column alike, so that is how constraints are met most cheaply."""
         if self.newton.classes == 1 or not self.newton.orthant.penalty.constraints:
             return None
-        ridge = self.hessian.ridge.mean(axis=1) + SOFTEST * self.matrices.spread
+        ridge = self.hessian.ridge.mean(axis=1) + CLASS_SUM * self.matrices.spread
         extra = np.where(softness.all(axis=1), np.maximum(1 / ridge - softness.mean(axis=1), 0), 0)
         if self.newton.has_intercept:
             extra[-1] = 0

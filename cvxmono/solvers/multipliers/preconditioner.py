@@ -19,36 +19,50 @@ from ..linear.gradients import Map
 from .hessian import Hessian
 
 JITTER = 1e-6, 1e-4, 1e-2  # of the diagonal, to cover the rounding of a Gram matrix in single precision
+CLASS_SUM = 1e-3  # of a column's curvature: the least that a preconditioner gives to the sum of its classes
 SINGLE_STIFFNESS = 1e5  # of a whitened row; past it, Woodbury's difference needs double precision to stay positive
 
 
 def gram_factor(hessian: Hessian, sizes: Floats, count: int, shared: bool, mask: Floats | None) -> Floats:
     """T from about `count` rows, drawn by their part of the trace. A `shared` one serves all classes alike."""
-    loads = hessian.loads
-    worth = (loads * sizes).astype(float)
-    chances = np.minimum(worth * (count / (worth.sum() + 1e-300)), 1)
-    chances = np.minimum(chances * (count / (chances.sum() + 1e-300)), 1) if count < len(loads) else np.sign(worth)
-    rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0))
-    design = hessian.design if len(rows) == len(loads) else hessian.design.take(rows)
-    weights, ridge = (loads[rows] / chances[rows]).astype(np.float32), hessian.ridge
+    rows, chances = _drawn((hessian.loads * sizes).astype(float), count)
+    design = hessian.design if len(rows) == len(sizes) else hessian.design.take(rows)
+    weights = (hessian.loads[rows] / chances).astype(np.float32)
+    ridge = hessian.ridge
     if hessian.chances is None:
         gram = design.gram(weights)
     elif shared:
-        gram, ridge = design.gram(weights / (ridge.shape[1] - 1)), ridge.mean(axis=1)
+        gram = design.gram(weights / (ridge.shape[1] - 1))
+        ridge = ridge.mean(axis=1)
     else:
-        weights *= hessian.curvature[rows] / (hessian.loads[rows] + 1e-3 * hessian.curvature[rows])
+        weights *= hessian.curvature[rows] / (hessian.loads[rows] + CLASS_SUM * hessian.curvature[rows])
         gram = Coupled(weights, hessian.chances[rows], 0 * weights, hessian.chances[rows]).gram(design)
-        # The classes' sum has next to no curvature, and no gradient either, so a step must not wander along it.
-        width, classes = ridge.shape
-        blocks = gram.reshape(width, classes, width, classes)
-        whole = np.arange(width) if mask is None else np.flatnonzero(mask.all(axis=1))
-        blocks[whole, :, whole, :] += np.einsum("jkjk->j", blocks)[whole, None, None] * (1e-3 / classes**2)
+        _stiffen_sums(gram.reshape(*ridge.shape, *ridge.shape), mask)
     gram = gram.astype(float)
     diagonal = gram.diagonal() + ridge.ravel() + 1e-30
     if mask is not None:
         gram *= np.outer(mask, mask)
-    gram.flat[:: len(gram) + 1] = diagonal
+    np.fill_diagonal(gram, diagonal)
     return inverse_factor(gram, diagonal, JITTER, np.float32)
+
+
+def _drawn(worth: Floats, count: int) -> tuple[Indices, Floats]:
+    """About `count` rows at even steps through their worth, and the chance that each had."""
+    if count >= len(worth):
+        chances = np.sign(worth)
+    else:
+        chances = worth
+        for _ in range(2):  # the second pass hands on what the heaviest rows could not take
+            chances = np.minimum(chances * (count / (chances.sum() + 1e-300)), 1)
+    rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0))
+    return rows, chances[rows]
+
+
+def _stiffen_sums(blocks: Floats, mask: Floats | None) -> None:
+    """The classes' sum has next to no curvature, and no gradient either, so a step must not wander along it."""
+    width, classes = blocks.shape[:2]
+    whole = np.arange(width) if mask is None else np.flatnonzero(mask.all(axis=1))
+    blocks[whole, :, whole, :] += np.einsum("jkjk->j", blocks)[whole, None, None] * (CLASS_SUM / classes**2)
 
 
 class Preconditioner:
@@ -68,25 +82,16 @@ class Preconditioner:
         means: Floats | None = None,
         every_row: bool = False,
     ) -> None:
-        self.factor, self.mask, self.means, self.rows = factor, mask, means, None
+        self.factor = factor
+        self.mask = mask
+        self.means = means
         if every_row:
-            rows, slopes, self.couplings = _every_row(hessian)
+            stiff = _every_row(hessian)
+        elif hessian.is_pooled:
+            stiff = _stiff_groups(hessian, means)
         else:
-            rows, slopes, self.couplings = _stiff_groups(hessian, means) if hessian.is_pooled else _stiff_rows(hessian)
-        if not len(slopes):
-            return
-        slopes = slopes.reshape(len(slopes), -1)
-        if len(factor) > rows.shape[1]:
-            rows, slopes = _by_class(rows, slopes), np.ones((len(slopes), 1), np.float32)
-        if mask is not None:
-            rows = _scaled(rows, mask.reshape(rows.shape[1], -1).max(axis=1))
-        self.rows, self.slopes = _scaled(rows, factor) if factor.ndim == 1 else rows @ factor.T, slopes
-        exact, slopes = self.rows.astype(float), slopes.astype(float)
-        kernel = self._balanced(self._balanced(as_dense(exact @ exact.T) * (slopes @ slopes.T)).T)
-        if kernel.diagonal().max() > SINGLE_STIFFNESS:
-            self.rows, self.slopes = exact, slopes
-        self.across = self.rows.T
-        self.inverse = factorise(np.add(kernel, np.eye(len(kernel)), order="C"))
+            stiff = _stiff_rows(hessian)
+        self.woodbury = Woodbury(self._whitened(stiff)) if len(stiff.slopes) else None
 
     def __call__(self, residual: Floats) -> Floats:
         factor, means = self.factor, self.means
@@ -94,16 +99,45 @@ class Preconditioner:
             residual = residual - np.multiply.outer(means, residual[-1])
         white = (residual if self.mask is None else residual * self.mask).reshape(len(factor), -1)
         white = factor[:, None] * white if factor.ndim == 1 else factor @ white
-        if self.rows is not None:
-            rises = self._balanced(np.einsum("ik,ik->i", self.rows @ white, self.slopes).astype(float))
-            pulls = self._balanced(self.inverse(rises)).astype(self.rows.dtype)
-            white -= self.across @ scale_rows(self.slopes, pulls)
+        if self.woodbury is not None:
+            white -= self.woodbury.held(white)
         step = (factor[:, None] * white if factor.ndim == 1 else factor.T @ white).reshape(residual.shape)
         if self.mask is not None:
             step *= self.mask
         if means is not None:
             step[-1] -= means @ step
         return step
+
+    def _whitened(self, stiff: "Stiff") -> "Stiff":
+        rows = stiff.rows
+        slopes = stiff.slopes.reshape(len(stiff.slopes), -1)
+        if len(self.factor) > rows.shape[1]:  # T has a row for each class of each column
+            rows = _by_class(rows, slopes)
+            slopes = np.ones((len(slopes), 1), np.float32)
+        if self.mask is not None:
+            rows = _scaled(rows, self.mask.reshape(rows.shape[1], -1).max(axis=1))
+        rows = _scaled(rows, self.factor) if self.factor.ndim == 1 else rows @ self.factor.T
+        return Stiff(rows, slopes, stiff.couplings)
+
+
+class Woodbury:
+    """`Z' (I + Z Z')^-1 Z`, by which the inverse of `I + Z'Z` falls short of I."""
+
+    def __init__(self, white: "Stiff") -> None:
+        self.couplings = white.couplings
+        rows, slopes = white.rows.astype(float), white.slopes.astype(float)
+        kernel = self._balanced(self._balanced(as_dense(rows @ rows.T) * (slopes @ slopes.T)).T)
+        needs_double = kernel.diagonal().max() > SINGLE_STIFFNESS
+        self.rows = rows if needs_double else white.rows
+        self.slopes = slopes if needs_double else white.slopes
+        self.across = self.rows.T
+        self.inverse = factorise(np.add(kernel, np.eye(len(kernel)), order="C"))
+
+    def held(self, white: Floats) -> Floats:
+        """The part of a whitened residual that the stiff rows hold."""
+        rises = self._balanced(np.einsum("ik,ik->i", self.rows @ white, self.slopes).astype(float))
+        pulls = self._balanced(self.inverse(rises)).astype(self.rows.dtype)
+        return self.across @ scale_rows(self.slopes, pulls)
 
     def _balanced(self, values: Floats) -> Floats:
         """Rows that share a floor or a ceiling are stiff only against each other."""
@@ -114,7 +148,8 @@ class WithGroups:
     """Gives back the direction in which each group of a group lasso grows, where the diagonal is far too stiff."""
 
     def __init__(self, inner: Map, relief: Matrix, softness: Floats) -> None:
-        self.inner, self.rows = inner, _scaled(sparse.csr_array(relief), softness)
+        self.inner = inner
+        self.rows = _scaled(sparse.csr_array(relief), softness)
         self.across = self.rows.T
         self.factors = 1 / np.maximum(1 - relief**2 @ softness, 1e-9)  # by Sherman and Morrison's formula
 
@@ -137,9 +172,12 @@ class WithRoots:
     """
 
     def __init__(self, inner: Map, roots: Matrix, entries: Indices, softness: Floats, together: Floats | None) -> None:
-        self.inner, self.count = inner, np.count_nonzero(entries < roots.shape[1])
+        self.inner = inner
+        self.count = np.count_nonzero(entries < roots.shape[1])
         self.roots = roots if self.count == roots.shape[1] else take_columns(roots, entries[: self.count])
-        self.softness, self.together, self.across = softness, together, self.roots.T
+        self.softness = softness
+        self.together = together
+        self.across = self.roots.T
         kernel = _scaled(self.roots, softness.ravel()[: self.count]) @ self.across
         if together is not None:
             sums = _class_sums(self.roots, softness.shape[1])
@@ -180,7 +218,7 @@ def _class_sums(rows: Matrix, classes: int) -> Matrix:
 
 
 class Stiff(NamedTuple):
-    """Z before it is whitened: each of `rows` times its `slopes`, less what they have in common by the `couplings`."""
+    """Z, whitened or not: each of `rows` times its `slopes`, less what they have in common by the `couplings`."""
 
     rows: Matrix
     slopes: Floats

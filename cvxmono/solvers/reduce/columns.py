@@ -108,7 +108,9 @@ def narrow(program: Scaled, columns: Indices, design: Design | None = None) -> S
 
 def _solved(task: Task, columns: Indices, solve: Solve, is_kept: bool = False) -> Iterator[Candidate]:
     """A method's answers on some columns, with zeros in the others. A path may keep the copy of those columns."""
-    program, start, entries = task.program, task.start, entries_of(task.program, columns)
+    program = task.program
+    start = task.start
+    entries = entries_of(task.program, columns)
     near = start and Start(start.theta[entries], start.distance, weights=start.weights)
     if not (near and start and start.kept and is_kept):
         part = narrow(program, columns)

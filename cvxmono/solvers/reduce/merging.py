@@ -47,7 +47,9 @@ class MergingMethod:
 
     def cost(self, task: Task) -> float:
         """Three solves by the interior point, on about as many rows as are kept."""
-        program, table, rows = task.program, task.program.design.table, int(KEPT * _sample_size(task.program))
+        program = task.program
+        table = task.program.design.table
+        rows = int(KEPT * _sample_size(task.program))
         step = 2 * costs.gram(table, rows, program.size) + costs.cholesky(program.size) + 100 * costs.SCORE * rows
         return 40 * step + 30 * costs.product(table, 1)
 

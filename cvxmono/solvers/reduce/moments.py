@@ -47,7 +47,9 @@ class MomentsMethod:
         return isinstance(form, Pooling) or program.ball.moves_rows
 
     def cost(self, task: Task) -> float:
-        program, table, groups = task.program, task.program.design.table, _groups(task)
+        program = task.program
+        table = task.program.design.table
+        groups = _groups(task)
         passes = 2 * costs.gram(table, len(program.y), program.size) + 10 * costs.product(table, 1)
         short = 20 * groups * costs.cholesky(program.size) if not isinstance(task.adversary.form, Band) else 0.0
         return passes + 15 * costs.SCORE * len(program.y) + short + 10 * costs.cholesky(program.size)
@@ -102,7 +104,9 @@ class GroupMoments:
     """Each group's Gram matrix when the rows have these `masses`, and the short programs that it gives."""
 
     def __init__(self, program: Scaled, form: Pooling, masses: Floats) -> None:
-        self.program, self.form, self.masses = program, form, masses
+        self.program = program
+        self.form = form
+        self.masses = masses
         design, count = program.design, len(form.totals)
         grams = in_cache(partial(_group_grams, design, count), least=GROUP_ROWS * count)
         self.grams = design.table.total(grams, form.ball.groups.codes, masses)
@@ -110,7 +114,9 @@ class GroupMoments:
 
     def short(self, targets: Floats, rests: Floats | float = 0.0) -> Scaled:
         """The program in which a group's mean loss is its mean squared error from `targets`, plus its `rests`."""
-        groups, totals, weighted = self.form.ball.groups, self.form.totals, self.masses * targets
+        groups = self.form.ball.groups
+        totals = self.form.totals
+        weighted = self.masses * targets
         moments = np.pad(self.grams, ((0, 0), (0, 1), (0, 1)))
         crosses = as_dense(self.program.design.pooled(groups.codes, len(totals), weighted))
         moments[:, -1, :-1] = moments[:, :-1, -1] = crosses

@@ -54,7 +54,9 @@ class ReweightedMethod:
 
     def cost(self, task: Task) -> float:
         """One Gram matrix, and about four rounds."""
-        program, table, groups = task.program, task.program.design.table, len(task.adversary.form.totals)
+        program = task.program
+        table = task.program.design.table
+        groups = len(task.adversary.form.totals)
         short = 30 * (costs.CALL + costs.gram(table, groups * program.size, program.size)) / 2
         each = 6 * costs.product(table, 1) + 30 * costs.SCORE * len(program.y) + short
         return 2 * costs.gram(table, len(program.y), program.size) + 4 * each
@@ -102,7 +104,7 @@ def _place(program: Scaled, theta: Floats) -> Place:
     scores = program.scores(theta)
     losses, slopes, curvatures = derivatives(program.loss, scores, program.y)
     value = program.ball.reply(losses, program.shares).value + program.penalty.value(theta[: program.width])
-    return Place(theta, scores, losses, slopes, curvatures, value)
+    return Place(theta=theta, scores=scores, losses=losses, slopes=slopes, curvatures=curvatures, value=value)
 
 
 def _firmness(place: Place, shares: Floats) -> Floats:

@@ -48,7 +48,9 @@ class ScreeningMethod:
     def cost(self, task: Task) -> float:
         """A few passes and Gram matrices, and some twenty steps on the unsettled rows."""
         program, table = task.program, task.program.design.table
-        classes, count, size = program.size // program.shape[0], len(program.y), program.size
+        classes = program.size // program.shape[0]
+        count = len(program.y)
+        size = program.size
         rows = 4 * min(50 * size, count) + (20 * 8 * size if task.kinked else 20 * 2 * size + 2 * count)
         passes = 4 * (4 * costs.product(table, classes) + costs.SCORE * count * (20 + 15 * classes))
         steps = 2 * min(classes, 2) * costs.gram(table, rows, size) + 20 * (3 * costs.CALL + costs.cholesky(size))
@@ -128,7 +130,10 @@ class Screen:
     """
 
     def __init__(self, program: Scaled, adversary: Adversary, start: Start, log: Log) -> None:
-        self.program, self.adversary, self.log, self.leverage = program, adversary, log, program.design.leverage
+        self.program = program
+        self.adversary = adversary
+        self.log = log
+        self.leverage = program.design.leverage
         self.budget = 14 * program.size + len(program.y) // 50
         self.sample = slice(None, None, max(len(program.y) // (50 * program.size + self.budget), 1))
         if program.penalty.value(start.theta[: program.width]) == np.inf:  # or no later point could beat its value
@@ -226,7 +231,9 @@ class Screen:
 
     def _solve(self, active: Indices, settled: Settled, tol: float, slop: float) -> Point:
         """Solve on the active rows, until the gap is `tol` times the objective plus `slop` times the gain."""
-        survey, band, program = self.survey, self.survey.weighing.band, self.program.take(active)
+        survey = self.survey
+        band = self.survey.weighing.band
+        program = self.program.take(active)
         program = replace(program, shares=np.maximum(survey.weighing.shares[active], 1e-9 * program.shares))
         prices = band.mass * program.shares
         dropped = min(
@@ -238,13 +245,13 @@ class Screen:
         part = 0.8 if known is None or survey.curvatures is None else 0.3
         room = part * max(self.stride, 1e-4) * float(lengths(survey.slopes[active]).mean())
         point = Point(
-            program,
-            self.adversary.active_block(band, program.shares),
-            Direct,
-            survey.theta,
-            room,
-            known,
-            settled.quadratic,
+            program=program,
+            ball=self.adversary.active_block(band, program.shares),
+            linear=Direct,
+            theta=survey.theta,
+            room=room,
+            known=known,
+            extra=settled.quadratic,
         )
         for gap in islice(iterate(point, BOLD, 0 if known is None else tol), 60):
             self.log.tick()

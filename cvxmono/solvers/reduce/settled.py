@@ -18,7 +18,9 @@ class Settled:
     """
 
     def __init__(self, survey: Survey, active: Indices, hessian: Floats) -> None:
-        self.survey, self.hessian, self.weights = survey, hessian, survey.weighing.kept.copy()
+        self.survey = survey
+        self.hessian = hessian
+        self.weights = survey.weighing.kept.copy()
         self.weights[active] = 0
         self.duals = scale_rows(survey.slopes, self.weights)
         self.gradient = survey.program.design.gradient(self.duals).ravel()

@@ -37,7 +37,9 @@ class SpanMethod:
     handicap = 0.01
 
     def accepts(self, task: Task) -> bool:
-        program, penalty, ball = task.program, task.program.penalty, task.program.ball
+        program = task.program
+        penalty = task.program.penalty
+        ball = task.program.ball
         if task.start or penalty.shrinkage or penalty.boxed or not program.design.table.is_local:
             return False
         if _width(program) > min(program.width / NARROWER, LARGEST):
@@ -81,19 +83,23 @@ class Span:
     """
 
     def __init__(self, program: Scaled) -> None:
-        self.program, self.faces, count = program, _faces(program), len(program.y)
+        self.program = program
+        self.faces = _faces(program)
+        count = len(program.y)
         scale, self.units = _by_column(program.penalty.scale), np.zeros(program.shape[0])
         np.divide(1, scale, out=self.units[: program.width], where=scale > 0)
         self.loose = np.flatnonzero(self.units == 0)
 
         stack = self._stack()
-        size, width = stack.shape[0], stack.shape[0] + len(self.loose) - program.has_intercept
-        self.factor = inverse_factor(kernel := stack[:, :size].copy(), kernel.diagonal() + 1e-100, JITTERS)
+        size = len(stack)
+        width = size + np.count_nonzero(self.loose < program.width)
+        kernel = stack[:, :size].copy()
+        self.factor = inverse_factor(kernel, kernel.diagonal() + 1e-100, JITTERS)
         stack[:, :size] = stack[:, :size] @ self.factor.T
 
         penalty = self._penalty(stack[count:, :width], size)
         squares = np.einsum("ij,ij->j", stack[:count, :width], stack[:count, :width]) / count + penalty.firmness(1.0)
-        self.stretch = np.sqrt(squares + (squares == 0))
+        self.stretch = np.sqrt(np.where(squares > 0, squares, 1))
         stack[:, :width] /= self.stretch
         penalty, self.lengths = penalty.rescaled(self.stretch.reshape(-1, *[1] * (len(program.shape) - 1)), 1.0)
         ball = program.ball

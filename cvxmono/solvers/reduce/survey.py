@@ -20,7 +20,9 @@ class Survey:
     """
 
     def __init__(self, program: Scaled, adversary: Adversary, theta: Floats, scores: Floats) -> None:
-        self.program, self.theta, self.scores = program, theta, scores
+        self.program = program
+        self.theta = theta
+        self.scores = scores
         self.losses, self.slopes, self.curvatures, keys = in_slices(self._highest, scores, program.y)
         self.weighing = adversary.weigh(self.losses, self.losses if keys is None else keys)
         coef = program.penalty.pull_in(theta[: program.width])
@@ -87,7 +89,9 @@ class Survey:
 
 def row_gap(program: Scaled, candidate: Candidate, scores: Floats) -> float:
     """The part of the duality gap that comes from rows whose weights or slopes do not fit their scores."""
-    loss, y, weights = program.loss, program.y, candidate.weights
+    loss = program.loss
+    y = program.y
+    weights = candidate.weights
     risk, slopes = program.ball.reply(in_slices(loss.value, scores, y), program.shares).value, candidate.slopes
     slopes = in_slices(loss.clip, slopes, y)
     return risk - float(np.vdot(scale_rows(slopes, weights), scores) - weights @ in_slices(loss.conjugate, slopes, y))
