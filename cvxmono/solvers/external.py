@@ -9,6 +9,7 @@ import numpy as np
 
 from ..data.tables.arrays import Floats
 from ..errors import InputError, SolverError
+from ..program.balls.expression import DUALS
 from ..program.expressions import domain_of
 from ..program.losses.base import Loss, highest
 from .conic import ConvexProgram, solved_candidate, state_scaled
@@ -97,7 +98,7 @@ class _Caller:
 def _answers(program: Scaled, caller: _Caller, tol: float, best_value: Callable[[], float]) -> Iterator[Candidate]:
     """Yield the answers of each way to call the solver. If the last way fails, that is the error."""
     stated = _inside_the_domain(state_scaled(program, program.ball), program, tol)
-    ways = [_ever_more_exact(stated, caller, tol)]
+    ways = [_ever_more_exact(stated, caller, tol, _first_accuracy(stated, program, tol))]
     if caller.solver == "CLARABEL":
         ways.append(_by_short_steps(stated, caller, tol))
     if caller.solver in ("ECOS", "CLARABEL"):  # only an interior-point solver is exact enough for Newton's steps
@@ -124,8 +125,13 @@ def _inside_the_domain(stated: ConvexProgram, program: Scaled, tol: float) -> Co
     return replace(stated, problem=stated.constrain(*margins))
 
 
-def _ever_more_exact(stated: ConvexProgram, caller: _Caller, tol: float) -> Iterator[Candidate]:
-    yield caller.solve(stated, tol / 100)
+def _first_accuracy(stated: ConvexProgram, program: Scaled, tol: float) -> float:
+    """The duals of a ball in cvxpy fit only the solver's own point, so a lasso's zeros must be nearly exact there."""
+    return tol / 10_000 if program.penalty.shrinkage and DUALS in stated.problem.var_dict else tol / 100
+
+
+def _ever_more_exact(stated: ConvexProgram, caller: _Caller, tol: float, first: float) -> Iterator[Candidate]:
+    yield caller.solve(stated, first)
     if caller.names.tolerances and stated.problem.status == "optimal":  # if it stalled, it would stall again
         yield caller.solve(stated, tol / 100_000)
 

@@ -354,3 +354,14 @@ def test_misuse_gets_an_error_with_its_remedy():
     wide = sparse.eye_array(20_001, format="csr")
     with pytest.raises(cm.InputError, match=r"past the limits.*sample of the rows"):
         cm.Problem(wide, np.arange(20_001), cm.Loss.from_cvxpy(lambda z, y: cp.abs(z - y)), l2=1).solve()
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lasso_under_a_ball_in_cvxpy_drops_the_same_columns(seed, grouped):
+    X, y = gaussian("squared", 120, 8, seed)
+    settings = {"groups": np.arange(120) // 2 if grouped else None}
+    expected = cm.Problem(X, y, "absolute", cm.ChiSquare(0.05), **settings).path(l1=4)
+    ball = cm.Ball.from_cvxpy(lambda q, p: cp.sum(cp.square(q - p) / p), 0.05)
+    found = cm.Problem(X, y, "absolute", ball, **settings).path(l1=expected.l1s)
+    assert np.array_equal(found.coefs != 0, expected.coefs != 0)
