@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest, t
 
-from ..data.tables.arrays import Floats, Indices
+from ..data.tables.arrays import Floats, Indices, Mask
 from ..display import Displayed, Table
 
 
-def rises(steps: Floats, mean: Floats) -> Any:
+def rises(steps: Floats, mean: Floats) -> Mask:
     """Which changes in risk are increases beyond rounding, on a curve with this mean."""
     return steps > 1e-10 * np.abs(mean).max()
 
@@ -42,7 +42,7 @@ class RiskCurve(Displayed):
     exact: bool
 
     @property
-    def run_rises(self) -> Any:
+    def run_rises(self) -> Mask:
         """A Boolean for each entry of `runs`: whether the run rose on reaching that size."""
         return rises(np.diff(self.runs, prepend=self.runs[:, :1]), self.mean)
 

@@ -2,10 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..errors import InputError
 from ..papers.duals import Duals
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE = "#0072b2"
@@ -35,7 +38,7 @@ class Display(ABC):
         figure_: Their figure.
     """
 
-    def plot(self, ax: Any = None) -> Self:
+    def plot(self, ax: "Axes | None" = None) -> Self:
         """Draw on `ax`, or on a new figure."""
         if ax is None:
             try:
@@ -49,7 +52,7 @@ class Display(ABC):
         return self
 
     @abstractmethod
-    def _draw(self, ax: Any) -> Sequence[Entry]:
+    def _draw(self, ax: "Axes") -> Sequence[Entry]:
         """Draw, and return the artists and names that belong in the legend."""
 
     def _legend_options(self) -> dict[str, Any]:
@@ -72,7 +75,7 @@ def duals_of(decision: Any) -> Any:
     return certificate
 
 
-def label_rows(ax: Any, sizes: Any) -> None:
+def label_rows(ax: "Axes", sizes: Any) -> None:
     """Make the x axis one of row counts, logarithmic if they span orders of magnitude."""
     from matplotlib.ticker import LogLocator, MaxNLocator
 
@@ -86,18 +89,18 @@ def label_rows(ax: Any, sizes: Any) -> None:
     ax.set_xlabel("Rows seen")
 
 
-def label_bars(ax: Any, names: Sequence[str]) -> None:
+def label_bars(ax: "Axes", names: Sequence[str]) -> None:
     """Name horizontal bars from the top down, and leave room above them for the legend."""
     ax.set_yticks(range(len(names)), names, **AS_TYPED)
     ax.set_ylim(len(names) - 0.4, -0.6)
     make_room(ax)
 
 
-def make_room(ax: Any) -> None:
+def make_room(ax: "Axes") -> None:
     """Extend the y axis upwards, so that a legend of two lines covers nothing."""
     scale = ax.yaxis.get_transform()
     bottom, top = scale.transform(ax.get_ylim())
-    ax.set_ylim(scale.inverted().transform([bottom, top + 0.2 * (top - bottom)]))
+    ax.set_ylim(*scale.inverted().transform([bottom, top + 0.2 * (top - bottom)]))
 
 
 class _Line(NamedTuple):
@@ -108,7 +111,7 @@ class _Line(NamedTuple):
     formulas: bool
 
 
-def _extend_legend(ax: Any, entries: Sequence[Entry], options: dict[str, Any]) -> None:
+def _extend_legend(ax: "Axes", entries: Sequence[Entry], options: dict[str, Any]) -> None:
     """Add to what the legend holds and to the caller's labelled artists."""
     legend, lines = ax.get_legend(), _legend_lines(ax, entries)
     notes = legend.get_title().get_text().splitlines() if legend else []
@@ -123,7 +126,7 @@ def _extend_legend(ax: Any, entries: Sequence[Entry], options: dict[str, Any]) -
         text.set(text=line.name, **({} if line.formulas else AS_TYPED))
 
 
-def _legend_lines(ax: Any, entries: Sequence[Entry]) -> list[_Line]:
+def _legend_lines(ax: "Axes", entries: Sequence[Entry]) -> list[_Line]:
     """The old lines and the new. The keys to the rises stand once, at the end."""
     legend = ax.get_legend()
     shown = zip(legend.legend_handles, legend.texts, strict=True) if legend else ()

@@ -1,13 +1,16 @@
 """Coefficients with their intervals."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from ..data.tables.arrays import as_number
 from ..inference import Inference
 from .base import AS_TYPED, BLUE, GREY, Display, Entry
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(eq=False, repr=False)
@@ -25,11 +28,13 @@ class CoefficientDisplay(Display):
     standardised: bool = True
 
     @classmethod
-    def from_inference(cls, inference: Inference, *, ax: Any = None, top: int = 20, standardised: bool = True) -> Self:
+    def from_inference(
+        cls, inference: Inference, *, ax: "Axes | None" = None, top: int = 20, standardised: bool = True
+    ) -> Self:
         """Draw the result of `Problem.inference` or of a robust estimator's `inference`."""
         return cls(inference, top, standardised).plot(ax)
 
-    def _draw(self, ax: Any) -> list[Entry]:
+    def _draw(self, ax: "Axes") -> list[Entry]:
         found = self.inference
         deviations = found.deviations.repeat(1 if found.classes is None else len(found.classes))
         table = {name: column[: len(deviations)] for name, column in found.table().items()}

@@ -1,7 +1,7 @@
 """A risk curve with its band, some single runs, and its rises marked."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,9 @@ from scipy.stats import t
 from ..curves import RiskCurve, risk_curve
 from ..data.tables.arrays import as_number
 from .base import MEAN_RISES, RUN_RISES, Display, Entry, label_rows
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(eq=False, repr=False)
@@ -31,22 +34,30 @@ class RiskCurveDisplay(Display):
 
     @classmethod
     def from_curve(
-        cls, curve: RiskCurve, *, ax: Any = None, name: str = "Mean", runs: int = 0, color: Any = None
+        cls, curve: RiskCurve, *, ax: "Axes | None" = None, name: str = "Mean", runs: int = 0, color: Any = None
     ) -> Self:
         """Draw the result of `risk_curve` or `exact_risk_curve`."""
         return cls(curve, name, runs, color).plot(ax)
 
     @classmethod
     def from_estimator(
-        cls, learner: Any, distribution: Any, sizes: ArrayLike, *, ax: Any = None, name: str = "", **options: Any
+        cls,
+        learner: Any,
+        distribution: Any,
+        sizes: ArrayLike,
+        *,
+        ax: "Axes | None" = None,
+        name: str = "",
+        **options: Any,
     ) -> Self:
         """Call `risk_curve` with `options`, and draw its mean."""
         return cls(risk_curve(learner, distribution, sizes, **options), name or type(learner).__name__).plot(ax)
 
-    def _draw(self, ax: Any) -> list[Entry]:
+    def _draw(self, ax: "Axes") -> list[Entry]:
         curve, shown = self.curve, slice(int(as_number(self.runs, "runs")))
         (self.line_,) = ax.plot(curve.sizes, curve.mean, color=self.color, linewidth=2, label=self.name, zorder=3)
-        color, entries = self.line_.get_color(), [(self.line_, str(self.name))]
+        color = self.line_.get_color()
+        entries: list[Entry] = [(self.line_, str(self.name))]
         if not curve.exact:
             half = t.isf(0.025, len(curve.runs) - 1) * curve.error
             # When most runs sit at the best risk, the t-interval reaches below it.

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
 from ..data.tables.arrays import Floats, as_number
 from ..errors import InputError
+from ..proof.solution import Path
 from .base import AXES, Display, Entry, as_names
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(eq=False, repr=False)
@@ -23,7 +27,7 @@ class PathDisplay(Display):
         top: How many coefficients to colour and name. Those that grow largest are chosen, and the others are grey.
     """
 
-    path: Any
+    path: Path
     kind: Literal["value", "coef"] = "value"
     name: str = ""
     feature_names: Sequence[Any] | None = None
@@ -32,10 +36,10 @@ class PathDisplay(Display):
     @classmethod
     def from_path(
         cls,
-        path: Any,
+        path: Path,
         kind: Literal["value", "coef"] = "value",
         *,
-        ax: Any = None,
+        ax: "Axes | None" = None,
         name: str = "",
         feature_names: Sequence[Any] | None = None,
         top: int = 8,
@@ -43,7 +47,7 @@ class PathDisplay(Display):
         """Draw the result of `Problem.path`."""
         return cls(path, kind, name, feature_names, top).plot(ax)
 
-    def _draw(self, ax: Any) -> list[Entry]:
+    def _draw(self, ax: "Axes") -> list[Entry]:
         if self.kind not in ("value", "coef"):
             raise InputError(f'kind must be "value" or "coef", not {self.kind!r}.')
         order = np.argsort(self.path.grid)
@@ -56,7 +60,7 @@ class PathDisplay(Display):
         (line,) = ax.plot(grid, np.asarray(self.path.values)[order], marker=".")
         return [(line, str(self.name))] if self.name else []
 
-    def _draw_coefs(self, ax: Any, grid: Floats, coefs: Floats) -> list[Entry]:
+    def _draw_coefs(self, ax: "Axes", grid: Floats, coefs: Floats) -> list[Entry]:
         from matplotlib.collections import LineCollection
 
         given = self.path.feature_names if self.feature_names is None else self.feature_names

@@ -1,12 +1,15 @@
 """The held-out score of a search against the radius or a penalty."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from ..errors import InputError
 from .base import AXES, BLUE, RED, Display, Entry
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(eq=False, repr=False)
@@ -22,13 +25,13 @@ class SearchDisplay(Display):
     over: str | None = None
 
     @classmethod
-    def from_estimator(cls, search: Any, over: str | None = None, *, ax: Any = None) -> Self:
+    def from_estimator(cls, search: Any, over: str | None = None, *, ax: "Axes | None" = None) -> Self:
         """Draw a fitted search. The band is one standard error of each score's distance from the best."""
         if not {*AXES} <= set(getattr(search, "cv_results_", ())):
             raise InputError("SearchDisplay takes a fitted RobustClassifierCV or RobustRegressorCV.")
         return cls(search.cv_results_, over).plot(ax)
 
-    def _draw(self, ax: Any) -> list[Entry]:
+    def _draw(self, ax: "Axes") -> list[Entry]:
         results = self.results
         over = self.over or max(AXES, key=lambda name: len(set(results[name])))
         if over not in AXES or results[over].dtype.kind != "f":

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,9 @@ from ..errors import InputError
 from ..papers import IPMComparison
 from ..proof.certificate import Certificate
 from .base import BLUE, GREY, MANY, RED, Display, Entry, as_names, duals_of, label_bars
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 FEW = 20
 NAMED = 3
@@ -47,7 +50,7 @@ class WeightsDisplay(Display):
         X: Any = None,
         y: Any = None,
         *,
-        ax: Any = None,
+        ax: "Axes | None" = None,
         names: Sequence[Any] | None = None,
     ) -> Self:
         """Draw a certificate's weights. Given the data, it is verified and the rows are placed by their loss."""
@@ -61,7 +64,7 @@ class WeightsDisplay(Display):
         worst_case: Any,
         reference: ArrayLike | None = None,
         *,
-        ax: Any = None,
+        ax: "Axes | None" = None,
         losses: ArrayLike | None = None,
         names: Sequence[Any] | None = None,
     ) -> Self:
@@ -70,7 +73,12 @@ class WeightsDisplay(Display):
 
     @classmethod
     def from_decision(
-        cls, decision: Any, rows: ArrayLike | None = None, *, ax: Any = None, names: Sequence[Any] | None = None
+        cls,
+        decision: Any,
+        rows: ArrayLike | None = None,
+        *,
+        ax: "Axes | None" = None,
+        names: Sequence[Any] | None = None,
     ) -> Self:
         """Draw the worst-case distribution of a decision of Algorithm 2, beside the run's `rows` if they are given."""
         duals, reference = duals_of(decision), None
@@ -81,7 +89,7 @@ class WeightsDisplay(Display):
             reference = np.bincount(seen.astype(np.intp), minlength=len(duals.weights)).astype(np.float64)
         return cls(duals.weights, reference, names=names, observed=reference is not None).plot(ax)
 
-    def _draw(self, ax: Any) -> list[Entry]:
+    def _draw(self, ax: "Axes") -> list[Entry]:
         weights = as_floats(self.weights, "weights")
         shares, names = as_shares(self.reference, len(weights), "reference"), as_names(self.names, len(weights))
         shares *= self.observed
@@ -90,7 +98,7 @@ class WeightsDisplay(Display):
             return self._draw_bars(ax, weights, shares, names)
         return self._draw_dots(ax, weights, shares, names)
 
-    def _draw_bars(self, ax: Any, weights: Floats, shares: Floats, names: list[str]) -> list[Entry]:
+    def _draw_bars(self, ax: "Axes", weights: Floats, shares: Floats, names: list[str]) -> list[Entry]:
         kept = np.sort(np.argsort(-np.abs(weights - shares), kind="stable")[:FEW])
         places = np.arange(len(kept))
         entries = [
@@ -102,7 +110,7 @@ class WeightsDisplay(Display):
         ax.set_ylabel("Point" if len(kept) == len(weights) else f"Point (the {FEW} of {len(weights):,} moved most)")
         return entries
 
-    def _draw_dots(self, ax: Any, weights: Floats, shares: Floats, names: list[str]) -> list[Entry]:
+    def _draw_dots(self, ax: "Axes", weights: Floats, shares: Floats, names: list[str]) -> list[Entry]:
         rows = np.flatnonzero(shares)
         places = np.arange(len(weights)) if self.losses is None else np.ravel(self.losses)
         if len(places) != len(weights):

@@ -16,7 +16,7 @@ from ..storage import Stored
 class Groups(Stored, record="groups"):
     """The sorted `labels`, and for each row the position of its label."""
 
-    labels: Any
+    labels: NDArray[Any]
     codes: Indices
 
     @classmethod

@@ -119,7 +119,7 @@ def _check_limits(claim: Claim, found: Bracket, rows: Rows) -> None:
         raise CertificateError(f"The norm bound's multiplier is stated as {stated}, but the data gives {limits.norm}.")
 
 
-def group_losses(objective: Objective, rows: Rows, coef: Floats, intercept: Any) -> Floats | None:
+def group_losses(objective: Objective, rows: Rows, coef: Floats, intercept: Floats | float) -> Floats | None:
     """The mean loss of each group, or 0 if it has no weight."""
     if (groups := objective.groups) is None:
         return None
@@ -170,7 +170,7 @@ def check_shapes(claim: Claim) -> None:
         raise CertificateError("The certificate's groups must give each row one of their labels, and use each label.")
 
 
-def _check_array(name: str, values: Any, shape: tuple[int, ...] | None) -> None:
+def _check_array(name: str, values: Floats | float | None, shape: tuple[int, ...] | None) -> None:
     if shape is None:
         if values is not None:
             raise CertificateError(f"The certificate's {name} must be absent.")

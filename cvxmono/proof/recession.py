@@ -74,7 +74,7 @@ class Recession:
         return not np.any(bounded & (np.abs(rates) > rounding))
 
 
-def _scores_and_terms(rows: Rows, coef: Floats, intercept: Any) -> tuple[Floats, Floats]:
+def _scores_and_terms(rows: Rows, coef: Floats, intercept: Floats | float) -> tuple[Floats, Floats]:
     return rows.table.times(coef) + intercept, rows.table.stack(lambda X: abs(X) @ np.abs(coef)) + np.abs(intercept)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data.tables.arrays import Floats
 from ..display import Table
 
 _SHOWN = 5  # rows raised, and rows dropped, in a display
@@ -60,7 +61,7 @@ def _penalty(certificate: Any) -> str:
     return ", ".join(parts) or "none"
 
 
-def _largest(columns: dict[str, Any], sizes: Any, title: str) -> Table:
+def _largest(columns: dict[str, Any], sizes: Floats, title: str) -> Table:
     order = np.argsort(-sizes, kind="stable")[:_SHOWN_COLUMNS]
     lines = [tuple(values[at] for values in columns.values()) for at in order]
     if len(sizes) > len(order):

@@ -5,7 +5,6 @@ the step's program lies above the objective and touches it at the present point:
 """
 
 from dataclasses import replace
-from typing import Any
 
 from ..data.tables.arrays import Floats
 from ..errors import InputError, SolverError
@@ -35,7 +34,7 @@ def descend(
     objective, rows = scaling.objective, scaling.rows
     duals = answer_of(relaxed, rows)
 
-    def certify(coef: Floats, intercept: Any) -> Certificate:
+    def certify(coef: Floats, intercept: Floats | float) -> Certificate:
         answer = replace(duals, coef=coef, intercept=intercept)
         proved = findings(objective, rows, answer, judge(objective, rows, answer))
         return replace(relaxed, coef=coef, intercept=intercept, objective=objective, **proved)

@@ -14,7 +14,7 @@ def installed() -> list[str]:
     return cp.installed_solvers()
 
 
-def as_solver(solver: Any) -> str:
+def as_solver(solver: object) -> str:
     """Check the name of a cvxpy solver."""
     if not isinstance(solver, str) or solver.upper() not in installed():
         raise InputError(f"solver must be one of {', '.join(installed())}, not {solver!r}.")

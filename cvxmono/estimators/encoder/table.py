@@ -1,6 +1,6 @@
 """A transformer for tables with text, dates and missing cells, made for models that start on few rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any, Self
 
@@ -217,7 +217,7 @@ def _table(X: Any) -> Any:
         raise InputError(f"TableEncoder takes a DataFrame, an Arrow table or a 2D array. {error}") from error
 
 
-def _width(encodings: Any) -> int:
+def _width(encodings: Iterable[Quantity | Categories]) -> int:
     return sum(1 if isinstance(each, Quantity) else len(each.labels) for each in encodings)
 
 

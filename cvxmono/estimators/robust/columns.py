@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ...data.matrices.matrix import Design, Standardised
 from ...data.matrices.table import BLOCK, Table, as_dense
-from ...data.tables.arrays import Floats, Mask, Matrix
+from ...data.tables.arrays import Floats, Indices, Mask, Matrix
 from ...program.objective import Rows
 
 _FOLD = 64  # rows that are reduced as one, and that make a sample
@@ -65,7 +64,7 @@ class Columns:
         absolute = _column_means(np.abs, self.rows, self.centre)
         return np.divide(self.deviation**2, absolute, out=self.standard_scale(), where=self.deviation > 0)
 
-    def design(self, scale: Floats, kept: Any = slice(None)) -> Design:
+    def design(self, scale: Floats, kept: Indices | slice = slice(None)) -> Design:
         """The centred columns over `scale`, for products with vectors. Some may be `kept` and the rest left out."""
         table, centre = self.rows.table, self.centre[kept]
         if len(centre) < len(scale):

@@ -112,7 +112,7 @@ class Ball(Part, ABC):
         """The same ball, whose `reply` is bounded by these duals of its cvxpy form, and so calls no solver."""
         raise CertificateError(f"The answer holds duals for a ball in cvxpy, which {self} is not.")
 
-    def bound(self, loss: Any, y: Floats, width: int, groups: Any) -> "Ball":
+    def bound(self, loss: Any, y: Floats, width: int, groups: Groups | None) -> "Ball":
         """The ball as the judge and the solvers use it on these rows. It refuses a loss that it cannot take."""
         return self
 

@@ -63,7 +63,7 @@ class Divergence:
         return self.deviation / float(shares.min()) ** 0.5
 
 
-def confidence_radius(rows: Any, level: Any, parameters: Any) -> float:
+def confidence_radius(rows: float, level: float, parameters: float) -> float:
     """The quantile of the chi-square distribution at `level`, over the number of rows."""
     quantile = chdtri(as_number(parameters, "parameters", low=1), 1 - as_number(level, "level", high=1, strict=True))
     return float(quantile) / as_number(rows, "rows", low=1)

@@ -9,6 +9,7 @@ import numpy as np
 from ...data.tables.arrays import Floats, as_floats, as_number
 from ...errors import CertificateError, InputError
 from ...storage import Stored
+from ..groups import Groups
 from .base import Ball, WorstCase
 from .forms import drop_smallest
 
@@ -55,7 +56,7 @@ class Wasserstein(Ball):
     def measured_in(self, scale: Floats) -> Ball:
         return replace(self, scale=tuple(scale)) if self.scale is None else self
 
-    def bound(self, loss: Any, y: Floats, width: int, groups: Any) -> Ball:
+    def bound(self, loss: Any, y: Floats, width: int, groups: Groups | None) -> Ball:
         steepness = max(float(np.abs(end).max()) for end in loss.domain(y))
         if groups is not None:
             raise InputError("A Wasserstein ball moves rows, so it takes no groups. Use TV, CVaR, ChiSquare or KL.")
@@ -162,7 +163,7 @@ class Transport(Ball):
             price = max(price, -drop_smallest(-gains, shares, self.radius / self.label_cost)[1] / self.label_cost)
         return self.radius * price + float(shares @ np.maximum(gains - self.label_cost * price, 0)), price
 
-    def gain(self, moves: Any, shares: Floats, slopes: Floats) -> float:
+    def gain(self, moves: Moves, shares: Floats, slopes: Floats) -> float:
         spent = self.spent(moves.shift)
         if moves.flips is not None and not (self.flips and moves.flips.min() >= 0 and moves.flips.max() <= 1):
             raise CertificateError("The adversary changes labels in a way that the ball does not allow.")
@@ -175,7 +176,7 @@ class Transport(Ball):
             raise CertificateError(f"The adversary's moves cost {used}, which is more than the radius {self.radius}.")
         return self.floor and self.steepness * (self.radius - used) * self.floor
 
-    def leeway(self, moves: Any) -> Any:
+    def leeway(self, moves: Moves) -> Any:
         return 1e-10 / len(self.scale) * self.spent(moves.shift) * self.scale
 
     def rescaled(self, loss: Any, y: Floats, stretch: Floats, unit: float) -> Ball:

@@ -89,7 +89,7 @@ class Loss(Part, ABC):
         """The smooth pieces whose maximum is the loss."""
 
     @abstractmethod
-    def domain(self, y: Floats) -> tuple[Any, Any]:
+    def domain(self, y: Floats) -> tuple[Floats | float, Floats | float]:
         """The least and greatest slope of the loss, which bound the domain of its conjugate."""
 
     @abstractmethod
@@ -191,7 +191,7 @@ def signs(y: Any) -> Floats:
     return np.where(y > 0, 1.0, -1.0)
 
 
-def as_loss(loss: Any) -> Loss:
+def as_loss(loss: object) -> Loss:
     """Turn a name or a `Loss` into a `Loss`."""
     if not isinstance(loss, Loss | str):
         hint = " Wrap a cvxpy function in Loss.from_cvxpy." if isfunction(loss) else ""

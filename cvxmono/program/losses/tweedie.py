@@ -36,7 +36,7 @@ class _Deviance(Loss):
             curvatures[rows] = a * grown
         return Pieces((size * np.maximum(values, 0))[None], (size * slopes)[None], (size * curvatures)[None])
 
-    def domain(self, y: Floats) -> tuple[Any, Any]:
+    def domain(self, y: Floats) -> tuple[Floats | float, Floats | float]:
         return -2 * y if self.power == 1 else np.where(y > 0, -np.inf, 0), 2.0 if self.power == 2 else np.inf
 
     def conjugate(self, slopes: Floats, y: Floats) -> Floats:
