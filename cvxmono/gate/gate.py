@@ -19,6 +19,11 @@ from .referee.terms import Terms
 from .scoring.objectives import as_risk, is_auto, risk_for
 from .scoring.scorer import Scorer, check_fitted, labels_of
 
+_LOST_COLUMNS = (
+    "This batch lacks a column of the earlier ones, so rows that come again cannot be recognised in it, and it is no "
+    "evidence. Later batches are. With ids= for every row, none is lost."
+)
+
 
 class Gate(Adjudicator, record="gate", version=2):
     """Serves a fitted model, and replaces it only when a challenger has proved better on rows that came after both.
@@ -44,7 +49,8 @@ class Gate(Adjudicator, record="gate", version=2):
     """
 
     _labels: NDArray[Any] | None
-    _columns: tuple[str, ...] | None
+    _columns: tuple[str, ...] | None  # by which rows are recognised
+    _same_columns = True  # whether they have been so for every row
 
     def __init__(
         self,
@@ -116,8 +122,13 @@ class Gate(Adjudicator, record="gate", version=2):
             if self._columns and set(self._columns) <= set(columns or ()):
                 columns = self._columns
             batch = Batch.checked(_recognisable(X, columns), y, sample_weight, groups, ids, segments)
-            self._adopt(*run.after(batch, X))
+            lost_columns = bool(self._columns and columns and columns != self._columns)
+            stable = self._same_columns and not lost_columns
+            doubtful = lost_columns and bool(run.contest.entrants) and (ids is None or not run.intake.names_every_row)
+            run, notices = run.after(batch, X, stable=stable, doubtful=doubtful)
+            self._adopt(run, [*notices, _LOST_COLUMNS] if doubtful else notices)
             self._columns = columns
+            self._same_columns = stable
         return self
 
     @property

@@ -307,3 +307,59 @@ def test_names_reasons_and_segments_stay_text_in_the_report(tmp_path):
     assert "svg" in tags and not tags & {"script", "b"}
     assert all(part in "".join(texts) for part in (attack + " {0}", "Assumptions", "Not checked", "unproved"))
     assert "first model" in repr(cm.Gate(POOR).report())
+
+
+def missing_by(errors, y):
+    return {name: y + each for name, each in errors.items()}
+
+
+@pytest.mark.parametrize(("factor", "winner"), [(2.0, "old"), (0.7, "new")])
+def test_a_segment_with_large_errors_is_not_hidden_by_the_cap_of_all_rows(factor, winner):
+    rng = np.random.default_rng(0)
+    referee = cm.Referee("old", "squared", guardrails=[cm.Guardrail(0.5, per_segment=True)]).challenge("new")
+    for _ in range(10):
+        large, y, noise = rng.random(2000) < 0.02, 10 * rng.normal(size=2000), rng.normal(size=(2, 2000))
+        errors = {"old": np.where(large, 12, 2) * noise[0], "new": np.where(large, 12 * factor**0.5, 0.5) * noise[1]}
+        referee.observe(missing_by(errors, y), y, segments=np.where(large, "large", "small"))
+    assert referee.name == winner and "a higher cap on the squared error in segment large" in str(referee.report())
+    result = (referee.status().duels or referee.history.promotions)[-1].guardrails[0]
+    assert result.served_loss == pytest.approx(144, rel=0.35)
+    assert result.challenger_loss == pytest.approx(144 * factor, rel=0.35)
+
+
+def test_a_guardrail_holds_a_challenger_whose_harm_lies_beyond_the_cap():
+    rng = np.random.default_rng(0)
+    y, noise = rng.normal(size=(2, 20_000))
+    errors = {"old": noise, "new": np.where(rng.random(20_000) < 0.005, 40, noise / 2)}
+    referee = cm.Referee("old", "absolute", guardrails=[cm.Guardrail(0.02, risk="squared")]).challenge("new")
+    (duel,) = referee.observe(missing_by(errors, y), y).status().duels
+    assert duel.evidence > duel.threshold and duel.held_by == "squared error"
+    assert duel.guardrails[0].plain_losses == pytest.approx([np.mean(each[100:] ** 2) for each in errors.values()])
+
+
+def test_a_segment_gets_a_test_once_its_share_passes_the_limit():
+    referee = cm.Referee("a", cm.AbsoluteError(3), guardrails=[cm.Guardrail(0.05, per_segment=True, min_share=0.05)])
+    rng = np.random.default_rng(0)
+    for rare_rows in [1] + [6] * 20:
+        y = rng.normal(size=100)
+        referee.observe({"a": y / 2}, y, segments=np.arange(100) < rare_rows)
+    assert referee.status().pooled == ()
+
+
+def test_the_report_gives_the_terms_under_which_the_served_model_won():
+    rows, y = linear(3000, 1.0, 0)
+    model = feed(cm.MonotoneRegressor(tolerance=0.05), rows[:2000], y[:2000], 100)
+    assert "that it is less than 5% worse" in str(model.report())
+    model.set_params(risk="absolute", tolerance=0.0).partial_fit(rows[2000:2030], y[2000:2030])
+    served = str(model.report()).partition("\n\n")[0]
+    assert "absolute" not in served and "an earlier risk" in served and "less than 5% worse" in served
+
+
+def test_a_step_by_hand_is_not_lost_when_the_history_is_trimmed():
+    model = cm.MonotoneClassifier(window=200).partial_fit(X[:200], Y[:200]).challenge(GOOD, "good")
+    model.promote("good", reason="by hand")
+    for number in range(1100):
+        model.challenge(POOR, number).withdraw(number)
+    model.partial_fit(X[200:230], Y[200:230])
+    assert not model.history_.unproved and model.verify().unproved == 1
+    assert str(model.report()).split()[2:4] == ["model", "good"]

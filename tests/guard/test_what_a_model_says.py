@@ -363,3 +363,65 @@ def test_a_table_with_no_rows_gets_an_empty_answer():
     frame = pd.DataFrame(X).add_prefix("x")
     model = cm.MonotoneClassifier(make_pipeline(cm.TableEncoder(), cm.RobustClassifier())).fit(frame[:100], Y[:100])
     assert model.predict(frame[:0]).shape == (0,) and model.export().predict_proba(frame[:0]).shape == (0, 2)
+
+
+@pytest.mark.parametrize("labels", [["no", "yes"], [1, 2]], ids=str)
+@pytest.mark.parametrize("kind", [lightgbm.LGBMClassifier, xgboost.XGBClassifier])
+def test_the_weight_of_the_positive_class_goes_to_the_second_whatever_its_label(kind, labels):
+    settings = QUIET if kind is lightgbm.LGBMClassifier else {"n_estimators": 5, "n_jobs": 1}
+    model = cm.MonotoneClassifier(kind(scale_pos_weight=4, **settings)).partial_fit(X[:500], np.array(labels)[Y[:500]])
+    assert dict(model.risk_.class_weight) == {labels[0]: 0.25, labels[1]: 1.0}
+
+
+def test_a_booster_that_was_loaded_from_a_file_keeps_its_objective(tmp_path):
+    fitted = xgboost.XGBRegressor(objective="reg:quantileerror", quantile_alpha=0.9, n_estimators=3).fit(X, AMOUNTS)
+    fitted.save_model(tmp_path / "model.json")
+    loaded = xgboost.XGBRegressor()
+    loaded.load_model(tmp_path / "model.json")
+    assert cm.Gate(loaded).observe(X[:200], AMOUNTS[:200]).risk.level == pytest.approx(0.9)
+
+
+@pytest.mark.filterwarnings("ignore::cvxmono.CvxmonoWarning")
+def test_lightgbms_own_error_is_a_refusal_like_any_other():
+    counts = np.random.default_rng(0).poisson(np.exp(1 + X[:3000, 0])).astype(float)
+    counts[1000:2500] = 0
+    model = feed(cm.MonotoneRegressor(lightgbm.LGBMRegressor(objective="poisson", **QUIET)), X[:3000], counts, 100)
+    assert model.n_samples_seen_ == 3000
+
+    narrow = lightgbm.train({"objective": "binary", "verbose": -1}, lightgbm.Dataset(X[:500, :3], Y[:500]), 2)
+    assert cm.Gate(GOOD).challenge(narrow).observe(X[:300], Y[:300]).history[-1].fault
+
+
+def test_the_automatic_risk_follows_an_estimator_with_another_objective():
+    model = feed(cm.MonotoneRegressor(), X[:1000], AMOUNTS[:1000], 500)
+    model.set_params(estimator=cm.RobustRegressor(cm.Quantile(0.9)))
+    feed(model, X[:6000], AMOUNTS[:6000], 500, start=1000)
+    assert np.mean(model.predict(X[6000:]) > AMOUNTS[6000:]) == pytest.approx(0.9, abs=0.03)
+
+
+def test_another_estimator_can_be_trained_on_the_rows_of_the_last_fit():
+    model = cm.MonotoneClassifier().partial_fit(X[:1000], Y[:1000])
+    assert not model.retrain().status().duels
+    assert model.set_params(estimator=GaussianNB()).retrain().status().duels[0].trained_on == 1000
+
+
+def test_an_incumbent_that_cannot_score_the_first_batch_is_an_error():
+    table = pd.DataFrame(X, columns=list("abcde"))
+    model = cm.MonotoneClassifier(incumbent=LogisticRegression().fit(table, Y))
+    with pytest.raises(cm.InputError, match=r"lacks the feature\(s\) \['e'\]"):
+        model.partial_fit(table[:1000].rename(columns={"e": "f"}), Y[:1000])
+
+
+def test_the_export_of_a_wider_model_names_its_own_columns():
+    table = pd.DataFrame(X, columns=list("abcde"))
+    wide = LogisticRegression().fit(table[-3000:], Y[-3000:])
+    model = cm.MonotoneClassifier().partial_fit(table[["e"]][:500], Y[:500]).challenge(wide, "wide")
+    exported = model.partial_fit(table[500:2500], Y[500:2500]).export()
+    assert list(exported.feature_names_in_) == list("abcde")
+    assert np.array_equal(cm.Gate(exported).predict_proba(table), wide.predict_proba(table))
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_small_batches_of_many_classes_may_bring_new_ones():
+    labels = np.random.default_rng(0).integers(26, size=300)
+    assert len(feed(cm.MonotoneClassifier(), X[:300], labels, 20).classes_) == 26

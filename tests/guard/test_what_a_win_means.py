@@ -174,3 +174,9 @@ def test_a_stalled_gate_advises_what_a_gate_can_do():
     poor, good = (Ridge(1e-9).fit(rows[-n:], y[-n:]) for n in (40, 1000))
     reason = cm.Gate(poor, cm.SquaredError(100.0)).challenge(good).observe(rows[:900], y[:900]).status().reason
     assert "A new Gate with risk=cvxmono.SquaredError()" in reason and "set_params" not in reason
+
+
+def test_weights_that_keep_growing_do_not_restart_every_duel():
+    losses = np.random.default_rng(0).uniform(0.18, 0.78, 10_000)
+    gate = duel(losses, 100, sample_weight=2 ** (np.arange(10_000) / 300))
+    assert gate.history.promotions and len(gate.history.rescalings) < 30

@@ -12,8 +12,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import cvxmono as cm
 from tests.streams import turning
@@ -202,3 +203,19 @@ class Stream(RuleBasedStateMachine):
 
 TestStream = Stream.TestCase
 TestStream.settings = settings(max_examples=30, stateful_step_count=16)
+
+
+def test_the_record_of_a_challengers_fault_quotes_no_cell():
+    table = pd.DataFrame({"town": np.where(X[:, 0] > 0, "north", "south")})
+    strict = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(table, Y)
+    table.loc[550, "town"] = "Atlantis"
+    model = cm.MonotoneClassifier(make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression()))
+    model.partial_fit(table[:500], Y[:500], ids=range(500)).challenge(strict)
+    model.partial_fit(table[500:600], Y[500:600], ids=range(500, 600)).forget(550)
+    assert "unknown categories" in model.history_[-1].note
+    assert b"Atlantis" not in pickle.dumps(model)
+
+
+def test_a_tolerance_can_be_set_once_every_row_is_forgotten():
+    model = cm.MonotoneClassifier().partial_fit(X[:500], Y[:500]).forget(rows=range(500))
+    assert model.set_params(tolerance=0.02).partial_fit(X[500:900], Y[500:900]).history_.rescalings[0].tolerance == 0.02

@@ -261,3 +261,57 @@ def test_draws_with_replacement_and_sites_with_fresh_labels_are_no_copies(seed):
             assert cm.Gate(FIRST).observe(X[rows], Y[rows]).status().rows == size  # a warning is an error here
     for days, rate in (2, 0.5), (2, 0.03), (30, 0.3):
         cm.Gate(FIRST).observe(np.tile(X[:1000], (days, 1)), (rng.random(1000 * days) < rate).astype(int))
+
+
+TABLE = pd.DataFrame(X, columns=list("abcde"))
+NARROW = TABLE.drop(columns="e")
+
+
+def test_an_export_that_has_lost_a_column_cannot_promote_a_model_of_its_own_rows():
+    gate = cm.Gate(LogisticRegression().fit(NARROW[-2000:], Y[-2000:]), "error", name="first")
+    gate.observe(TABLE[:2000], Y[:2000]).challenge(DecisionTreeClassifier().fit(NARROW[:2000], Y[:2000]), "tree")
+    with pytest.warns(cm.CvxmonoWarning, match="lacks a column"):
+        gate.observe(NARROW[500:2500], Y[500:2500])
+    assert gate.observe(NARROW[2500:4500], Y[2500:4500]).name == "first"
+
+
+def test_rows_that_come_again_without_a_retired_column_are_no_corrections():
+    gate = cm.Gate(LogisticRegression(C=1e-3).fit(TABLE[-50:], Y[-50:]))
+    gate.challenge(LogisticRegression().fit(NARROW[-2000:], Y[-2000:]), "narrow")
+    gate.observe(TABLE[:2000], Y[:2000], ids=IDS[:2000]).observe(NARROW[:4000], Y[:4000], ids=IDS[:4000])
+    assert gate.name == "narrow" and gate.status().rows == 4000
+
+
+class Logs:
+    """A referee that is given just the predictions that it asks for, and has promoted "good" on 2,000 rows."""
+
+    def __init__(self, **given):
+        tree = DecisionTreeClassifier(random_state=0).fit(X[:2000], Y[:2000])
+        self.models = {"poor": LogisticRegression(C=1e-3).fit(X[-50:], Y[-50:]), "good": FIRST, "tree": tree}
+        self.referee = cm.Referee("poor", "brier").challenge("good")
+        assert self.show(slice(2000), Y, **given).name == "good"
+
+    def show(self, rows, y, **given):
+        logged = {name: self.models[name].predict_proba(X[rows]) for name in self.referee.names}
+        return self.referee.observe(logged, y[rows], **{name: each[rows] for name, each in given.items()})
+
+
+def test_a_referee_still_knows_the_latest_rows_once_the_replaced_model_is_not_logged():
+    logs = Logs()
+    logs.referee.challenge("tree")
+    with pytest.warns(cm.CvxmonoWarning, match="Skipped 1,(499|500)"):
+        assert logs.show(slice(500, 2500), Y).name == "good"
+
+
+def test_only_new_labels_overturn_a_promotion_without_the_replaced_models_predictions():
+    logs = Logs(ids=IDS)
+    assert logs.show(slice(3000), Y, ids=IDS, sample_weight=np.full(8000, 0.9)).name == "good"
+    with pytest.raises(cm.InputError, match="'poor' returns"):
+        logs.show(slice(4000), 1 - Y, ids=IDS)
+
+
+@pytest.mark.parametrize("spell", [lambda days: days.astype(str), lambda days: days.date], ids=["text", "date"])
+def test_a_day_is_one_part_of_an_id_in_any_type(spell):
+    days = pd.date_range("2024-01-01", periods=300)
+    gate = cm.Gate(FIRST).observe(X[:300], Y[:300], ids=pd.DataFrame({"who": 17, "day": days}))
+    assert gate.observe(X[:300], Y[:300], ids=pd.DataFrame({"who": 17, "day": spell(days)})).status().rows == 300

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
-from ..tables.arrays import Floats, as_floats, check_spellings
+from ..tables.arrays import Floats, Indices, as_floats, check_spellings
 from ..tables.targets import class_codes
 from .names import as_names, as_segments
 
 MANY_LATE_ROWS = 0.25  # of a batch, from which new labels beside a missing class look like another coding
 FEW_ROWS = 20
+ROWS_A_CLASS = 10  # in a batch, from which no class is likely to be missing by chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +56,19 @@ def with_classes(y: NDArray[Any], classes: NDArray[Any], remedy: str | None) -> 
     unknown = f"y holds the unknown label {label!r}; the classes are {classes.tolist()}."
     if remedy is not None:
         raise InputError(f"{unknown} {remedy}")
-    some_missing = len(np.unique(codes[codes >= 0])) < len(classes)
-    if some_missing and len(y) >= FEW_ROWS and len(late) > MANY_LATE_ROWS * len(y):
+    if _is_coded_anew(codes, len(classes)):
         raise InputError(f"{unknown} The batch seems to code them in another way. If not, declare it in classes=.")
     classes = joined_classes(classes, late, unknown)
     return classes[class_codes(y, classes)], classes
+
+
+def _is_coded_anew(codes: Indices, classes: int) -> bool:
+    """Whether the labels that are no class, which have the code -1, stand for classes that the batch lacks."""
+    rows = len(codes)
+    present = len(np.unique(codes[codes >= 0]))
+    if rows < FEW_ROWS or np.count_nonzero(codes < 0) <= MANY_LATE_ROWS * rows:
+        return False
+    return present == 0 or (present < classes and rows >= ROWS_A_CLASS * classes)
 
 
 def joined_classes(classes: NDArray[Any], late: NDArray[Any], complaint: str) -> NDArray[Any]:

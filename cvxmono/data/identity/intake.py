@@ -83,6 +83,11 @@ class Intake(Stored, record="memory", version=2):
         """How many rows have been added."""
         return self.contents.end
 
+    @property
+    def names_every_row(self) -> bool:
+        """Whether each row that is remembered has an ID."""
+        return all(self.ids.at(run.start + np.arange(len(run.keys))).all() for run in self.contents.runs)
+
     def admit(self, batch: Batch, shuffle: np.random.Generator | None = None, *, stable: bool = True) -> Admitted:
         """Sort out a batch. A row of weight 0 is absent.
 
@@ -104,7 +109,12 @@ class Intake(Stored, record="memory", version=2):
 
     def plus(self, X: Any, y: NDArray[Any]) -> "Intake":
         """With rows that came too few at a time to be tested."""
-        return replace(self, contents=self.contents.appended(hash_rows(X) + scrambled(hash_rows(y))))
+        return replace(self, contents=self.contents.appended(contents_of(X, y)))
+
+    def renamed(self, old: Keys, new: Keys) -> "Intake":
+        """With the rows that have some contents known by others from now on."""
+        positions = self.contents.find(old)
+        return replace(self, contents=self.contents.put(positions[positions >= 0], new[positions >= 0]))
 
     def positions_of(self, ids: NDArray[Any]) -> Indices:
         """The positions of the rows with these IDs. IDs that are not remembered are left out."""
@@ -292,6 +302,11 @@ class _Sorting:
             notices=notices,
             intake=replace(intake, contents=intake.contents.appended(contents[order])),
         )
+
+
+def contents_of(X: Any, y: NDArray[Any]) -> Keys:
+    """A mark of each row's features and label."""
+    return hash_rows(X) + scrambled(hash_rows(y))
 
 
 def details_of(labels: Keys, weights: Any, groups: NDArray[Any] | None) -> Keys:

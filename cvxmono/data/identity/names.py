@@ -92,11 +92,13 @@ def coded(names: NDArray[Any]) -> tuple[Indices, list[str]]:
 
 
 def spelled(name: Any) -> str:
-    """A name as text."""
+    """A name as text. A moment has one spelling, whatever its type, unit and zone."""
     if isinstance(name, float) and name.is_integer():
         return str(int(name))
     if isinstance(name, np.datetime64):
-        return str(name.astype("M8[us]").item())
+        name = name.astype("M8[us]").item()
+    if moment := _moment(name):
+        return str(moment.astimezone(UTC).replace(tzinfo=None)).removesuffix(" 00:00:00")
     return str(name).strip()
 
 

@@ -8,8 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from . import frames
+from .columns import Column
 
-__all__ = ["conform", "copy", "count", "form_of", "own", "stack", "take"]
+__all__ = ["conform", "copy", "count", "form_of", "own", "stack", "take", "without_cells"]
 
 
 def count(X: Any) -> int:
@@ -62,6 +63,21 @@ def stack(tables: Sequence[Any]) -> Any:
     if any(map(sparse.issparse, tables)):
         return sparse.vstack([sparse.csr_array(table) for table in tables], format="csr")
     return np.concatenate(tables)
+
+
+def without_cells(message: str, X: Any) -> str:
+    """An error's text with no text of X quoted in it, so that it can be kept after those rows are forgotten."""
+    if frames.is_frame(X):
+        columns = frames.columns(X)
+    else:
+        cells = np.asarray(X, dtype=object) if isinstance(X, list | tuple) else X
+        has_text = isinstance(cells, np.ndarray) and cells.dtype.kind in "OU"
+        columns = [Column(None, cells.ravel())] if has_text else []
+    for column in columns:
+        for cell in column.distinct[1] if column.typed is None else ():
+            if isinstance(cell, str):
+                message = message.replace(repr(str(cell)), "'...'")
+    return message
 
 
 def form_of(X: Any) -> frames.TableForm | None:

@@ -47,9 +47,10 @@ class Driven(Stored, record="driven"):
     def status(self, rows: int) -> Status:
         """Why the model is not updating."""
         last = self.history[-1]
+        cause = f": {last.note}" if last.note else ""
         reasons = {
             "failed": f"The latest challenger could not be fitted: {last.note}",
-            "rejected": f"The rule rejected the latest challenger{': ' * bool(last.note)}{last.note}.",
+            "rejected": f"The rule rejected the latest challenger{cause}.",
         }
         usual = "The served model is new, and its first challenger is trained at the next look."
         return Status(self.hopeless or reasons.get(last.verdict, usual), rows, self.served.trained_on, self.driver.due)

@@ -21,11 +21,14 @@ from .. import intake
 
 
 def features(owner: Any, scorer: Scorer, form: Any, wrapped: bool, X: Any) -> Any:
-    """X as a stream's served model takes it. `owner` knows the stream's columns, and `form` their types."""
+    """X as a stream's served model takes it. `owner` knows the stream's columns, and `form` their types.
+
+    With no form, the model is one from outside that has columns of its own.
+    """
     if scorer.bare and intake.is_plain(owner, X):
         return X  # The served model checks the values, and one pass over them is half the cost of predicting.
     names = getattr(owner, "feature_names_in_", None)
-    if scorer.takes_more_than(names):
+    if (wrapped and form is None) or scorer.takes_more_than(names):
         return frames.unwrapped(X)
     if wrapped and names is not None and len(frames.column_names(X) or ()) > len(names):
         X = frames.by_name(frames.unwrapped(X), list(names))  # another model may take the other columns
@@ -69,6 +72,10 @@ class Predictor(Stored, Saved, BaseEstimator, record="predictor", version=2):
         predictor.__dict__.update(copy.deepcopy({name: getattr(owner, name) for name in known if hasattr(owner, name)}))
         predictor._model = replace(model, estimator=scrubbed(model.estimator))
         predictor._form, predictor._wrapped = form, wrapped
+        if model.columns and model.takes_more_than(getattr(owner, "feature_names_in_", None)):
+            predictor._form = None
+            predictor.feature_names_in_ = np.array(model.columns, object)
+            predictor.n_features_in_ = len(model.columns)
         predictor._methods = tuple(name for name in ("predict_proba", "decision_function") if hasattr(owner, name))
         return predictor
 

@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable, Sequence, Set
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
@@ -20,7 +21,7 @@ from ...gate.referee import overrides
 from ...gate.referee.contest import Contest
 from ...gate.referee.guardrails import Guardrail
 from ...gate.referee.run import classes_with, is_known, lock_of, warn_of
-from ...gate.scoring.objectives import final_step, is_auto
+from ...gate.scoring.objectives import final_step, is_auto, risk_for
 from ...gate.scoring.scorer import check_fitted
 from .. import intake
 from ..plan import Pacing, Plan
@@ -165,6 +166,15 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=3):
                 update.forget(positions)
             return self._adopt(self, update)
 
+    def set_params(self, **params: Any) -> Self:
+        """Change settings. A running stream goes on under them, from the next call."""
+        super().set_params(**params)
+        if self.__sklearn_is_fitted__() and any(name.partition("__")[0] == "estimator" for name in params):
+            stream = self._stream
+            self._stream = replace(stream, policy=stream.policy.unreviewed(stream.rows.count))
+            self._follow_objective()
+        return self
+
     def __sklearn_clone__(self) -> Self:
         # An incumbent is a setting that must stay fitted.
         blank = copy.copy(self)
@@ -298,6 +308,14 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=3):
         settings = {name: self._setting(name) for name in (*_FIXED_SETTINGS, *_TERMS)}
         self.__dict__ = {**vars(owner), "_stream": update.stream, "_settings": settings}
         return self
+
+    def _follow_objective(self) -> None:
+        """Under "auto", an estimator that aims at another risk changes the guarded one, or it might never win."""
+        stage = self._stream.stage
+        if is_auto(self.risk) and isinstance(stage, Contest):
+            with suppress(InputError):  # an objective that is not understood leaves the risk as it is
+                if risk_for(self._base(), self._task, "auto") != stage.terms.risk:
+                    self._settings = self._settings | {"risk": stage.terms.risk}
 
     def _changed(self, names: Sequence[str]) -> list[str]:
         # In a list, an object equals itself whatever its own comparison does.

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...data.identity.units import OPENS
+from ...data.tables.containers import without_cells
 from ...errors import SolverError
 from ...gate.record.decision import Decision
 from ...gate.record.history import History
@@ -62,6 +63,8 @@ class Waiting(Stored, record="waiting"):
 def begin(trainer: Trainer, waiting: Waiting, batch: Block, whole: bool) -> Contest | Driven | Waiting:
     """Start the guarantee if the rows now allow it, and otherwise keep a stand-in. `whole` starts on all of them."""
     plan, count = trainer.plan, trainer.rows.count
+    if plan.incumbent is not None:  # its refusal is no fault of the estimator's, which more rows could mend
+        trainer.check(guest(trainer, plan.incumbent, "incumbent", count), batch)
     if waiting.commonest is not None and np.all(batch.y == waiting.commonest):
         if trainer.wrapped:
             trainer.rehearse(batch)
@@ -75,7 +78,7 @@ def begin(trainer: Trainer, waiting: Waiting, batch: Block, whole: bool) -> Cont
             except ValueError as error:
                 if not trainer.wrapped:
                     raise
-                waiting = replace(waiting, refusal=str(error), tried=rows)
+                waiting = replace(waiting, refusal=without_cells(str(error), held.X), tried=rows)
     if waiting.tried == count:
         trainer.rehearse(batch)  # raises if the rows or the settings are at fault, and not their number
         return replace(waiting, stand_in=_incumbent(trainer, count) or trainer.constant(held, count), commonest=None)
@@ -198,8 +201,7 @@ def _primed(trainer: Trainer, contest: Contest, block: Block) -> Contest:
 
 def _standing_in(trainer: Trainer, waiting: Waiting, block: Block, batch: Block) -> Waiting:
     rows = block.stop
-    if incumbent := _incumbent(trainer, rows):
-        trainer.check(incumbent, batch)
+    incumbent = _incumbent(trainer, rows)
     if incumbent or _nothing_to_fit(trainer, block.y):
         if trainer.wrapped:
             trainer.rehearse(batch)
@@ -210,5 +212,5 @@ def _standing_in(trainer: Trainer, waiting: Waiting, block: Block, batch: Block)
     except (ValueError, SolverError) as error:
         # Many estimators refuse very few rows. The rehearsal raises if the rows or the settings are at fault.
         trainer.rehearse(batch)
-        return replace(waiting, stand_in=trainer.constant(block, rows), refusal=str(error))
+        return replace(waiting, stand_in=trainer.constant(block, rows), refusal=without_cells(str(error), block.X))
     return replace(waiting, stand_in=stand_in, refusal="")

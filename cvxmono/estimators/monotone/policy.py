@@ -138,6 +138,10 @@ class Policy(Stored, record="policy"):
         """Once the user has asked for a challenger now."""
         return replace(self, hurried=True, windows=self.windows and replace(self.windows, latest=None))
 
+    def unreviewed(self, rows: int) -> Self:
+        """Once a challenger of these rows would no longer be the one that has been trained."""
+        return replace(self, reviewed=min(self.reviewed, rows - 1))
+
     def after_batch(self, rows: int) -> Self:
         """Once a batch of so many rows has been judged."""
         return replace(self, period=math.sqrt(self.period * rows) if self.period else rows)
@@ -164,7 +168,7 @@ class Policy(Stored, record="policy"):
     def after_revision(self, rows: int) -> Self:
         """Once many rows have been corrected or forgotten, so that the windows' models and records are stale."""
         windows = self.windows and Windows.opened(rows, None)
-        return replace(self, reviewed=min(self.reviewed, rows - 1), hurried=True, windows=windows, grave_change=None)
+        return replace(self.unreviewed(rows), hurried=True, windows=windows, grave_change=None)
 
     def with_models(self, change: Callable[[Model], Model]) -> Self:
         """With every model that it holds passed through a function."""

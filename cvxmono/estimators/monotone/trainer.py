@@ -17,7 +17,7 @@ from ...gate.referee.entrants import Model
 from ...gate.referee.piece import Piece, SegmentCodes
 from ...gate.rules.driver import Proposal
 from ...gate.scoring.answers import Answers
-from ...gate.scoring.boosters import library_of
+from ...gate.scoring.boosters import errors_as_refusals, library_of
 from ...gate.scoring.objectives import final_step, innermost
 from ...gate.scoring.scorer import Scorer, labels_of
 from ..plan import Plan
@@ -85,7 +85,8 @@ class Trainer:
         if first and self.plan.first is not None:
             estimator = self.plan.first(X, y)
         else:
-            estimator = self.plan.train(X, y, ball, **self._extras(block, like))
+            with errors_as_refusals():
+                estimator = self.plan.train(X, y, ball, **self._extras(block, like))
         if self.wrapped and rows:
             self.earlier = estimator
 
@@ -135,11 +136,14 @@ class Trainer:
         except ValueError as error:
             if self.plan.terms is None and not self.wrapped:
                 raise
-            self._leave_out(self._refused_rows(block), error, f"{start:,} to {stop:,}")
+            refused = self._refused_rows(block)
+            if not len(refused):
+                raise _refusal(block, error) from error
+            self._leave_out(refused, error)
             try:
                 model = self.fit(self._usable(start, stop), stop, ball)
             except ValueError as again:
-                raise SolverError(f"The estimator refused rows {start:,} to {stop:,}: {again}") from again
+                raise _refusal(block, again) from again
         self.fitted_to = stop
         return model
 
@@ -169,9 +173,7 @@ class Trainer:
             raise SolverError("No rows are left to train on.")
         return block
 
-    def _leave_out(self, positions: Indices, error: ValueError, span: str) -> None:
-        if not len(positions):
-            raise SolverError(f"The estimator refused rows {span}: {error}") from error
+    def _leave_out(self, positions: Indices, error: ValueError) -> None:
         self.refused = np.union1d(self.refused, positions)
         self.notices.append(
             f"The estimator cannot be fitted with the row(s) at position {listed(positions, 5)}, "
@@ -200,3 +202,8 @@ class Trainer:
         except (ValueError, SolverError) as error:
             return isinstance(error, SolverError)
         return True
+
+
+def _refusal(block: Block, error: ValueError) -> SolverError:
+    cause = containers.without_cells(str(error), block.X)
+    return SolverError(f"The estimator refused rows {block.start:,} to {block.stop:,}: {cause}")

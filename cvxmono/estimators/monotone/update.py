@@ -20,6 +20,7 @@ from ...gate.referee.contest import Contest
 from ...gate.referee.entrants import Model
 from ...gate.referee.revision import revised
 from ...gate.referee.standard import Standard
+from ...gate.referee.terms import Terms
 from .. import intake
 from ..plan import Pacing, Plan
 from .driven import Driven
@@ -130,12 +131,10 @@ class Update:
         """Put the plan's risk, tolerance and guardrails in force from now on, as a recorded step."""
         stream, terms = self.stream, self.plan.terms
         assert terms is not None and isinstance(stream.stage, Contest)
-        targets = [block.y[-SETTLING_ROWS:] for block in stream.rows.blocks]
-        standard = Standard.of(terms, np.concatenate(targets)[-SETTLING_ROWS:] if targets else None, stream.classes)
-        if not targets and all(risk.complete for risk in terms.risks):
-            standard = Standard.of(terms, np.empty(0), stream.classes)
-        if not standard.settled:
-            raise InputError(f"The rows that are kept vary too little to set the scale of {terms.risk}. Give it a cap.")
+        if terms.risk is stream.stage.standard.risk.asked:  # which needs no rows, and stays as it is
+            standard = self._settled(replace(terms, risk=stream.stage.standard.risk.now))
+        else:
+            standard = self._settled(terms)
 
         def step(contest: Contest) -> Contest:
             old = contest.standard
@@ -144,6 +143,19 @@ class Update:
             return replace(contest, terms=terms).under(replace(standard, risk=risk, weights=weights))
 
         self.change(step)
+
+    def _settled(self, terms: Terms) -> Standard:
+        """With the open settings taken from the latest rows."""
+        stream = self.stream
+        targets = None
+        if stream.rows.blocks:
+            targets = np.concatenate([block.y[-SETTLING_ROWS:] for block in stream.rows.blocks])[-SETTLING_ROWS:]
+        elif all(risk.complete for risk in terms.risks):
+            targets = np.empty(0)
+        standard = Standard.of(terms, targets, stream.classes)
+        if not standard.settled:
+            raise InputError("Too few different targets are kept to scale the new risk. Give it a cap or a floor.")
+        return standard
 
     def _may_wait_for_marks(self, batch: Batch) -> bool:
         """A few plain rows cannot be told from repeats. Each is still marked before it leaves the window."""

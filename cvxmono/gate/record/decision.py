@@ -38,6 +38,7 @@ class GuardrailResult(Stored, record="guardrail_result"):
     Attributes:
         required: Whether a promotion needs its proof. A pool of very rare segments could never give one.
         served_loss: Like `challenger_loss`, the mean on its rows in its risk's usual units; None if it had no rows.
+        plain_losses: The two as the veto saw them, with no cap or floor but your own; None for the AUC.
         record: Its bets, which had the duel's stake.
     """
 
@@ -46,6 +47,7 @@ class GuardrailResult(Stored, record="guardrail_result"):
     required: bool = True
     served_loss: float | None = None
     challenger_loss: float | None = None
+    plain_losses: tuple[float, float] | None = None
     record: BettingCertificate | None = field(default=None, compare=False, repr=False)
 
     @property
@@ -79,7 +81,7 @@ class Decision(Stored, Displayed, Ruling, record="decision", version=3):
         fit_certificate: The proof that the challenger solves its own program, if it has one.
         transformed: Whether that proof is about other rows than those given, as in a pipeline.
         label: The challenger's name, if it has one: in a finite class, its index.
-        change: For an alarm, the row count at which the change probably began.
+        change: For an alarm, the row count at which the change probably began. For "trimmed", its unproved steps.
         risk: For a start or a rescaling, the guarded risk from then on.
         rule: For a start, the rule.
         seal: A digest of the plain fields and of the seal before. It shows edits, and is no signature.
@@ -129,12 +131,13 @@ def guardrail_table(results: Iterable[GuardrailResult], title: str = "Guardrails
             f"{each.tolerance:.4g}",
             each.served_loss,
             each.challenger_loss,
+            each.plain_losses and "from {:.3g} to {:.3g}".format(*each.plain_losses),
             each.evidence,
         )
         for each in results
         if each.required or each.served_loss is not None
     ]
-    return Table(lines, ("guardrail", "tolerance", "served loss", "challenger loss", "evidence"), title)
+    return Table(lines, ("guardrail", "tolerance", "served loss", "challenger loss", "plain loss", "evidence"), title)
 
 
 def shown(cell: object) -> object:
@@ -160,13 +163,16 @@ def plain(value: Any) -> Any:
 
 def measures_of(decision: Decision) -> dict[str, Any]:
     """The fields that format 2 added, as JSON holds them."""
-    values = {name: getattr(decision, name) for name in MEASURES}
-    return {name: list(map(plain, each)) if isinstance(each, tuple) else plain(each) for name, each in values.items()}
+    return {name: _plain_field(getattr(decision, name)) for name in MEASURES}
 
 
 def guardrail_fields(result: GuardrailResult) -> dict[str, Any]:
     """Likewise the plain fields of a guardrail's test."""
-    return {name: plain(value) for name, value in vars(result).items() if name != "record"}
+    return {name: _plain_field(value) for name, value in vars(result).items() if name != "record"}
+
+
+def _plain_field(value: Any) -> Any:
+    return list(map(plain, value)) if isinstance(value, tuple) else plain(value)
 
 
 def name_of(rule: Any) -> str:

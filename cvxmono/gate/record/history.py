@@ -125,7 +125,7 @@ class History(Displayed, tuple[Decision, ...]):
         for step in self.unproved:
             what = "rollback" if step.verdict == "rolled back" else "forced promotion"
             notes.append(f"The {what} at row {step.rows:,} is unproved. Its reason: {step.note}")
-        return Audit(len(self), len(self.promotions), checked, tuple(notes), unproved=len(self.unproved))
+        return Audit(len(self), len(self.promotions), checked, tuple(notes), unproved=self._unproved_steps)
 
     def to_json(self) -> str:
         """The audit record: the decisions and the duels as versioned JSON, with no model, row or fit certificate."""
@@ -150,8 +150,22 @@ class History(Displayed, tuple[Decision, ...]):
         dropped, last = self[head:-length], self[-length - 1]
         closed, spent = totals(dropped, self[head - 1].rule.refund)
         note = f"earlier decisions were dropped, of which {closed:,} closed a duel"
-        gap = Decision(closed, "trimmed", note=note, value=spent, rows=last.rows, trained_on=0, seal=last.seal)
+        gap = Decision(
+            closed,
+            "trimmed",
+            note=note,
+            value=spent,
+            change=History(dropped)._unproved_steps,
+            rows=last.rows,
+            trained_on=0,
+            seal=last.seal,
+        )
         return History([*self[:head], gap, *self[-length:]])
+
+    @property
+    def _unproved_steps(self) -> int:
+        """Those that have been dropped included."""
+        return len(self.unproved) + sum(gap.change or 0 for gap in self._with("trimmed"))
 
     def _with(self, *verdicts: str) -> "History":
         return History(decision for decision in self if decision.verdict in verdicts)

@@ -62,11 +62,17 @@ def _read(entry: dict[str, Any]) -> Decision:
     entry |= {name: _read_bets(entry[name]) for name in ("certificate", "receipt") if name in entry}
     if not isinstance(guardrails := entry.get("guardrails", []), list):
         raise TypeError("guardrails must be a list")
-    entry["guardrails"] = tuple(
-        GuardrailResult(**each | {"record": None if each["record"] is None else _read_bets(each["record"])})
-        for each in guardrails
-    )
+    entry["guardrails"] = tuple(map(_read_guardrail, guardrails))
     return Decision(**entry)
+
+
+def _read_guardrail(written: Any) -> GuardrailResult:
+    result = dict(written)
+    if result["record"] is not None:
+        result["record"] = _read_bets(result["record"])
+    if result["plain_losses"] is not None:
+        result["plain_losses"] = tuple(result["plain_losses"])
+    return GuardrailResult(**result)
 
 
 def _read_bets(written: Any) -> BettingCertificate:

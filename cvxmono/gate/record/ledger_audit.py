@@ -15,7 +15,7 @@ from ...errors import CertificateError
 from .certificate import BettingCertificate
 from .decision import Decision
 
-ROUNDING = 1e-9  # of delta
+ROUNDING = 1e-9  # relative
 
 
 class Totals(NamedTuple):
@@ -185,6 +185,13 @@ def _check_duel(decision: Decision, delta: float) -> None:
 
 
 def _check_veto(promotion: Decision, where: str) -> None:
+    for result in promotion.guardrails:
+        if result.required and result.plain_losses is not None:
+            served, challenger = result.plain_losses
+            if not challenger <= (1 + result.tolerance) * served * (1 + ROUNDING):
+                raise CertificateError(
+                    f"{where} is a promotion, but its plain loss broke the guardrail {result.name!r}."
+                )
     if promotion.plain_losses is None:
         return
     served, challenger = promotion.plain_losses

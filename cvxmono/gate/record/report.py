@@ -8,6 +8,7 @@ from typing import Self
 from ...display import Displayed, Table
 from ...storage import files
 from ..referee.contest import Contest
+from ..referee.entrants import Model
 from .chart import Estimate, gain_chart
 from .decision import Decision, guardrail_table, shown
 from .history import Audit
@@ -15,7 +16,7 @@ from .status import Status
 
 _PLOTTED = 12
 _LISTED = 20
-_CHANGES = "started", "promoted", "forced", "rolled back"
+_CHANGES = "started", "promoted", "forced", "rolled back", "trimmed"
 _PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>Model release report</title>
 <style>
@@ -53,7 +54,7 @@ class Report(Displayed):
         details = [
             Table([("rows seen", f"{status.rows:,}"), ("state", status.reason)], title="Now"),
             *status.duel_tables(),
-            Table(_terms(contest, status), title="Terms"),
+            Table(_terms(contest, status), title="Terms in force"),
             _steps(history),
             Table([[each] for each in _assumptions(contest)], title="Assumptions"),
             Table([[each] for each in (*audit.unchecked, *_NEVER_CHECKED)], title="Not checked"),
@@ -62,7 +63,8 @@ class Report(Displayed):
                 title="Record",
             ),
         ]
-        return cls(tuple(summary), _estimates(history, status), contest.standard.risk.now.title, tuple(details))
+        title = contest.standard.risk.now.title
+        return cls(tuple(summary), _estimates(_since_last_risk(contest), status), title, tuple(details))
 
     def to_html(self) -> str:
         """A page that needs no other file, and runs no script."""
@@ -87,15 +89,30 @@ _NEVER_CHECKED = (
 )
 
 
-def _name(decision: Decision) -> str:
-    if decision.label is not None:
-        return str(decision.label)
-    return f"trained on {decision.trained_on:,} rows" if decision.trained_on else "unnamed"
+def _since_last_risk(contest: Contest) -> Sequence[Decision]:
+    """The decisions whose losses are in the units of the risk in force. A cap that moves changes no unit."""
+    history, title = contest.history, contest.standard.risk.now.title
+    first = 0
+    is_other = False
+    for place, decision in enumerate(history):
+        if decision.risk is not None:
+            first = place if is_other else first
+            is_other = decision.risk.title != title
+    return history[first:]
+
+
+def _name(model: Decision | Model) -> str:
+    if model.label is not None:
+        return str(model.label)
+    return f"trained on {model.trained_on:,} rows" if model.trained_on else "unnamed"
 
 
 def _served(contest: Contest, chosen: Decision | None) -> list[tuple[str, object]]:
     if chosen is None:
         return [("model", contest.served.label), ("why", "It is the first model. Nothing has been judged yet.")]
+    if chosen.verdict == "trimmed":
+        why_unknown = f"It was chosen before row {chosen.rows:,}, and those decisions were dropped to bound the memory."
+        return [("model", _name(contest.served)), ("why", why_unknown)]
     why = {
         "started": "It is the first model, and no challenger has proved better.",
         "promoted": f"It won its duel on rows {chosen.opened:,} to {chosen.rows:,}.",
@@ -107,17 +124,20 @@ def _served(contest: Contest, chosen: Decision | None) -> list[tuple[str, object
         ("since row", f"{chosen.rows:,}"),
         ("why", why[chosen.verdict]),
     ]
+    title, plain_title = contest.standard.risk.now.title, contest.terms.risk.plain_title
+    if not any(decision is chosen for decision in _since_last_risk(contest)):
+        title = plain_title = "loss, under an earlier risk"
     if chosen.served_loss is not None:
-        facts.append(
-            (contest.standard.risk.now.title, f"{chosen.challenger_loss:.4g}, against {chosen.served_loss:.4g} before")
-        )
+        facts.append((title, f"{chosen.challenger_loss:.4g}, against {chosen.served_loss:.4g} before"))
     if chosen.interval is not None and chosen.level is not None:
         facts.append(("gain", f"{chosen.gain:.3g}, and {shown(chosen.interval)} at a level of {chosen.level:.1%}"))
     if chosen.plain_losses is not None:
         before, now = chosen.plain_losses
-        facts.append((f"plain {contest.terms.risk.plain_title}", f"{now:.4g}, against {before:.4g} before"))
+        facts.append((f"plain {plain_title}", f"{now:.4g}, against {before:.4g} before"))
     if chosen.verdict == "promoted":
         facts.append(("evidence", f"{chosen.evidence:.4g}, where {chosen.threshold:.4g} was needed"))
+        proved = f"less than {100 * chosen.tolerance:.3g}% worse" if chosen.tolerance else "better"
+        facts.append(("proved", f"that it is {proved}"))
     return facts
 
 
@@ -125,13 +145,14 @@ def _terms(contest: Contest, status: Status) -> list[tuple[str, object]]:
     terms: list[tuple[str, object]] = [
         ("guarded risk", contest.standard.note),
         ("delta", contest.terms.rule.delta),
-        ("tolerance", contest.terms.tolerance or "none: each promotion is a proved gain"),
+        ("tolerance", contest.terms.tolerance or "none: a promotion needs a proved gain"),
     ]
     for rail in contest.standard.rails:
         risk = (rail.risk or contest.standard.risk).now.title
         if rail.guardrail.per_segment:
             risk += ", in each segment"
-        terms.append(("guardrail", f"{risk}: less than {100 * rail.guardrail.tolerance:.3g}% worse"))
+        limit = f"{risk}: less than {100 * rail.guardrail.tolerance:.3g}% worse"
+        terms.append(("guardrail", f"{limit}, as {rail.risk.now.terms}" if rail.risk else limit))
     return terms
 
 
@@ -141,7 +162,7 @@ def _steps(history: Sequence[Decision]) -> Table:
         (
             f"{each.rows:,}",
             each.verdict,
-            "" if each.verdict == "alarm" else _name(each),
+            "" if each.verdict in ("alarm", "trimmed") else _name(each),
             each.gain,
             shown(each.interval),
             each.note,
@@ -159,13 +180,17 @@ def _assumptions(contest: Contest) -> list[str]:
         if terms.tolerance
         else "fails to lower the guarded risk"
     )
+    if terms.guardrails:
+        harm += " or breaks a guardrail"
     found = [
-        f"For independent rows from one distribution, the chance that any proved promotion {harm}"
-        f"{' or breaks a guardrail' * bool(terms.guardrails)} is at most {terms.rule.delta:g}.",
+        "For independent rows from one distribution, the chance that any proved promotion under these terms "
+        f"{harm} is at most {terms.rule.delta:g}.",
         "If some rows depend on each other, they must have been named as groups. Each group then counts alike.",
     ]
     if terms.tolerance or terms.guardrails:
         found.append("A tolerance bounds each promotion, so the harm of several can add up.")
+    if contest.history.rescalings:
+        found.append("The terms, or a cap, moved during the run. Each promotion is proved under those of its own duel.")
     if alarms:
         found.append(f"The alarm rang {alarms} time(s), so the rows did change. Each proof is about its own rows only.")
     if contest.standard.weights.value != 1 and terms.max_weight is None:

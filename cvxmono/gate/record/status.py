@@ -283,7 +283,8 @@ def _held(duel: DuelStatus, tolerance: float) -> str:
     result = next(each for each in duel.guardrails if each.name == duel.held_by)
     if result.served_loss is None or result.challenger_loss is None:
         return f"{reason}, which has had no rows yet, or for the AUC only rows of one class."
+    served, challenger = result.plain_losses or (result.served_loss, result.challenger_loss)
     return (
-        f"{reason}: its loss there is {result.challenger_loss:.3g} against {result.served_loss:.3g}, with a tolerance "
-        f"of {100 * result.tolerance:.3g}%. No number of such rows would prove it."
+        f"{reason}: its loss there is {challenger:.3g} against {served:.3g}, with a tolerance of "
+        f"{100 * result.tolerance:.3g}%. No number of such rows would prove it."
     )

@@ -114,11 +114,14 @@ class Contest(Stored, record="contest"):
         return self.entrant(duel).measures(duel, self.standard, self.terms.rule.delta)
 
     def objection(self, duel: Duel) -> str | None:
-        """What holds a duel whatever its evidence: a pool of rare segments by its name, or "hold-out"."""
-        for trial in duel.trials:
+        """What holds a duel whatever its evidence: a guardrail by its name, or "hold-out"."""
+        hold_out = self.entrant(duel).hold_out
+        for trial in duel.trials[1:]:
+            if trial.required and hold_out.breaks(trial.name, trial.tolerance):
+                return trial.name
             if not trial.required and trial.bets.lead < stakes.BEHIND:
                 return trial.name
-        return None if self.entrant(duel).hold_out.favours_challenger else "hold-out"
+        return None if hold_out.favours_challenger else "hold-out"
 
     @property
     def winners(self) -> list[Duel]:
@@ -253,8 +256,7 @@ class Contest(Stored, record="contest"):
     def under(self, standard: Standard, *, keep_trained: bool = True) -> Self:
         """With another standard, as a recorded step. The live duels close, and their challengers start again."""
         returning = [each for each in self.entrants.values() if each.model.guest or keep_trained]
-        same_losses = standard.risk.asked is self.standard.risk.asked
-        hold_outs = [each.hold_out for each in returning] if same_losses else []
+        hold_outs = [each.hold_out for each in returning] if standard.has_the_losses_of(self.standard) else []
 
         contest = replace(self.dismiss_all(self.ledger.duels, RISK_CHANGED), standard=standard, queued=())
         step = Decision(contest.proposed, "rescaled", note=standard.note, rows=self.rows, trained_on=0)

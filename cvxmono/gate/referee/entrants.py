@@ -5,12 +5,12 @@ from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from ...data.tables.arrays import Floats, Indices
+from ...data.tables.arrays import Floats, Indices, Mask
 from ...storage import Stored
 from ..record.decision import Decision, GuardrailResult
 from ..rules.driver import Proposal
 from ..scoring.scorer import Scorer
-from .hold_out import HoldOut, Scored
+from .hold_out import HoldOut, Scored, Sums
 from .ledger import Duel
 from .piece import Piece, Units
 from .standard import Check, MovingRisk, Standard
@@ -27,13 +27,23 @@ class Baseline(NamedTuple):
     """One test's evidence in a piece, and the served model's outputs there, which every duel shares."""
 
     check: Check
+    rows: Mask | None
     units: Units
     served: Floats
 
     @classmethod
     def of(cls, check: Check, piece: Piece, served: Model, weight_bound: float) -> "Baseline":
         """For one piece."""
-        return cls(check, check.units(piece, weight_bound), piece.outputs(served.model, check.risk))
+        rows = check.rows(piece)
+        return cls(check, rows, piece.units(weight_bound, rows), piece.outputs(served.model, check.risk))
+
+    def plain_sums(self, piece: Piece, served: Model, challenger: Model) -> Sums:
+        """Over all of its rows, those that are no evidence included."""
+        weights = np.ones(len(piece)) if piece.weights is None else piece.weights
+        if self.rows is not None:
+            weights = weights * self.rows
+        old, new = (self.check.shared.plain(piece, each.model) for each in (served, challenger))
+        return Sums(float(weights.sum()), float(np.einsum("i,i", weights, old)), float(np.einsum("i,i", weights, new)))
 
 
 class Measures(NamedTuple):
@@ -65,19 +75,26 @@ class Entrant(Stored, record="entrant"):
     ) -> tuple[Trial, ...]:
         """Its duel's tests, once they have been scored on a piece."""
         trials = []
-        for trial, (check, units, served) in zip(duel.trials, baselines, strict=True):
+        for trial, (check, _, units, served) in zip(duel.trials, baselines, strict=True):
             trial = trial.scored(check.risk, units, served, piece.outputs(self.model.model, check.risk))
             trials.append(trial.within(GUARDRAIL_MEMORY if trial.name else memory))
         return tuple(trials)
 
-    def after(self, piece: Piece, served: Model, risk: MovingRisk, memory: int | None) -> Self:
+    def after(self, piece: Piece, served: Model, baselines: list[Baseline], memory: int | None) -> Self:
         """With the plain losses and the errors of a piece."""
+        main, *guardrails = baselines
+        risk = main.check.shared
         rows = scored_rows(piece, np.arange(piece.start, piece.stop), risk, served, self.model)
         watch = self.watch
         if watch.room > 0:
             watch = watch.noting(Sample.of(piece, self.model.model, risk, watch.room))
         hold_out = self.hold_out.plus(rows, min(memory or HOLD_OUT_ROWS, HOLD_OUT_ROWS))
-        return replace(self, hold_out=hold_out, watch=watch)
+        sums = {
+            each.check.name: each.plain_sums(piece, served, self.model)
+            for each in guardrails
+            if not each.check.risk.paired
+        }
+        return replace(self, hold_out=hold_out.plus_guardrails(sums), watch=watch)
 
     def measures(self, duel: Duel, standard: Standard, delta: float) -> Measures:
         """How its duel has gone."""
@@ -91,7 +108,7 @@ class Entrant(Stored, record="entrant"):
             interval=main.interval(scale, duel.stake),
             plain_losses=self.hold_out.losses,
             tolerance=main.tolerance,
-            guardrails=tuple(_result(duel, trial, check, delta) for trial, check in guardrails),
+            guardrails=tuple(_result(duel, trial, check, self.hold_out, delta) for trial, check in guardrails),
         )
 
 
@@ -114,7 +131,7 @@ def scored_rows(piece: Piece, positions: Indices, risk: MovingRisk, served: Mode
     )
 
 
-def _result(duel: Duel, trial: Trial, check: Check, delta: float) -> GuardrailResult:
+def _result(duel: Duel, trial: Trial, check: Check, hold_out: HoldOut, delta: float) -> GuardrailResult:
     served_loss, challenger_loss = trial.losses(check.risk.scale)
     return GuardrailResult(
         name=trial.name,
@@ -122,5 +139,6 @@ def _result(duel: Duel, trial: Trial, check: Check, delta: float) -> GuardrailRe
         required=trial.required,
         served_loss=served_loss,
         challenger_loss=challenger_loss,
+        plain_losses=hold_out.guardrails.get(trial.name, Sums()).means,
         record=duel.certificate(trial.bets, delta),
     )

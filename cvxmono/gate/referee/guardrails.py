@@ -12,6 +12,10 @@ from ...storage import Stored
 from .piece import SegmentCodes
 
 RECENT_ROWS = 50  # of a segment at `min_share`, over which the shares are measured
+# Times `min_share`: from where a segment gets a test, and below which it loses it. A new division starts the duels
+# again, so the gaps keep chance from calling for one.
+NEARLY, RARE = 2 / 3, 1 / 3
+FEW_ROWS = 3  # that show no share
 MOST_SEGMENTS = 10_000
 
 
@@ -25,8 +29,9 @@ class Guardrail:
         tolerance: The relative harm that is allowed, such as 0.02. With 0 the challenger must be better here too.
         risk: Any risk, or None for the guarded one. For "auc" the risk is 1 - AUC.
         per_segment: Whether the proof is needed on each segment that `segments=` names.
-        min_share: Segments with a smaller share of the recent rows are pooled into one. A pool that is itself so rare
-            needs no proof, and holds a challenger only while that is plainly past the tolerance.
+        min_share: Each segment with this share of the recent rows has its own test, and those well below it are
+            pooled. A pool that is itself so rare needs no proof, and holds a challenger only while that is plainly past
+            the tolerance.
     """
 
     tolerance: float
@@ -72,20 +77,23 @@ class Segments(Stored, record="segments"):
 
     def divided(self) -> Self:
         """With the segments sorted by their present shares."""
-        least = self.min_share * sum(self.counts.values())
-        own = tuple(sorted(label for label, count in self.counts.items() if count >= least))
-        divided = replace(self, own=own)
-        return replace(divided, pool_is_proved=divided._pool_rows >= least > 0)
+        enough = NEARLY * self._least
+        divided = replace(self, own=tuple(sorted(label for label, count in self.counts.items() if count >= enough)))
+        return replace(divided, pool_is_proved=divided._pool_rows >= enough > 0)
 
     def followed(self) -> Self:
-        """Divided anew, if a share has moved well past the limit."""
-        least = self.min_share * sum(self.counts.values())
-        rare, common = least / 2, 1.5 * least + 3
+        """Divided anew, if a pooled segment has reached `min_share`, or one with a test has become rare."""
+        rare = RARE * self._least
+        common = max(self._least, FEW_ROWS)
         own = [self.counts.get(label, 0.0) for label in self.own]
         pooled = [self.counts[label] for label in self.pooled]
         pool_moved = self._pool_rows < rare if self.pool_is_proved else self._pool_rows > common
         moved = pool_moved or min(own, default=rare) < rare or max(pooled, default=0) > common
         return self.divided() if moved else self
+
+    @property
+    def _least(self) -> float:
+        return self.min_share * sum(self.counts.values())
 
     @property
     def _pool_rows(self) -> float:

@@ -1,10 +1,10 @@
 """The plain losses of two models on the rows that neither has seen: the hold-out check that a user would run.
 
-No challenger wins while its plain loss is the higher. That veto only delays a win, so the proof stands, and it still
-protects where an assumption of the proof fails.
+No challenger wins while its plain loss is the higher, or past a guardrail's tolerance. That veto only delays a win, so
+the proof stands, and it still protects where an assumption of the proof fails.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -57,13 +57,20 @@ class Sums(Stored, record="held_out_sums"):
     served: float = 0.0
     challenger: float = 0.0
 
-    def plus(self, rows: Scored) -> "Sums":
-        """With more rows."""
-        return Sums(
-            weight=self.weight + float(rows.weights.sum()),
-            served=self.served + float(rows.weights @ rows.served),
-            challenger=self.challenger + float(rows.weights @ rows.challenger),
-        )
+    @classmethod
+    def of(cls, rows: Scored) -> "Sums":
+        """Over these."""
+        weights = rows.weights
+        return cls(float(weights.sum()), float(weights @ rows.served), float(weights @ rows.challenger))
+
+    @property
+    def means(self) -> tuple[float, float] | None:
+        """The served model's mean loss and the challenger's, if there are rows."""
+        return (self.served / self.weight, self.challenger / self.weight) if self.weight else None
+
+    def plus(self, other: "Sums") -> "Sums":
+        """Over the rows of both."""
+        return Sums(self.weight + other.weight, self.served + other.served, self.challenger + other.challenger)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +80,12 @@ class HoldOut(Stored, record="hold_out"):
     Attributes:
         chunks: The latest rows, which corrections can reach. Each chunk is at most half as long as the one before.
         older: The sums over the rows before those. The AUC has none, and rests on the latest alone.
+        guardrails: The sums for each guardrail's test, by its name, since the last correction. The AUC needs none.
     """
 
     chunks: tuple[Scored, ...] = ()
     older: Sums = field(default_factory=Sums)
+    guardrails: Mapping[str, Sums] = field(default_factory=dict)
 
     @cached_property
     def rows(self) -> Scored | None:
@@ -91,8 +100,7 @@ class HoldOut(Stored, record="hold_out"):
             return None
         if rows.is_paired:
             return _one_less_auc(rows)
-        sums = self.older.plus(rows)
-        return sums.served / sums.weight, sums.challenger / sums.weight
+        return self.older.plus(Sums.of(rows)).means
 
     @property
     def favours_challenger(self) -> bool:
@@ -107,6 +115,17 @@ class HoldOut(Stored, record="hold_out"):
         """As for `Scored`, on the latest rows."""
         return 0.0 if self.rows is None else self.rows.lead
 
+    def breaks(self, guardrail: str, tolerance: float) -> bool:
+        """Whether its plain loss in a guardrail's test is past the tolerance."""
+        sums = self.guardrails.get(guardrail, Sums())
+        return sums.challenger > (1 + tolerance) * sums.served
+
+    def plus_guardrails(self, fresh: Mapping[str, Sums]) -> Self:
+        """With the sums over more rows."""
+        if not fresh:
+            return self
+        return replace(self, guardrails={name: self.guardrails.get(name, Sums()).plus(fresh[name]) for name in fresh})
+
     def plus(self, rows: Scored, memory: int) -> Self:
         """With more rows. At least the last `memory` of them stay one by one, and at most twice as many."""
         chunks = self.chunks
@@ -116,7 +135,7 @@ class HoldOut(Stored, record="hold_out"):
         if sum(map(len, chunks)) <= 2 * memory:
             return replace(self, chunks=chunks)
         rows = _joined(chunks)
-        older = self.older if rows.is_paired else self.older.plus(rows.take(slice(-memory)))
+        older = self.older if rows.is_paired else self.older.plus(Sums.of(rows.take(slice(-memory))))
         return replace(self, chunks=(rows.take(slice(-memory, None)),), older=older)
 
     def holds(self, positions: Indices) -> bool:
@@ -130,7 +149,14 @@ class HoldOut(Stored, record="hold_out"):
         if corrected is not None:
             rows = _joined([rows, corrected.take(np.flatnonzero(np.isin(corrected.positions, self.rows.positions)))])
             rows = rows.take(np.argsort(rows.positions))
-        return replace(self, chunks=(rows,))
+        return replace(self, chunks=(rows,), guardrails={})
+
+    def unchanged(self, positions: Indices, weights: Floats, challenger: Floats) -> Scored:
+        """Of some corrected rows, those on which the challenger's loss is as it was, and so the other's too."""
+        assert self.rows is not None
+        _, held, given = np.intersect1d(self.rows.positions, positions, assume_unique=True, return_indices=True)
+        same = np.isclose(self.rows.challenger[held], challenger[given]).reshape(len(held), -1).all(axis=1)
+        return replace(self.rows.take(held[same]), weights=weights[given[same]])
 
     def is_overturned(self, lead_before: float) -> bool:
         """Whether revisions have taken away a lead that these rows once showed."""

@@ -48,10 +48,10 @@ def _scored(contest: Contest, piece: Piece) -> Contest:
         entrant = entrants[duel.challenger]
         try:
             trials = entrant.trials_after(duel, piece, baselines, contest.memory)
-            entrants[duel.challenger] = entrant.after(piece, contest.served, standard.risk, contest.memory)
+            entrants[duel.challenger] = entrant.after(piece, contest.served, baselines, contest.memory)
         except REFUSALS as error:
             trials = (duel.trials[0].forfeited(len(piece)), *duel.trials[1:])
-            faults[duel.challenger] = f"could not score the rows: {error}"
+            faults[duel.challenger] = f"could not score the rows: {piece.answers.without_cells(str(error))}"
         duels.append(duel.after(trials, piece.stop))
 
     contest = replace(contest, ledger=replace(contest.ledger, duels=tuple(duels)), entrants=entrants)

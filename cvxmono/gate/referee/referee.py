@@ -1,13 +1,15 @@
 """The referee: it judges named models by their logged predictions, and holds none of them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...data.identity.batch import Batch
+from ...data.identity.intake import contents_of
+from ...data.identity.marks import Keys
 from ...data.tables import frames
 from ...data.tables.arrays import unpadded
 from ...data.tables.targets import read_labels
@@ -123,6 +125,10 @@ class Logged(Stored, record="logged"):
 
     def predict(self, predictions: Mapping[Any, Any]) -> Any:
         """Whatever was logged."""
+        if self.name not in predictions:
+            raise InputError(
+                f"The corrections in this batch overturn a promotion, so {self.name!r} returns. Give its outputs too."
+            )
         return predictions[self.name]
 
 
@@ -142,6 +148,7 @@ class Referee(Adjudicator, record="referee"):
 
     _anchor: Any  # the model by whose outputs rows are recognised
     _one_anchor: bool  # whether it has been so for every row
+    _spare: tuple[Keys, Keys] | None = None  # the last batch's marks by the anchor, and by the served model
 
     def __init__(
         self,
@@ -213,8 +220,13 @@ class Referee(Adjudicator, record="referee"):
             one_anchor = self._one_anchor and anchor == self._anchor
             run, y = self._run.with_targets(y, len(logged[anchor]), sample_weight)
             batch = Batch.checked(unpadded(logged[anchor]), y, sample_weight, groups, ids, segments)
+            if anchor != self._anchor and self._spare is not None:
+                run = replace(run, intake=run.intake.renamed(*self._spare))
             self._adopt(*run.after(batch, logged, stable=one_anchor))
             self._anchor, self._one_anchor = anchor, one_anchor
+            self._spare = None
+            if self.name != anchor and self.name in logged:  # the anchor need not be logged any longer
+                self._spare = contents_of(batch.X, y), contents_of(unpadded(logged[self.name]), y)
         return self
 
     @property

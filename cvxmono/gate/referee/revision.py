@@ -43,13 +43,17 @@ def revised(
 def _with_revised_rows(contest: Contest, positions: Indices, corrected: Piece | None) -> Contest:
     """A hold-out that has none of the rows stays the same object."""
     standard = contest.standard
+    weights = _weights_of(corrected, len(positions))
 
     def revise(hold_out: HoldOut, served: Model, challenger: Model) -> HoldOut:
         if not hold_out.holds(positions):
             return hold_out
         if corrected is not None:
-            with suppress(*REFUSALS):  # as when a referee is not given an earlier model's predictions
+            with suppress(*REFUSALS):
                 return hold_out.revised(positions, scored_rows(corrected, positions, standard.risk, served, challenger))
+            with suppress(*REFUSALS):  # a referee may not be given an earlier model's predictions
+                losses = standard.risk.plain(corrected, challenger.model)
+                return hold_out.revised(positions, hold_out.unchanged(positions, weights, losses))
         return hold_out.revised(positions, None)
 
     successors = [*(reign.model for reign in contest.earlier[1:]), contest.served]
@@ -61,8 +65,8 @@ def _with_revised_rows(contest: Contest, positions: Indices, corrected: Piece | 
         serial: replace(entrant, hold_out=revise(entrant.hold_out, contest.served, entrant.model))
         for serial, entrant in contest.entrants.items()
     }
-    weights = standard.weights.revised(positions, _weights_of(corrected, len(positions)))
-    return replace(contest, standard=replace(standard, weights=weights), earlier=earlier, entrants=entrants)
+    bound = standard.weights.revised(positions, weights)
+    return replace(contest, standard=replace(standard, weights=bound), earlier=earlier, entrants=entrants)
 
 
 def _weights_of(corrected: Piece | None, count: int) -> Floats:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ...data.identity.batch import Batch, joined_classes, with_classes
 from ...data.identity.intake import Intake
 from ...data.identity.repeats import skipped_notice
-from ...data.identity.units import Roles
+from ...data.identity.units import IDLE, Roles
 from ...data.tables.arrays import Indices
 from ...data.tables.targets import class_codes, read_labels, read_targets
 from ...errors import CvxmonoWarning, InputError
@@ -68,12 +68,15 @@ class Run(Stored, record="run"):
         """With the classes of a challenger."""
         return self if labels is None else self._among(classes_with(self.classes, labels))
 
-    def after(self, batch: Batch, predictors: Any, *, stable: bool = True) -> tuple[Self, list[str]]:
+    def after(
+        self, batch: Batch, predictors: Any, *, stable: bool = True, doubtful: bool = False
+    ) -> tuple[Self, list[str]]:
         """The run after a batch, and what the user is to be told of its rows.
 
         Args:
             batch: Its X is what the rows are recognised by, and `stable` says whether that stays the same.
             predictors: What the models take.
+            doubtful: Whether its rows may have come before unrecognisably, and so are no evidence.
         """
         self.contest.terms.check(batch)
         if self.came_before is not None and self.came_before(predictors, batch.y):
@@ -102,7 +105,8 @@ class Run(Stored, record="run"):
         if len(admitted.dropped):
             contest = revised(contest, admitted.dropped, None)
         if len(admitted.fresh):
-            fresh = piece(contest.rows, admitted.fresh, admitted.roles)
+            roles = np.full(len(admitted.fresh), IDLE, np.int8) if doubtful else admitted.roles
+            fresh = piece(contest.rows, admitted.fresh, roles)
             contest, fresh, targets = opened(contest, fresh, targets, self.classes)
             if len(fresh):
                 contest = decide(observe(contest, fresh)).followed()

@@ -13,6 +13,8 @@ from ...storage import Stored
 from .piece import Piece
 
 HEADROOM = 1.25  # the least factor by which the bound rises, so that a slowly rising record starts few duels again
+MOST_HEADROOM = 16  # for weights that keep growing, as those for recency do
+SOON = 1.25  # times the rows at the last rise; independent weights seldom set another record before
 PEAKS = 16  # heavy rows that are remembered, so that the bound can fall to the next if one is corrected
 SHORTEST_MEMORY = 20_000  # rows; a weight is remembered for that long, and until the stream has doubled
 
@@ -23,12 +25,15 @@ class WeightBound(Stored, record="weight_bound"):
 
     Attributes:
         declared: Whether the user has given the bound, which then never moves.
+        headroom: The least factor of its last rise, which was at the row count `raised_at`.
     """
 
     value: float = 1.0
     declared: bool = False
     positions: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     peaks: Floats = field(default_factory=lambda: np.empty(0))
+    headroom: float = HEADROOM
+    raised_at: int = 0
 
     def first_above(self, piece: Piece) -> int | None:
         """The offset of the first row that exceeds the bound, if one does."""
@@ -40,7 +45,8 @@ class WeightBound(Stored, record="weight_bound"):
     def raised(self, piece: Piece) -> Self:
         """Above every weight of a piece."""
         heaviest = 1.0 if piece.weights is None else float(piece.weights.max())
-        return replace(self, value=max(heaviest, HEADROOM * self.value))
+        headroom = min(self.headroom**2, MOST_HEADROOM) if piece.stop < SOON * self.raised_at else HEADROOM
+        return replace(self, value=max(heaviest, headroom * self.value), headroom=headroom, raised_at=piece.stop)
 
     def seeing(self, piece: Piece) -> Self:
         """With the piece's heaviest rows remembered, and the oldest forgotten."""
@@ -62,4 +68,6 @@ class WeightBound(Stored, record="weight_bound"):
     def followed(self) -> Self:
         """Lowered, if it is far above every recent weight."""
         heaviest = float(self.peaks.max(initial=0))
-        return replace(self, value=heaviest) if 0 < 2 * heaviest < self.value else self
+        if 0 < 2 * heaviest * self.headroom / HEADROOM < self.value:
+            return replace(self, value=heaviest, headroom=HEADROOM)
+        return self

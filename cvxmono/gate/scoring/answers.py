@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...data.tables import frames
+from ...data.tables import containers, frames
 from ...data.tables.arrays import Floats
 from ...data.tables.targets import class_codes
 from ...errors import InputError
@@ -64,6 +64,10 @@ class Answers:
         else:
             return np.stack([-output, np.where(y == self._classes[-1], -output, output)])
         return np.stack([signed, np.abs(signed)])
+
+    def without_cells(self, message: str) -> str:
+        """An error's text, fit for the record."""
+        return containers.without_cells(message, self._X if self._wider is None else self._wider)
 
     def _targets_for(self, risk: Risk) -> NDArray[Any]:
         return self.y if risk.total else self.y.copy()  # a risk of the user's own may change its arguments

@@ -1,6 +1,8 @@
 """LightGBM and XGBoost, natively or behind their scikit-learn classes. Neither is imported."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +42,17 @@ def library_of(model: Any) -> str | None:
     return next((package for package in packages if package in ("lightgbm", "xgboost")), None)
 
 
+@contextmanager
+def errors_as_refusals() -> Iterator[None]:
+    """Other libraries refuse rows with a `ValueError`, but LightGBM's own error is none."""
+    try:
+        yield
+    except Exception as error:
+        if library_of(error) == "lightgbm" and not isinstance(error, ValueError | Warning):
+            raise ValueError(str(error)) from error
+        raise
+
+
 def is_native(model: Any) -> bool:
     """Whether it is a `Booster`, whose `predict` is all that it has."""
     return not hasattr(model, "get_params") and library_of(model) is not None
@@ -50,6 +63,14 @@ def objective_of(model: Any) -> Objective | None:
     library = library_of(model)
     if library is None:
         return None
+    # A model that was loaded from a file has its settings in the booster alone.
+    if (
+        library == "xgboost"
+        and not is_native(model)
+        and not callable(model.objective)
+        and model.__sklearn_is_fitted__()
+    ):
+        model = model.get_booster()
     if library == "xgboost" and is_native(model):
         learner = json.loads(model.save_config())["learner"]
         groups = [each for each in learner["objective"].values() if isinstance(each, dict)]
@@ -74,4 +95,7 @@ def columns_of(model: Any) -> tuple[str, ...] | None:
 
 def predict(model: Any, X: Any) -> Any:
     """Any model's `predict`. That of a native XGBoost booster would take only its own container."""
-    return model.inplace_predict(X) if is_native(model) and library_of(model) == "xgboost" else model.predict(X)
+    if not is_native(model):
+        return model.predict(X)
+    with errors_as_refusals():
+        return model.inplace_predict(X) if library_of(model) == "xgboost" else model.predict(X)

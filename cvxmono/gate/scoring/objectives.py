@@ -28,6 +28,7 @@ from .risks import (
     SquaredError,
     TweedieDeviance,
 )
+from .risks.classes import POSITIVE
 from .risks.targets import OwnLoss
 
 NAMED: dict[str, Risk] = {
@@ -130,7 +131,7 @@ def _for_classifier(model: Any) -> Risk:
     if isinstance(weights, str) or settings.get("is_unbalance"):
         weights = "balanced"
     elif weights is None and float(settings.get("scale_pos_weight", 1)) != 1:
-        weights = {1: float(settings["scale_pos_weight"])}
+        weights = {POSITIVE: float(settings["scale_pos_weight"])}
     native = objective is not None and boosters.is_native(inner) and objective.gives_probabilities
     return (ProperScore if native or has_method(model, "predict_proba") else ErrorRate)(class_weight=weights or None)
 

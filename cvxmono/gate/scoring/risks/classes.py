@@ -9,12 +9,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from ....data.tables.arrays import Floats, Indices, as_floats, as_number
+from ....data.tables.arrays import Floats, Indices, as_floats, as_number, unpadded
+from ....data.tables.targets import class_codes
 from ....errors import InputError
 from ..outputs import row_sums
 from .base import Risk
 
 FLOOR_SHARE = 0.4  # of the rarest class's share, below which a proper score need not follow the log loss
+POSITIVE = None  # in place of a label: the last class, whatever it turns out to be called
 WEIGHT_DRIFT = 1.5  # the factor by which balanced weights must be off before they are set anew
 
 
@@ -41,6 +43,8 @@ class _ClassRisk(Risk):
             return self
         labels, counts = _class_counts(y, classes)
         given = dict(zip(labels, 1 / counts, strict=True) if self.class_weight == "balanced" else self.class_weight)
+        if POSITIVE in given:
+            given[labels[-1]] = given[POSITIVE]
         weights = {label: given.get(label, 1.0) for label in labels}
         return replace(self, class_weight={label: each / max(weights.values()) for label, each in weights.items()})
 
@@ -312,8 +316,7 @@ def _forecast(model: Any, X: Any, y: Any) -> tuple[Floats, Floats]:
 
 def _codes(y: Any, labels: Any) -> Indices:
     """The place of each label, or -1."""
-    y = np.asarray(y)
-    return np.sum([(code + 1) * (y == label) for code, label in enumerate(labels)], axis=0) - 1
+    return class_codes(unpadded(y), unpadded(list(labels)))
 
 
 def _class_counts(y: Any, classes: Any) -> tuple[list[Any], Any]:
