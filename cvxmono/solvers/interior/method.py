@@ -11,7 +11,7 @@ from ...program.balls.wasserstein import Transport
 from .. import costs
 from ..adversaries import Adversary
 from ..linear.direct import Direct, Whitened
-from ..linear.iterative import LARGEST_KERNEL, OverColumns, OverRows
+from ..linear.iterative import LARGEST_KERNEL, OverColumns, OverRows, OverSparseRows
 from ..linear.pooled import LowRank
 from ..linear.system import Linear, System
 from ..scaling import Candidate, Scaled
@@ -26,6 +26,7 @@ WARM_STEPS = 25  # from a similar program's optimum, after which a fresh start i
 OFFERS = 8  # from one attempt; if the judge refuses so many, rounding is in the way
 FEW = 500  # coefficients, whose Newton matrix costs too little to be worth avoiding
 QUICK_DIRECT = 2000  # coefficients, whose factorisation beats conjugate gradients even on sparse rows
+KERNEL_WORTH = 30  # iterations that the rows' kernel saves in a step on sparse rows, even with a small ridge
 LARGEST_DIRECT = 8000  # coefficients, whose Newton matrix takes 0.5 GB
 LARGEST_WHITENED = 1000, 2_000_000  # coefficients and dense entries, for a QR factorisation at every step
 
@@ -48,9 +49,9 @@ class InteriorMethod:
         if solver is Direct:
             gram = 2 * min(classes, 2) * costs.gram(table, count, program.size)
             linear = gram + costs.cholesky(program.size) - 8 * costs.CALL
-        elif classes == 1 and count <= min(program.size / 2, LARGEST_KERNEL):
+        elif classes == 1 and count <= min(program.size / 2, LARGEST_KERNEL) and solver is not OverSparseRows:
             linear = 2 * costs.kernel(table, count)
-        elif solver is OverRows:  # whose iterations are few only while the rows are nearly independent
+        elif solver in (OverRows, OverSparseRows):  # whose iterations are few only while the rows are nearly independent
             linear = (7 if count <= 2 * program.size else 100) * costs.iteration(table, classes)
         else:
             linear = 300 * costs.iteration(table, classes)
@@ -90,7 +91,8 @@ def quickest_solver(task: Task) -> Solver:
     by_rows = task.adversary.by_rows and not any(limit.coupled for limit in limits_of(penalty))
     over_rows: Solver = OverRows if by_rows else LowRank
     if wide and _equations(program) <= min(size / 2, LARGEST_KERNEL):
-        return over_rows
+        is_dear = costs.kernel(table, len(program.y)) > KERNEL_WORTH * costs.iteration(table, 1)
+        return OverSparseRows if by_rows and table.is_sparse and penalty.curved and is_dear else over_rows
     if size <= QUICK_DIRECT or (size <= LARGEST_DIRECT and not (table.is_sparse and penalty.curved)):
         return Direct
     return over_rows if wide else OverColumns
@@ -102,7 +104,10 @@ def _surest_solver(task: Task) -> Solver:
     is_small = size <= LARGEST_WHITENED[0] and _equations(program) * size <= LARGEST_WHITENED[1]
     if is_small and program.design.table.is_local:
         return Whitened
-    return Direct if size <= LARGEST_DIRECT else quickest_solver(task)
+    if size <= LARGEST_DIRECT:
+        return Direct
+    quickest = quickest_solver(task)
+    return OverRows if quickest is OverSparseRows else quickest
 
 
 def _equations(program: Scaled) -> int:

@@ -28,6 +28,8 @@ class OverRows:
     Rows that the method has made stiff only shrink 1/W, so the conditioning does not decay as the gap closes.
     """
 
+    may_factorise = True
+
     def __init__(self, system: System) -> None:
         self.design = system.design
         self.outer = system.outer
@@ -36,7 +38,7 @@ class OverRows:
         self.weights = np.maximum(system.rows.diagonal, 1e-100)
         self.softness = np.zeros(system.shape)
         self.softness[:width] = 1 / np.where(system.diagonal[:width] > 0, system.diagonal[:width], 1e-4)
-        self.exact = len(self.weights) <= LARGEST_KERNEL
+        self.exact = self.may_factorise and len(self.weights) <= LARGEST_KERNEL
 
         # Common words in text, say, would each cost an iteration.
         loads = self.design.squares.sums * self.softness
@@ -116,6 +118,12 @@ class OverRows:
         residual = residual[: len(self.weights)]
         free = -self.schur(self.border @ self.inverse(residual))
         return np.concatenate([self.inverse(residual + free @ self.border), free])
+
+
+class OverSparseRows(OverRows):
+    """With no kernel. Sparse rows are nearly independent, so that its diagonal leaves only a few iterations."""
+
+    may_factorise = False
 
 
 class OverColumns:

@@ -153,6 +153,8 @@ class Descent:
     def _is_hopeless(self) -> bool:
         if self.newton.damping.is_stuck or self.progress.has_stalled(STALLED):
             return True
+        if self.smoothing.is_at_a_kink(self.place.rows):
+            return True
         work, budget = self.newton.upkeep.work, self.task.budget
         return work > budget / 2 and self.progress.ahead * work > budget
 

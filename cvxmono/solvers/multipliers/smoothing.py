@@ -149,6 +149,10 @@ class Smoothing:
         self.last_gaps = gaps
         self.level = level or self.level
 
+    def is_at_a_kink(self, rows: Smoothed) -> bool:
+        """Whether the rows are at a kink that is not smoothed, from where Newton's method gets no further."""
+        return False
+
     def absorbed(self, rows: Smoothed, orthant: Orthant, value: float) -> float:
         """The gap if the ball, and not the penalty, is to take up the gradient. Only one that moves rows can."""
         return np.inf

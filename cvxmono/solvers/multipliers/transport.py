@@ -20,6 +20,7 @@ from .terms import Augmented, AugmentedNorm, Smooth, WalledNorm
 
 SPENDING_STEP = 100  # times the step of a ceiling, for the radius's share: there is one such multiplier, so few kinks
 EASY_FOR_A_NORM = 2  # Newton steps in a round, up to which the step of a Euclidean norm may grow
+EXACT_FIT = 1e-6  # of the worst case: a mean squared error below this is on its way to zero
 SHORTENED = 3  # times, the step of the largest norm after a hard round
 
 
@@ -68,6 +69,10 @@ class Transporting(Smoothing):
         self.norm.adopt(rows.norm, enough if tries <= EASY else np.inf)
         if tries > HARD:
             self.norm.step /= SHORTENED
+
+    def is_at_a_kink(self, rows: Smoothed) -> bool:
+        """The root of the mean squared error has one where the rows are fitted exactly, as wide ones can be."""
+        return self.ball.loss.quadratic and self.program.shares @ rows.losses.true < EXACT_FIT * rows.response.value
 
     def absorbed(self, rows: Smoothed, orthant: Orthant, value: float) -> float:
         """The shift takes the miss, and then all duals shrink until it is within the radius."""
