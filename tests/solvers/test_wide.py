@@ -47,6 +47,24 @@ def test_the_optimum_lies_in_the_span_of_the_rows(loss, settings, monkeypatch):
         solution.certificate.verify(table, y)
 
 
+@pytest.mark.parametrize("constraints", [None, two_constraints(5000)], ids=["alone", "constrained"])
+def test_sparse_rows_that_are_nearly_separable_go_to_the_interior_point(constraints):
+    case = drawn("one-hot", 700, 5000, "hinge", np.random.default_rng(0))
+    settings = {"ball": cm.TV(0.002), "l2": 1e-4, "constraints": constraints}
+    solution = cm.Problem(case.X, case.y, "hinge", **settings).solve("native")
+    solution.certificate.verify(case.X, case.y)
+    assert solution.methods[-1] == ("interior point", "certified")
+    assert solution.value == pytest.approx(optimum(case.X, case.y, "hinge", **settings), rel=1e-5)
+
+
+def test_an_exact_fit_under_a_wasserstein_ball_is_soon_handed_on():
+    X, y = gaussian("squared", 300, 900)
+    solution = cm.Problem(X, y, "squared", cm.Wasserstein(0.01)).solve("native")
+    X, y = X - X.mean(axis=0), y - y.mean()
+    assert solution.value == pytest.approx((0.01 * np.linalg.norm(np.linalg.lstsq(X, y)[0])) ** 2, rel=1e-5)
+    assert solution.iterations < 40
+
+
 def test_the_span_is_chosen_for_many_classes_under_constraints():
     case = drawn("dense", 150, 3000, "multinomial", np.random.default_rng(0), classes=6)
     problem = cm.Problem(case.X, case.y, case.loss, case.ball(), constraints=two_constraints(3000), **case.penalty)

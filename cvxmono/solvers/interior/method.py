@@ -8,6 +8,7 @@ import numpy as np
 
 from ...errors import SolverError
 from ...program.balls.wasserstein import Transport
+from ...program.shrinkage import GroupLasso
 from .. import costs
 from ..adversaries import Adversary
 from ..linear.direct import Direct, Whitened
@@ -27,6 +28,7 @@ OFFERS = 8  # from one attempt; if the judge refuses so many, rounding is in the
 FEW = 500  # coefficients, whose Newton matrix costs too little to be worth avoiding
 QUICK_DIRECT = 2000  # coefficients, whose factorisation beats conjugate gradients even on sparse rows
 KERNEL_WORTH = 30  # iterations that the rows' kernel saves in a step on sparse rows, even with a small ridge
+FEW_CONSTRAINTS = 20  # of which each adds about one iteration over the rows
 LARGEST_DIRECT = 8000  # coefficients, whose Newton matrix takes 0.5 GB
 LARGEST_WHITENED = 1000, 2_000_000  # coefficients and dense entries, for a QR factorisation at every step
 
@@ -51,8 +53,14 @@ class InteriorMethod:
             linear = gram + costs.cholesky(program.size) - 8 * costs.CALL
         elif classes == 1 and count <= min(program.size / 2, LARGEST_KERNEL) and solver is not OverSparseRows:
             linear = 2 * costs.kernel(table, count)
-        elif solver in (OverRows, OverSparseRows):  # whose iterations are few only while the rows are nearly independent
-            linear = (7 if count <= 2 * program.size else 100) * costs.iteration(table, classes)
+        elif solver in (
+            OverRows,
+            OverSparseRows,
+        ):  # whose iterations are few only while the rows are nearly independent
+            iterations = 7 if count <= 2 * program.size else 100
+            if program.penalty.constraints:  # which keep the heaviest columns out of the preconditioner
+                iterations += 15
+            linear = iterations * costs.iteration(table, classes)
         else:
             linear = 300 * costs.iteration(table, classes)
         if isinstance(program.ball, Transport) and program.ball.flips:  # each row has the pieces of both labels
@@ -80,22 +88,35 @@ class InteriorMethod:
 
 def quickest_solver(task: Task) -> Solver:
     """The quickest way to solve the Newton system."""
-    program = task.program
-    penalty = task.program.penalty
-    table = task.program.design.table
-    size = program.size
+    program, penalty = task.program, task.program.penalty
+    table, size = program.design.table, program.size
     if size <= FEW:
         return Direct
     # Under l1 alone the penalty's Hessian spans too many digits to be inverted.
     wide = len(program.shape) == 1 and (penalty.curved or not penalty.shrinkage) and table.is_local
-    by_rows = task.adversary.by_rows and not any(limit.coupled for limit in limits_of(penalty))
-    over_rows: Solver = OverRows if by_rows else LowRank
     if wide and _equations(program) <= min(size / 2, LARGEST_KERNEL):
-        is_dear = costs.kernel(table, len(program.y)) > KERNEL_WORTH * costs.iteration(table, 1)
-        return OverSparseRows if by_rows and table.is_sparse and penalty.curved and is_dear else over_rows
+        return OverSparseRows if _needs_no_kernel(task) else _over_rows(task)
     if size <= QUICK_DIRECT or (size <= LARGEST_DIRECT and not (table.is_sparse and penalty.curved)):
         return Direct
-    return over_rows if wide else OverColumns
+    if not wide:
+        return OverColumns
+    return OverSparseRows if _needs_no_kernel(task) else _over_rows(task)
+
+
+def _over_rows(task: Task) -> Solver:
+    is_coupled = any(limit.coupled for limit in limits_of(task.program.penalty))
+    return OverRows if task.adversary.by_rows and not is_coupled else LowRank
+
+
+def _needs_no_kernel(task: Task) -> bool:
+    """Whether the rows are sparse and under a ridge, and their kernel would cost more than it saves."""
+    program, penalty = task.program, task.program.penalty
+    table, count = program.design.table, len(program.y)
+    if not (table.is_sparse and penalty.curved and task.adversary.by_rows):
+        return False
+    if isinstance(penalty.shrinkage, GroupLasso) or _equations(program) - count > FEW_CONSTRAINTS:
+        return False
+    return costs.kernel(table, count) > KERNEL_WORTH * costs.iteration(table, 1)
 
 
 def _surest_solver(task: Task) -> Solver:
@@ -107,7 +128,7 @@ def _surest_solver(task: Task) -> Solver:
     if size <= LARGEST_DIRECT:
         return Direct
     quickest = quickest_solver(task)
-    return OverRows if quickest is OverSparseRows else quickest
+    return _over_rows(task) if quickest is OverSparseRows else quickest
 
 
 def _equations(program: Scaled) -> int:

@@ -32,7 +32,7 @@ class OverRows:
 
     def __init__(self, system: System) -> None:
         self.design = system.design
-        self.outer = system.outer
+        self.roots = _roots(system)
         width = system.width
         self.tolerance = system.tolerance
         self.weights = np.maximum(system.rows.diagonal, 1e-100)
@@ -43,9 +43,11 @@ class OverRows:
         # Common words in text, say, would each cost an iteration.
         loads = self.design.squares.sums * self.softness
         heavy = np.sort(smallest(-loads, HEAVY))
-        heavy = heavy[(loads[heavy] > 100 * np.median(loads)) & (not self.exact and self.outer is None)]
+        heavy = heavy[(loads[heavy] > 100 * np.median(loads)) & (not self.exact and not len(self.roots))]
         self.kept = np.append(heavy, np.arange(width, len(loads)))
         self.softness[heavy] = 0
+        self.bent = self.roots * self.softness
+        self.of_roots = np.linalg.inv(np.eye(len(self.roots)) + self.bent @ self.roots.T)
         ball = -system.coupling / self.weights
         self.border = np.vstack([self.design.dense_columns(self.kept), ball])
         self.corner = np.diag(np.append(system.diagonal[self.kept], np.zeros(len(ball))))
@@ -104,9 +106,8 @@ class OverRows:
 
     def _theta(self, gradient: Floats | float, duals: Floats) -> Floats:
         theta = -self.softness * (gradient + self.design.gradient(duals))
-        if self.outer is not None:  # Sherman and Morrison's formula
-            bent = self.softness * self.outer
-            theta -= bent * (self.outer @ theta / (1 + self.outer @ bent))
+        if len(self.roots):  # Woodbury's formula
+            theta -= self.of_roots @ (self.roots @ theta) @ self.bent
         return theta
 
     def _times(self, vector: Floats) -> Floats:
@@ -118,6 +119,15 @@ class OverRows:
         residual = residual[: len(self.weights)]
         free = -self.schur(self.border @ self.inverse(residual))
         return np.concatenate([self.inverse(residual + free @ self.border), free])
+
+
+def _roots(system: System) -> Floats:
+    """The few rows R by which the penalty's Hessian is its diagonal plus R'R: those of constraints and of a norm."""
+    size = len(system.diagonal)
+    roots = np.empty((0, size)) if system.outer is None else system.outer[None]
+    if system.factor is None:
+        return roots
+    return np.vstack([roots, np.pad(as_dense(system.factor), ((0, 0), (0, size - system.factor.shape[1])))])
 
 
 class OverSparseRows(OverRows):
