@@ -43,7 +43,7 @@ def test_an_outside_challenger_wins_on_later_rows_and_outlives_checkpoints(seen)
     assert np.array_equal(model.export().predict_proba(FRAME), GOOD.predict_proba(FRAME))
     with pytest.warns(cm.CvxmonoWarning, match="has come before"):
         model.challenge(POOR, name="v7")
-    with pytest.raises(ValueError, match="feature"):
+    with pytest.raises(ValueError, match="feature"), pytest.warns(UserWarning, match="without feature names"):
         model.challenge(LogisticRegression().fit(X[:99, :3], Y[:99]))
 
 

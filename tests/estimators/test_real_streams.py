@@ -206,13 +206,20 @@ def test_a_fitted_estimator_gets_a_pointer_to_incumbent():
 def test_another_estimator_in_mid_stream_works_or_is_refused_before_anything_changes():
     X, y = turning(np.zeros(4000), 0)
     frame = pd.DataFrame(X).add_prefix("x")
-    model = cm.MonotoneClassifier().partial_fit(frame[:50], y[:50])
+    model = cm.MonotoneClassifier(risk="proper").partial_fit(frame[:50], y[:50])
     with pytest.raises(cm.InputError, match="predict_proba"):
         model.set_params(estimator=cm.RobustClassifier("hinge")).partial_fit(frame[50:51], y[50:51])
     assert model.predict_proba(frame[:2]).shape == (2, 2) and model.n_samples_seen_ == 50
     by_name = make_pipeline(make_column_transformer((StandardScaler(), list(frame.columns))), LogisticRegression())
     model.set_params(estimator=by_name).partial_fit(frame[50:], y[50:])
     assert model.estimator_[-1].coef_.shape == (1, 10) and model.score(frame, y) > 0.8
+
+
+def test_an_estimator_without_probabilities_in_mid_stream_is_judged_by_its_errors():
+    X, y = turning(np.zeros(200), 0)
+    model = cm.MonotoneClassifier().partial_fit(X[:50], y[:50])
+    model.set_params(estimator=cm.RobustClassifier("hinge")).partial_fit(X[50:], y[50:])
+    assert model.risk_ == cm.ErrorRate() and "ErrorRate" in model.history_[1].note
 
 
 def test_no_row_is_lost_between_threads():
