@@ -53,10 +53,8 @@ class InteriorMethod:
             linear = gram + costs.cholesky(program.size) - 8 * costs.CALL
         elif classes == 1 and count <= min(program.size / 2, LARGEST_KERNEL) and solver is not OverSparseRows:
             linear = 2 * costs.kernel(table, count)
-        elif solver in (
-            OverRows,
-            OverSparseRows,
-        ):  # whose iterations are few only while the rows are nearly independent
+        elif solver in (OverRows, OverSparseRows):
+            # Their iterations are few only while the rows are nearly independent.
             iterations = 7 if count <= 2 * program.size else 100
             if program.penalty.constraints:  # which keep the heaviest columns out of the preconditioner
                 iterations += 15

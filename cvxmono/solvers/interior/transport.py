@@ -36,7 +36,7 @@ class TransportBlock(BallBlock):
         self.limits = self.norms[:]
         self.cones = [norm.cone for norm in self.norms if isinstance(norm, Cone)]
         self.floor = steepness * ball.floor
-        self.shapes = ((1,),) * bool(self.floor)
+        self.shapes = ((1,),) if self.floor else ()
 
     def sees(self, program: Scaled, theta: Floats) -> Scaled:
         self.coef = theta[: program.width]

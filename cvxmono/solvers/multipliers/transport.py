@@ -72,7 +72,9 @@ class Transporting(Smoothing):
 
     def is_at_a_kink(self, rows: Smoothed) -> bool:
         """The root of the mean squared error has one where the rows are fitted exactly, as wide ones can be."""
-        return self.ball.loss.quadratic and self.program.shares @ rows.losses.true < EXACT_FIT * rows.response.value
+        if not self.ball.loss.quadratic:
+            return False
+        return bool(self.program.shares @ rows.losses.true < EXACT_FIT * rows.response.value)
 
     def absorbed(self, rows: Smoothed, orthant: Orthant, value: float) -> float:
         """The shift takes the miss, and then all duals shrink until it is within the radius."""
