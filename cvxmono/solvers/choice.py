@@ -63,6 +63,9 @@ def candidates(program: Scaled, tol: float, start: Start | None, log: Log) -> It
 
 def _wide_lasso(task: Task) -> Iterator[Candidate]:
     """The multipliers choose their own columns. But they crawl on a linear program, so there they only scout."""
+    if task.program.penalty.constraints:
+        solve = partial(_cheapest_first, (*FACTORISING, MULTIPLIERS))
+        return chain(task.log.trying("chosen columns", columns.rounds(task, solve)), _general(task))
     solve = partial(_cheapest_first, FACTORISING)
     if not MULTIPLIERS.accepts(task):
         return task.log.trying("chosen columns", columns.rounds(task, solve))

@@ -28,6 +28,7 @@ OFFERS = 8  # from one attempt; if the judge refuses so many, rounding is in the
 FEW = 500  # coefficients, whose Newton matrix costs too little to be worth avoiding
 QUICK_DIRECT = 2000  # coefficients, whose factorisation beats conjugate gradients even on sparse rows
 KERNEL_WORTH = 30  # iterations that the rows' kernel saves in a step on sparse rows, even with a small ridge
+INDEPENDENT = 2  # sparse rows for each coefficient, up to which they are nearly independent
 FEW_CONSTRAINTS = 20  # of which each adds about one iteration over the rows
 LARGEST_DIRECT = 8000  # coefficients, whose Newton matrix takes 0.5 GB
 LARGEST_WHITENED = 1000, 2_000_000  # coefficients and dense entries, for a QR factorisation at every step
@@ -55,7 +56,7 @@ class InteriorMethod:
             linear = 2 * costs.kernel(table, count)
         elif solver in (OverRows, OverSparseRows):
             # Their iterations are few only while the rows are nearly independent.
-            iterations = 7 if count <= 2 * program.size else 100
+            iterations = 7 if count <= INDEPENDENT * program.size else 100
             if program.penalty.constraints:  # which keep the heaviest columns out of the preconditioner
                 iterations += 15
             linear = iterations * costs.iteration(table, classes)
@@ -94,7 +95,8 @@ def quickest_solver(task: Task) -> Solver:
     wide = len(program.shape) == 1 and (penalty.curved or not penalty.shrinkage) and table.is_local
     if wide and _equations(program) <= min(size / 2, LARGEST_KERNEL):
         return OverSparseRows if _needs_no_kernel(task) else _over_rows(task)
-    if size <= QUICK_DIRECT or (size <= LARGEST_DIRECT and not (table.is_sparse and penalty.curved)):
+    iterates_well = table.is_sparse and penalty.curved and len(program.y) <= INDEPENDENT * size
+    if size <= QUICK_DIRECT or (size <= LARGEST_DIRECT and not iterates_well):
         return Direct
     if not wide:
         return OverColumns

@@ -151,11 +151,13 @@ class Descent:
         return estimate.outer_gap + self.gain / SETTLED <= goal and self.progress.has_stalled(SETTLING)
 
     def _is_hopeless(self) -> bool:
-        if self.newton.damping.is_stuck or self.progress.has_stalled(STALLED):
-            return True
-        if self.smoothing.is_at_a_kink(self.place.rows):
+        if self.newton.damping.is_stuck or self.smoothing.is_at_a_kink(self.place.rows):
             return True
         work, budget = self.newton.upkeep.work, self.task.budget
+        if self.progress.has_stalled(
+            STALLED
+        ):  # which may pass, and that is worth waiting for if the next method is dear
+            return budget == np.inf or work > budget / 2
         return work > budget / 2 and self.progress.ahead * work > budget
 
     def _shed_rounding(self) -> None:
@@ -252,10 +254,16 @@ class Descent:
         here = self.objective.terms_at(self.place)
         terms = here
         coef = self.place.theta[:width].ravel()
+        fewest = np.inf
         for _ in range(BINDINGS):
             move = step[:width].ravel()
             ahead = {at: each.ahead(coef + move, terms[at]) for at, each in limits.items()}
-            if all(limits[at].binds_alike(term, terms[at]) for at, term in ahead.items()):
+            changes = sum(limits[at].changes(term, terms[at]) for at, term in ahead.items())
+            # Choices that stop closing in may go round in a circle. From then on, none lets a constraint go.
+            fewest = changes if changes < fewest else 0
+            if not fewest:
+                ahead = {at: each.holding(coef + move, terms[at]) for at, each in limits.items()}
+            if not any(limits[at].changes(term, terms[at]) for at, term in ahead.items()):
                 break
             terms = [ahead.get(at, term) for at, term in enumerate(terms)]
             # Each of those quadratics is followed back to the step's start.

@@ -11,13 +11,14 @@ from ..orthant import Orthant
 from ..scaling import Scaled
 from . import damping
 from .hessian import Hessian
-from .preconditioner import CLASS_SUM, Preconditioner, WithGroups, WithRoots
+from .preconditioner import CLASS_SUM, Preconditioner, WithFewRoots, WithGroups, WithRoots
 from .smoothing import Smoothed
 from .terms import Smooth, stacked
 from .upkeep import LONGEST, Matrices, Upkeep
 from .working import Columns, Sizes, sizes_of
 
 STIFF_WORTH = 3  # iterations that the stiff rows' kernel may cost
+FEW_ROOTS = 64  # binding constraints, for each of which one use of the preconditioner is worth while
 INHERITED = 10  # times the damping with which a path's last point ended, since the next sets out further off
 
 
@@ -218,7 +219,9 @@ class System:
         if (relief := orthant.relief) is not None:
             wrapped = WithGroups(wrapped, relief[:, entries], softness.ravel())
         if roots := [term.roots for term in self.coupling.terms if term.roots is not None]:
-            wrapped = WithRoots(wrapped, stacked(roots), entries, softness, self._together(softness))
+            rows = stacked(roots)
+            kind = WithFewRoots if rows.shape[0] <= FEW_ROOTS and inner.is_whole(softness.size) else WithRoots
+            wrapped = kind(wrapped, rows, entries, softness, self._together(softness))
         return wrapped
 
     def _together(self, softness: Floats) -> Floats | None:

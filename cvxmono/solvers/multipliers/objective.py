@@ -12,7 +12,7 @@ from ..scaling import Candidate, Scaled
 from .smoothing import Smoothed, Smoothing
 from .terms import AugmentedLinear, AugmentedWalls, Smooth, augmented
 
-MANY_CONSTRAINTS = 20  # with fewer, the orthant's exact zeros save more steps than the constraints cost it
+MANY_CONSTRAINTS = 20  # a class; with fewer, the orthant's exact zeros save more steps than the constraints cost it
 
 
 class Place(NamedTuple):
@@ -104,7 +104,8 @@ class SmoothWalls(SmoothObjective):
 def objective_of(program: Scaled, smoothing: Smoothing) -> SmoothObjective:
     """The kind that suits the penalty."""
     penalty = program.penalty
-    is_tied = penalty.constraints is not None and len(penalty.constraints.lower) >= MANY_CONSTRAINTS
+    classes = program.size // program.shape[0]
+    is_tied = penalty.constraints is not None and len(penalty.constraints.lower) >= MANY_CONSTRAINTS * classes
     has_walls = isinstance(penalty.shrinkage, Lasso) or (penalty.boxed and not penalty.shrinkage)
     if is_tied and has_walls and smoothing.kinks is None:
         return SmoothWalls(program, smoothing)

@@ -4,6 +4,7 @@ T whitens the ordinary rows, by the diagonal or the Cholesky factor of their Gra
 whitened, which Woodbury's formula takes exactly. A T with one row for each column of X serves all classes alike.
 """
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,6 +94,10 @@ class Preconditioner:
             stiff = _stiff_rows(hessian)
         self.woodbury = Woodbury(self._whitened(stiff)) if len(stiff.slopes) else None
 
+    def is_whole(self, size: int) -> bool:
+        """Whether T is a full triangle over all of so many entries."""
+        return self.mask is None and self.factor.shape == (size, size)
+
     def __call__(self, residual: Floats) -> Floats:
         factor, means = self.factor, self.means
         if means is not None:
@@ -178,18 +183,33 @@ class WithRoots:
         self.softness = softness
         self.together = together
         self.across = self.roots.T
-        kernel = _scaled(self.roots, softness.ravel()[: self.count]) @ self.across
-        if together is not None:
-            sums = _class_sums(self.roots, softness.shape[1])
-            kernel = kernel + _scaled(sums, together[: sums.shape[1]]) @ sums.T
-        self.inverse = shifted_inverse(kernel, 1.0)
+        self.inverse = shifted_inverse(self._kernel(), 1.0)
 
     def __call__(self, residual: Floats) -> Floats:
-        pulls = self.inverse(self._rises(self._soft(residual)))
-        rest = residual - self._push(pulls)
-        step = self._with_sums(self.inner(rest.astype(residual.dtype)), rest)
-        step += self._soft(self._push(self.inverse(pulls - self._rises(step))))
+        pulls = self.inverse(self._soft_rises(residual))
+        step = self._inner_step(residual - self._push(pulls))
+        step += self._soft_push(self.inverse(pulls - self._rises(step)))
         return step.astype(residual.dtype)
+
+    def _kernel(self) -> Matrix:
+        """`U S U'`."""
+        softness = self.softness
+        kernel = _scaled(self.roots, softness.ravel()[: self.count]) @ self.across
+        if self.together is None:
+            return kernel
+        sums = _class_sums(self.roots, softness.shape[1])
+        return kernel + _scaled(sums, self.together[: sums.shape[1]]) @ sums.T
+
+    def _soft_rises(self, force: Floats) -> Floats:
+        """`U S force`."""
+        return self._rises(self._soft(force))
+
+    def _soft_push(self, pulls: Floats) -> Floats:
+        """`S U' pulls`."""
+        return self._soft(self._push(pulls))
+
+    def _inner_step(self, force: Floats) -> Floats:
+        return self._with_sums(self.inner(force.astype(np.float32)), force)
 
     def _rises(self, step: Floats) -> Floats:
         return self.roots @ step.ravel()[: self.count]
@@ -206,6 +226,28 @@ class WithRoots:
         if self.together is None:
             return step.astype(float, copy=False)
         return step + (self.together * (force @ np.ones(force.shape[1])))[:, None]
+
+
+class WithFewRoots(WithRoots):
+    """With B itself for S, which takes one use of it for each row of U.
+
+    No row of X resists a move among collinear columns, such as a category's, and a diagonal does not know that.
+    """
+
+    @cached_property
+    def bent(self) -> Floats:
+        """`U B`."""
+        return np.array([self._inner_step(self._push(unit)).ravel() for unit in np.eye(self.roots.shape[0])])
+
+    def _kernel(self) -> Matrix:
+        kernel = self.roots @ self.bent[:, : self.count].T
+        return (kernel + kernel.T) / 2
+
+    def _soft_rises(self, force: Floats) -> Floats:
+        return self.bent @ force.ravel()
+
+    def _soft_push(self, pulls: Floats) -> Floats:
+        return (pulls @ self.bent).reshape(self.softness.shape)
 
 
 def _class_sums(rows: Matrix, classes: int) -> Matrix:

@@ -34,6 +34,7 @@ class Smooth(NamedTuple):
     Attributes:
         cost: What the move of the multipliers was charged, which has been taken off `value`.
         gap: What the term adds to the duality gap under these multipliers.
+        ends: For linear constraints, the end at which each binds, or NaN.
     """
 
     value: float
@@ -44,6 +45,7 @@ class Smooth(NamedTuple):
     diagonal: Floats | float = 0.0
     roots: Matrix | None = None
     relief: Floats | None = None
+    ends: Floats | float = np.nan
 
     def priced(self, price: float) -> "Smooth":
         """With the derivatives of so many times a norm."""
@@ -88,8 +90,13 @@ class Limits(Augmented):
         """The quadratic to solve with next, if the `last` one led to these coefficients."""
         return self.at(coef)
 
-    def binds_alike(self, one: Smooth, other: Smooth) -> bool:
-        return np.array_equal(np.sign(one.multipliers), np.sign(other.multipliers))
+    def holding(self, coef: Floats, last: Smooth) -> Smooth:
+        """The same, in which what was bound stays so."""
+        return self.ahead(coef, last)
+
+    def changes(self, one: Smooth, other: Smooth) -> int:
+        """How many limits bind in one quadratic and not alike in the other."""
+        raise NotImplementedError
 
 
 class AugmentedLinear(Limits):
@@ -100,21 +107,32 @@ class AugmentedLinear(Limits):
         self.term = term
 
     def at(self, coef: Floats) -> Smooth:
+        return self._around(coef, np.nan)
+
+    def holding(self, coef: Floats, last: Smooth) -> Smooth:
+        return self._around(coef, last.ends)
+
+    def changes(self, one: Smooth, other: Smooth) -> int:
+        return int(np.count_nonzero((one.ends != other.ends) & ~(np.isnan(one.ends) & np.isnan(other.ends))))
+
+    def _around(self, coef: Floats, held: Floats | float) -> Smooth:
+        """The quadratic in which the `held` ends bind, and any others that the coefficients have passed."""
         term, step = self.term, self.step
         values = term.rows @ coef
         shifted = values + self.multipliers / step
-        ends = np.clip(shifted, term.lower, term.upper)
+        ends = np.where(np.isnan(held), np.clip(shifted, term.lower, term.upper), held)
         multipliers = step * (shifted - ends)
         cost = float(np.sum((multipliers - self.multipliers) ** 2)) / (2 * step)
         misses = multipliers * (values - ends)
-        active = np.flatnonzero((multipliers != 0) | (term.lower == term.upper))
+        binds = (multipliers != 0) | (term.lower == term.upper)
         return Smooth(
             value=float(misses.sum()) - cost,
             gradient=term.rows.T @ multipliers,
             multipliers=multipliers,
             cost=cost,
             gap=float(np.abs(misses).sum()),
-            roots=math.sqrt(step) * term.rows[active] if len(active) else None,
+            roots=math.sqrt(step) * term.rows[np.flatnonzero(binds)] if binds.any() else None,
+            ends=np.where(binds, ends, np.nan),
         )
 
 
@@ -145,9 +163,9 @@ class AugmentedWalls(Limits):
         nearest[self.has_kink & was_free & (nearest * last.multipliers < 0)] = 0
         return self._around(coef, nearest)
 
-    def binds_alike(self, one: Smooth, other: Smooth) -> bool:
+    def changes(self, one: Smooth, other: Smooth) -> int:
         has_turned = (one.diagonal == 0) & (np.sign(one.multipliers) != np.sign(other.multipliers))
-        return np.array_equal(one.diagonal, other.diagonal) and not has_turned.any()
+        return int(np.count_nonzero((one.diagonal != other.diagonal) | has_turned))
 
     def _around(self, coef: Floats, nearest: Floats) -> Smooth:
         held = (nearest == self.lower) | (nearest == self.upper) | ((nearest == 0) & self.has_kink)

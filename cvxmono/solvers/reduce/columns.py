@@ -17,13 +17,20 @@ from .starts import Kept, Start
 FIRST_COLUMNS = 100  # whose program costs little more than the interpreter's overhead
 SCOUTING = 30  # steps
 MARGIN = 1.3  # times as many columns as a scout has used
+RARE_FROM = 2000  # sparse columns
 FILLED = 0.7  # the largest share of the columns that is worth copying out
 
 
 def accepts(program: Scaled) -> bool:
-    """Whether most coefficients are likely to be zero, and nothing but their own price decides which."""
+    """Whether most coefficients are likely to be zero, and any set of columns has a solution."""
     penalty = program.penalty
-    return bool(penalty.shrinkage) and not (penalty.curved or penalty.constraints or program.ball.moves_rows)
+    if not penalty.shrinkage or penalty.curved or program.ball.moves_rows:
+        return False
+    if penalty.constraints is None:
+        return True
+    # Rare columns meet a constraint at next to no loss, and to choose among them is a linear program.
+    has_rare_columns = program.design.table.is_sparse and program.width > RARE_FROM and len(program.shape) == 1
+    return has_rare_columns and penalty.constraints.value(np.zeros(penalty.shape)) == 0
 
 
 def as_lasso(program: Scaled) -> Scaled | None:
@@ -50,14 +57,14 @@ def rounds(task: Task, solve: Solve, scout: Solve | None = None) -> Iterator[Can
     rough = next(scout(replace(task, log=log.inner(SCOUTING))), None) if scout and not task.start else None
     columns = _first_columns(program, task.start)
     if rough:
-        pressures = pressure(program, -program.design.gradient(rough.duals))
+        pressures = pressure(program, _force(program, rough))
         used = _by_column(rough.theta[: program.width] != 0)
         likely = np.argsort(-pressures)[: int(MARGIN * np.count_nonzero(used))]
         columns = np.unique(np.concatenate([columns, np.flatnonzero(used), likely]))
     while True:
         columns = program.penalty.with_groups(columns)
         for candidate in _solved(task, columns, solve):
-            pressures = pressure(program, -program.design.gradient(candidate.duals))
+            pressures = pressure(program, _force(program, candidate))
             pressures[columns] = 0
             if (missing := np.count_nonzero(pressures > 1)) and not log.spent:
                 log.methods[-1] = log.methods[-1][0], f"{missing} more columns were needed"
@@ -125,6 +132,13 @@ def _solved(task: Task, columns: Indices, solve: Solve, is_kept: bool = False) -
             shift = np.zeros(program.width)
             shift[columns] = candidate.shift
         yield candidate._replace(theta=theta, shift=shift, is_clean=False)
+
+
+def _force(program: Scaled, found: Candidate) -> Floats:
+    """The pull on the coefficients that the constraints leave for the penalty to hold."""
+    force = -program.design.gradient(found.duals)[: program.width]
+    linear = program.penalty.constraints
+    return force if linear is None else force - linear.push(found.multipliers, force.shape)
 
 
 def _first_columns(program: Scaled, start: Start | None) -> Indices:
