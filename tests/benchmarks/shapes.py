@@ -19,7 +19,7 @@ from tests.benchmarks.publish import publish
 from tests.benchmarks.timing import Timing, measure
 from tests.oracle import objective
 
-SEED = 4100  # the solver was tuned on seeds below 200
+SEED = 12_000  # the solver was tuned on seeds below 10,000
 PEER_PATIENCE = 3  # seconds
 COUNTED = 0.05  # seconds that a peer must take for its case to count in a mean
 NEAR = 1e-5

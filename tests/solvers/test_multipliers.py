@@ -166,6 +166,19 @@ def test_a_lasso_and_bounds_along_a_long_chain_of_constraints(loss, walls, first
     assert 0 < np.count_nonzero(solution.coef) < solution.coef.size
 
 
+@pytest.mark.parametrize("loss", ["squared", "multinomial"])
+def test_a_few_constraints_on_one_hot_columns_take_few_products(loss, first, monkeypatch):
+    rng = np.random.default_rng(0)
+    case = drawn("one-hot", 30_000, 50, loss, rng, classes=5, l2=0.1)
+    limits = LinearConstraint(rng.normal(size=(6, 50)), [0, 0, *[-np.inf] * 4], 0)
+    problem = cm.Problem(case.X, case.y, loss, case.ball(), constraints=limits, **case.penalty)
+    products, times = [], Hessian.times
+    monkeypatch.setattr(Hessian, "times", lambda self, vector: products.append(1) or times(self, vector))
+    solution = problem.solve("native")
+    assert solution.methods == ALONE and len(products) < 120
+    assert solution.value == pytest.approx(by_interior_point(problem, monkeypatch).value, rel=2e-6)
+
+
 def test_separable_classes_are_still_refused(first):
     X = np.random.default_rng(0).normal(size=(100, 4))
     with pytest.raises(cm.NoMinimiserError):

@@ -6,6 +6,8 @@ from scipy import sparse
 from scipy.optimize import LinearConstraint
 
 import cvxmono as cm
+from cvxmono.solvers.linear.direct import Direct
+from cvxmono.solvers.multipliers.method import MultipliersMethod
 from tests.benchmarks.cases import drawn
 from tests.oracle import by_hand, gaussian, solve_quietly
 
@@ -55,6 +57,35 @@ def test_sparse_rows_that_are_nearly_separable_go_to_the_interior_point(constrai
     solution.certificate.verify(case.X, case.y)
     assert solution.methods[-1] == ("interior point", "certified")
     assert solution.value == pytest.approx(optimum(case.X, case.y, "hinge", **settings), rel=1e-5)
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic", "hinge"])
+@pytest.mark.parametrize("groups", [None, np.arange(COLUMNS) // 5], ids=["lasso", "group lasso"])
+def test_a_sparse_lasso_chooses_its_columns_beside_constraints(loss, groups):
+    rng = np.random.default_rng(0)
+    case = drawn("text", 200, COLUMNS, loss, rng, l1=0.1, l2=0)
+    limits = LinearConstraint(rng.normal(size=(4, COLUMNS)), [0, 0, -np.inf, -np.inf], 0)
+    settings = {"ball": cm.TV(0.01), "constraints": limits, "column_groups": groups, **case.penalty}
+    problem = cm.Problem(case.X, case.y, loss, **settings)
+    solution = problem.solve("native")
+    solution.certificate.verify(case.X, case.y)
+    assert solution.methods[0] == ("chosen columns", "certified")
+    assert solution.value == pytest.approx(problem.solve("CLARABEL", tol=1e-5).value, rel=2e-5)
+
+
+@pytest.mark.parametrize(
+    "part", [{}, {"constraints": two_constraints(700)}, {"norm_bound": 0.3}, {"l1": 1e-3}], ids=" ".join
+)
+def test_a_nearly_square_table_is_solved_over_its_rows(part, monkeypatch):
+    X, y = gaussian("hinge", 500, 700)
+    problem = cm.Problem(X, y, "hinge", cm.TV(0.01), l2=0.01, **part)
+    monkeypatch.setattr(MultipliersMethod, "accepts", lambda *_: False)
+    with monkeypatch.context() as patch:
+        patch.delattr(Direct, "solve")
+        solution = problem.solve("native")
+    assert solution.methods == (("interior point", "certified"),)
+    monkeypatch.setattr("cvxmono.solvers.interior.method.LARGEST_KERNEL", 0)
+    assert solution.value == pytest.approx(problem.solve("native").value, rel=2e-6)
 
 
 def test_an_exact_fit_under_a_wasserstein_ball_is_soon_handed_on():

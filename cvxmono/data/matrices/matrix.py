@@ -122,6 +122,18 @@ class Design:
         """Of each column."""
         return self.gradient(np.ones(self.shape[0]))
 
+    def kernel(self, weights: Floats) -> Floats:
+        """`A diag(weights) A'`. Under a ridge each step asks for a multiple of the same one, so the last is kept."""
+        unit = weights.max() or 1.0
+        if not (self._kernel and np.allclose(weights / unit, self._kernel[0], rtol=1e-14, atol=0)):
+            scaled = self.explicit * np.sqrt(weights / unit)
+            self._kernel[:] = weights / unit, as_dense(scaled @ scaled.T)
+        return unit * self._kernel[1]
+
+    @cached_property
+    def _kernel(self) -> list[Floats]:
+        return []
+
     def dense_columns(self, which: Indices) -> Floats:
         """A few of the columns, as dense rows. Each step asks for the same ones, so the last are kept."""
         if not np.array_equal(which, self._kept[0]):

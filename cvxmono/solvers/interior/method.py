@@ -52,8 +52,10 @@ class InteriorMethod:
         if solver is Direct:
             gram = 2 * min(classes, 2) * costs.gram(table, count, program.size)
             linear = gram + costs.cholesky(program.size) - 8 * costs.CALL
-        elif classes == 1 and count <= min(program.size / 2, LARGEST_KERNEL) and solver is not OverSparseRows:
+        elif classes == 1 and count <= min(program.size, LARGEST_KERNEL) and solver is not OverSparseRows:
             linear = 2 * costs.kernel(table, count)
+            if solver is OverRows and not (program.penalty.shrinkage or program.penalty.boxed):  # one kernel serves all
+                linear = linear / 16 + 2 * costs.cholesky(count) + 12 * costs.iteration(table, 1)
         elif solver in (OverRows, OverSparseRows):
             # Their iterations are few only while the rows are nearly independent.
             iterations = 7 if count <= INDEPENDENT * program.size else 100
@@ -93,7 +95,7 @@ def quickest_solver(task: Task) -> Solver:
         return Direct
     # Under l1 alone the penalty's Hessian spans too many digits to be inverted.
     wide = len(program.shape) == 1 and (penalty.curved or not penalty.shrinkage) and table.is_local
-    if wide and _equations(program) <= min(size / 2, LARGEST_KERNEL):
+    if wide and _equations(program) <= min(size if penalty.curved else size / 2, LARGEST_KERNEL):
         return OverSparseRows if _needs_no_kernel(task) else _over_rows(task)
     iterates_well = table.is_sparse and penalty.curved and len(program.y) <= INDEPENDENT * size
     if size <= QUICK_DIRECT or (size <= LARGEST_DIRECT and not iterates_well):
@@ -104,17 +106,23 @@ def quickest_solver(task: Task) -> Solver:
 
 
 def _over_rows(task: Task) -> Solver:
-    is_coupled = any(limit.coupled for limit in limits_of(task.program.penalty))
-    return OverRows if task.adversary.by_rows and not is_coupled else LowRank
+    program = task.program
+    is_coupled = any(limit.coupled for limit in limits_of(program.penalty))
+    has_exact_kernel = program.penalty.curved and len(program.y) <= LARGEST_KERNEL and _has_few_roots(program)
+    return OverRows if task.adversary.by_rows and (has_exact_kernel or not is_coupled) else LowRank
+
+
+def _has_few_roots(program: Scaled) -> bool:
+    """Whether the penalty's Hessian is a diagonal but for a few constraints."""
+    constraints = _equations(program) - len(program.y)
+    return constraints <= FEW_CONSTRAINTS and not isinstance(program.penalty.shrinkage, GroupLasso)
 
 
 def _needs_no_kernel(task: Task) -> bool:
     """Whether the rows are sparse and under a ridge, and their kernel would cost more than it saves."""
     program, penalty = task.program, task.program.penalty
     table, count = program.design.table, len(program.y)
-    if not (table.is_sparse and penalty.curved and task.adversary.by_rows):
-        return False
-    if isinstance(penalty.shrinkage, GroupLasso) or _equations(program) - count > FEW_CONSTRAINTS:
+    if not (table.is_sparse and penalty.curved and task.adversary.by_rows and _has_few_roots(program)):
         return False
     return costs.kernel(table, count) > KERNEL_WORTH * costs.iteration(table, 1)
 

@@ -15,7 +15,7 @@ from .system import Step, System
 
 HEAVY = 32  # columns at most that stay in the system over rows
 STIFFEST = 1000  # rows at most in the preconditioner over columns
-LARGEST_KERNEL = 3000  # rows, for a preconditioner that is exact
+LARGEST_KERNEL = 4000  # rows, for a preconditioner that is exact. It takes three matrices of 128 MB.
 
 
 class OverRows:
@@ -58,8 +58,7 @@ class OverRows:
         self.stiff = kernel * diagonal
         self.error_weights = self.weights * kernel / diagonal
         if self.exact:
-            scaled = self.design.explicit * np.sqrt(self.softness)
-            self.inverse = factorise(as_dense(scaled @ scaled.T) + np.diag(1 / self.weights))
+            self.inverse = factorise(self._matrix())
             schur = np.reshape([self.border @ self.inverse(column) for column in self.border], self.corner.shape)
         else:
             self.inverse, schur = partial(np.multiply, diagonal), (self.border * diagonal) @ self.border.T
@@ -103,6 +102,15 @@ class OverRows:
             true_scores, miss = true_scores + rounding, miss + rounding
         # A stiff row would blow the miss up into its multiplier, so there it is left in the row's constraint.
         return Step(theta, shared, true_scores - self.stiff * miss, true_scores)
+
+    def _matrix(self) -> Floats:
+        """`1/W + X P^-1 X'`."""
+        matrix = self.design.kernel(self.softness)
+        if len(self.roots):
+            held = self.design.scores(self.bent.T)
+            matrix -= held @ self.of_roots @ held.T
+        matrix.flat[:: len(matrix) + 1] += 1 / self.weights
+        return matrix
 
     def _theta(self, gradient: Floats | float, duals: Floats) -> Floats:
         theta = -self.softness * (gradient + self.design.gradient(duals))

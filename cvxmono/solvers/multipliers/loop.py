@@ -14,7 +14,7 @@ from .flips import Flipping
 from .hessian import single
 from .line import Direction, Line
 from .newton import Newton, System
-from .objective import Standing, objective_of
+from .objective import Standing, is_chained, objective_of
 from .smoothing import Smoothing
 from .terms import Limits
 from .transport import Transporting
@@ -259,9 +259,10 @@ class Descent:
             move = step[:width].ravel()
             ahead = {at: each.ahead(coef + move, terms[at]) for at, each in limits.items()}
             changes = sum(limits[at].changes(term, terms[at]) for at, term in ahead.items())
-            # Choices that stop closing in may go round in a circle. From then on, none lets a constraint go.
+            # Choices that stop closing in may go round in a circle, so from then on none lets a constraint go.
+            # A chain cannot be left so, since its links give way one after another.
             fewest = changes if changes < fewest else 0
-            if not fewest:
+            if not fewest and not is_chained(self.program):
                 ahead = {at: each.holding(coef + move, terms[at]) for at, each in limits.items()}
             if not any(limits[at].changes(term, terms[at]) for at, term in ahead.items()):
                 break

@@ -50,7 +50,8 @@ def cost_on(table: Table, task: Task) -> float:
         entries = penalty.constraints.matrix.nnz * min(table.shape[1] / program.width, 1)
         linear = 1.5 * (linear + effort.iterations * (2 * costs.CALL + 6 * costs.SPARSE_ENTRY * entries))
     if task.kinked:  # the few rows at a kink are factorised at each step, unless iterating on them costs less
-        linear = min(_factor_cost(table), linear * (0.5 if table.is_sparse else 10))
+        dense_iterations = 10 if table.shape[0] > table.shape[1] else 3
+        linear = min(_factor_cost(table), linear * (0.5 if table.is_sparse else dense_iterations))
     return effort.steps * (costs.step(table, classes) + linear)
 
 

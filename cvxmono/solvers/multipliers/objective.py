@@ -101,12 +101,16 @@ class SmoothWalls(SmoothObjective):
         return Standing(self.walled, others)
 
 
+def is_chained(program: Scaled) -> bool:
+    """Whether there are so many constraints that one coefficient can hardly move alone."""
+    linear, classes = program.penalty.constraints, program.size // program.shape[0]
+    return linear is not None and len(linear.lower) >= MANY_CONSTRAINTS * classes
+
+
 def objective_of(program: Scaled, smoothing: Smoothing) -> SmoothObjective:
     """The kind that suits the penalty."""
     penalty = program.penalty
-    classes = program.size // program.shape[0]
-    is_tied = penalty.constraints is not None and len(penalty.constraints.lower) >= MANY_CONSTRAINTS * classes
     has_walls = isinstance(penalty.shrinkage, Lasso) or (penalty.boxed and not penalty.shrinkage)
-    if is_tied and has_walls and smoothing.kinks is None:
+    if is_chained(program) and has_walls and smoothing.kinks is None:
         return SmoothWalls(program, smoothing)
     return SmoothObjective(program, smoothing)
