@@ -71,7 +71,7 @@ def outcome(X, y, settings, peers=CONIC):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=100_000)
+    parser.add_argument("--first", type=int, default=700_000)
     parser.add_argument("--count", type=int, default=2000)
     parser.add_argument("--alone", action="store_true", help="skip the peers")
     parser.add_argument(
