@@ -104,7 +104,7 @@ def chart(points):
         found = [(value, names.index(name)) for (name, other), value in points.items() if other == part]
         style = {"color": "black", "s": 55, "zorder": 3} if part == PLAIN else {"s": 28, "alpha": 0.85, "zorder": 4}
         ax.scatter(*zip(*found, strict=True), marker=marker, label=part, **style)
-    ticks = [0.25, 0.5, 1, 2, 4, 8]
+    ticks = [0.125, 0.25, 0.5, 1, 2, 4, 8]
     ax.set(xscale="log", ylim=(len(names) - 0.5, -0.5), xlabel="Time over the quickest plain solver's (less is better)")
     ax.set_xticks(ticks, labels=map("{:g}".format, ticks))
     ax.set_yticks(range(len(names)), labels=names)
