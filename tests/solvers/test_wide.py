@@ -61,10 +61,11 @@ def test_sparse_rows_that_are_nearly_separable_go_to_the_interior_point(constrai
 
 @pytest.mark.parametrize("loss", ["squared", "logistic", "hinge"])
 @pytest.mark.parametrize("groups", [None, np.arange(COLUMNS) // 5], ids=["lasso", "group lasso"])
-def test_a_sparse_lasso_chooses_its_columns_beside_constraints(loss, groups):
+@pytest.mark.parametrize("total", [0, 1])
+def test_a_sparse_lasso_chooses_its_columns_beside_constraints(loss, groups, total):
     rng = np.random.default_rng(0)
     case = drawn("text", 200, COLUMNS, loss, rng, l1=0.1, l2=0)
-    limits = LinearConstraint(rng.normal(size=(4, COLUMNS)), [0, 0, -np.inf, -np.inf], 0)
+    limits = LinearConstraint(rng.normal(size=(4, COLUMNS)), [total, 0, -np.inf, -np.inf], [total, 0, 0, 0])
     settings = {"ball": cm.TV(0.01), "constraints": limits, "column_groups": groups, **case.penalty}
     problem = cm.Problem(case.X, case.y, loss, **settings)
     solution = problem.solve("native")
@@ -73,9 +74,7 @@ def test_a_sparse_lasso_chooses_its_columns_beside_constraints(loss, groups):
     assert solution.value == pytest.approx(problem.solve("CLARABEL", tol=1e-5).value, rel=2e-5)
 
 
-@pytest.mark.parametrize(
-    "part", [{}, {"constraints": two_constraints(700)}, {"norm_bound": 0.3}, {"l1": 1e-3}], ids=" ".join
-)
+@pytest.mark.parametrize("part", [{}, {"norm_bound": 0.3}, {"l1": 1e-3}], ids=" ".join)
 def test_a_nearly_square_table_is_solved_over_its_rows(part, monkeypatch):
     X, y = gaussian("hinge", 500, 700)
     problem = cm.Problem(X, y, "hinge", cm.TV(0.01), l2=0.01, **part)
@@ -86,6 +85,19 @@ def test_a_nearly_square_table_is_solved_over_its_rows(part, monkeypatch):
     assert solution.methods == (("interior point", "certified"),)
     monkeypatch.setattr("cvxmono.solvers.interior.method.LARGEST_KERNEL", 0)
     assert solution.value == pytest.approx(problem.solve("native").value, rel=2e-6)
+
+
+def test_equalities_that_repeat_one_another_do_not_stop_the_iterations_over_sparse_rows(monkeypatch):
+    monkeypatch.setattr(MultipliersMethod, "accepts", lambda *_: False)
+    case = drawn("text", 1500, 5000, "hinge", np.random.default_rng(0))
+
+    def solved(copies):
+        limits = LinearConstraint(np.ones((copies, 5000)), 0, 0)
+        return cm.Problem(case.X, case.y, "hinge", cm.TV(0.002), l2=1e-4, constraints=limits).solve()
+
+    thrice = solved(3)
+    assert thrice.methods == (("interior point", "certified"),)
+    assert thrice.value == pytest.approx(solved(1).value, rel=2e-6)
 
 
 def test_an_exact_fit_under_a_wasserstein_ball_is_soon_handed_on():

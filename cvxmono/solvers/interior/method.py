@@ -95,7 +95,9 @@ def quickest_solver(task: Task) -> Solver:
         return Direct
     # Under l1 alone the penalty's Hessian spans too many digits to be inverted.
     wide = len(program.shape) == 1 and (penalty.curved or not penalty.shrinkage) and table.is_local
-    if wide and _equations(program) <= min(size if penalty.curved else size / 2, LARGEST_KERNEL):
+    # Up to as many rows as columns, as long as the columns' own factor is dear or nothing makes the kernel stiff.
+    takes_square = penalty.curved and (size > QUICK_DIRECT or not penalty.constraints)
+    if wide and _equations(program) <= min(size if takes_square else size / 2, LARGEST_KERNEL):
         return OverSparseRows if _needs_no_kernel(task) else _over_rows(task)
     iterates_well = table.is_sparse and penalty.curved and len(program.y) <= INDEPENDENT * size
     if size <= QUICK_DIRECT or (size <= LARGEST_DIRECT and not iterates_well):
@@ -106,10 +108,9 @@ def quickest_solver(task: Task) -> Solver:
 
 
 def _over_rows(task: Task) -> Solver:
-    program = task.program
-    is_coupled = any(limit.coupled for limit in limits_of(program.penalty))
-    has_exact_kernel = program.penalty.curved and len(program.y) <= LARGEST_KERNEL and _has_few_roots(program)
-    return OverRows if task.adversary.by_rows and (has_exact_kernel or not is_coupled) else LowRank
+    """A stiff constraint would cost `OverRows` the digits that its last steps need."""
+    is_coupled = any(limit.coupled for limit in limits_of(task.program.penalty))
+    return OverRows if task.adversary.by_rows and not is_coupled else LowRank
 
 
 def _has_few_roots(program: Scaled) -> bool:

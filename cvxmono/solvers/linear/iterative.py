@@ -32,7 +32,7 @@ class OverRows:
 
     def __init__(self, system: System) -> None:
         self.design = system.design
-        self.roots = _roots(system)
+        roots = _roots(system)
         width = system.width
         self.tolerance = system.tolerance
         self.weights = np.maximum(system.rows.diagonal, 1e-100)
@@ -43,11 +43,13 @@ class OverRows:
         # Common words in text, say, would each cost an iteration.
         loads = self.design.squares.sums * self.softness
         heavy = np.sort(smallest(-loads, HEAVY))
-        heavy = heavy[(loads[heavy] > 100 * np.median(loads)) & (not self.exact and not len(self.roots))]
+        heavy = heavy[(loads[heavy] > 100 * np.median(loads)) & (not self.exact and not len(roots))]
         self.kept = np.append(heavy, np.arange(width, len(loads)))
         self.softness[heavy] = 0
+        # Turned so that they are orthogonal, or stiff constraints that repeat one another would cancel.
+        turn, sizes, _ = np.linalg.svd(roots * np.sqrt(self.softness), full_matrices=False)
+        self.roots = (turn / np.hypot(1, sizes)).T @ roots
         self.bent = self.roots * self.softness
-        self.of_roots = np.linalg.inv(np.eye(len(self.roots)) + self.bent @ self.roots.T)
         ball = -system.coupling / self.weights
         self.border = np.vstack([self.design.dense_columns(self.kept), ball])
         self.corner = np.diag(np.append(system.diagonal[self.kept], np.zeros(len(ball))))
@@ -58,7 +60,9 @@ class OverRows:
         self.stiff = kernel * diagonal
         self.error_weights = self.weights * kernel / diagonal
         if self.exact:
-            self.inverse = factorise(self._matrix())
+            matrix = self.design.kernel(self.softness)
+            matrix.flat[:: len(matrix) + 1] += 1 / self.weights
+            self.inverse = factorise(matrix)
             schur = np.reshape([self.border @ self.inverse(column) for column in self.border], self.corner.shape)
         else:
             self.inverse, schur = partial(np.multiply, diagonal), (self.border * diagonal) @ self.border.T
@@ -103,19 +107,10 @@ class OverRows:
         # A stiff row would blow the miss up into its multiplier, so there it is left in the row's constraint.
         return Step(theta, shared, true_scores - self.stiff * miss, true_scores)
 
-    def _matrix(self) -> Floats:
-        """`1/W + X P^-1 X'`."""
-        matrix = self.design.kernel(self.softness)
-        if len(self.roots):
-            held = self.design.scores(self.bent.T)
-            matrix -= held @ self.of_roots @ held.T
-        matrix.flat[:: len(matrix) + 1] += 1 / self.weights
-        return matrix
-
     def _theta(self, gradient: Floats | float, duals: Floats) -> Floats:
         theta = -self.softness * (gradient + self.design.gradient(duals))
         if len(self.roots):  # Woodbury's formula
-            theta -= self.of_roots @ (self.roots @ theta) @ self.bent
+            theta -= self.roots @ theta @ self.bent
         return theta
 
     def _times(self, vector: Floats) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...data.matrices.matrix import Design
-from ...data.tables.arrays import Floats, Indices, Mask
+from ...data.tables.arrays import Floats, Indices, Mask, smallest
 from ...program.balls import TV
 from ...program.balls.wasserstein import Transport
 from ..scaling import Candidate, Scaled
@@ -17,20 +17,20 @@ from .starts import Kept, Start
 FIRST_COLUMNS = 100  # whose program costs little more than the interpreter's overhead
 SCOUTING = 30  # steps
 MARGIN = 1.3  # times as many columns as a scout has used
+FOR_A_CONSTRAINT = 20  # columns
 RARE_FROM = 2000  # sparse columns
 FILLED = 0.7  # the largest share of the columns that is worth copying out
 
 
 def accepts(program: Scaled) -> bool:
-    """Whether most coefficients are likely to be zero, and any set of columns has a solution."""
+    """Whether most coefficients are likely to be zero, and their prices decide which."""
     penalty = program.penalty
     if not penalty.shrinkage or penalty.curved or program.ball.moves_rows:
         return False
     if penalty.constraints is None:
         return True
     # Rare columns meet a constraint at next to no loss, and to choose among them is a linear program.
-    has_rare_columns = program.design.table.is_sparse and program.width > RARE_FROM and len(program.shape) == 1
-    return has_rare_columns and penalty.constraints.value(np.zeros(penalty.shape)) == 0
+    return program.design.table.is_sparse and program.width > RARE_FROM and len(program.shape) == 1
 
 
 def as_lasso(program: Scaled) -> Scaled | None:
@@ -145,11 +145,22 @@ def _first_columns(program: Scaled, start: Start | None) -> Indices:
     pieces = program.loss.pieces(program.scores(np.zeros(program.shape)), program.y)
     slopes = pieces.slopes if len(program.shape) == 2 else pieces.slopes.mean(axis=0)
     force = program.force(program.shares, slopes - program.shares @ slopes)
-    needed = _off_zero(program) | _by_column(~program.penalty.held)
+    needed = _off_zero(program) | _by_column(~program.penalty.held) | _for_constraints(program)
     # A dense start, such as a ridge's, picks out nothing.
     if start and np.count_nonzero(held := _by_column(start.theta[: program.width] != 0)) < program.width / 2:
         needed |= held
     return np.union1d(np.argsort(-pressure(program, force))[:FIRST_COLUMNS], np.flatnonzero(needed))
+
+
+def _for_constraints(program: Scaled) -> Mask:
+    """The columns that do most for their price, either way, in each constraint that zero does not meet."""
+    needed, linear = np.zeros(program.width, bool), program.penalty.constraints
+    if linear is not None:
+        for row in np.flatnonzero((linear.lower > 0) | (linear.upper < 0)):
+            push = linear.matrix[[row]].toarray()[0]
+            for sign in 1, -1:
+                needed[smallest(-pressure(program, np.maximum(sign * push, 0) * sign), FOR_A_CONSTRAINT)] = True
+    return needed
 
 
 def _off_zero(program: Scaled) -> Mask:
