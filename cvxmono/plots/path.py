@@ -72,10 +72,11 @@ class PathDisplay(Display):
         ranking = np.argsort(-np.abs(coefs).max(axis=0), kind="stable")
         named, others = np.split(ranking, [int(as_number(self.top, "top"))])
 
+        entries: list[Entry] = [(ax.plot(grid, coefs[:, column])[0], names[column]) for column in named]
         segments = np.stack(np.broadcast_arrays(grid, coefs[:, others].T), axis=-1)
-        ax.add_collection(LineCollection(list(segments), colors="0.8", linewidths=0.7))
+        ax.add_collection(LineCollection(list(segments), colors="0.8", linewidths=0.7, zorder=1))
         ax.autoscale_view()
-        return [(ax.plot(grid, coefs[:, column])[0], names[column]) for column in named]
+        return entries
 
     def _legend_options(self) -> dict[str, Any]:
         return {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False} if self.kind == "coef" else {}

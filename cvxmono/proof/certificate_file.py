@@ -94,7 +94,8 @@ def _write_optional(claim: Claim) -> dict[str, Any]:
 
 def _read_fields(content: dict[str, Any]) -> dict[str, Any]:
     found = {name: read_numbers(content[name]) for name in NUMBERS}
-    found |= {name: float(found[name]) for name in ("lower", "upper", "slope", "residual")}
+    # Through a list, since early releases of NumPy 2 would take an array of one entry for a number.
+    found |= {name: float(np.asarray(found[name]).tolist()) for name in ("lower", "upper", "slope", "residual")}
     penalty = _read_penalty(content, (len(found["coef"]), *found["coef"].shape[1:]))
     classes = content["classes"]
     names = content["feature_names"]

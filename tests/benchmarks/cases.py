@@ -46,6 +46,7 @@ def columns_of(kind, rows, columns, rng):
     where += np.arange(each, dtype=np.int32) * levels * (kind == "one-hot")
     X = sparse.csr_array((np.ones(where.size), (np.arange(rows, dtype=np.int32).repeat(each), where.ravel())))
     X.resize(rows, columns)
+    X.sum_duplicates()
     return X if kind == "one-hot" else sparse.csr_array(TfidfTransformer().fit_transform(X))
 
 

@@ -16,6 +16,11 @@ SAVED = pickle.loads(gzip.decompress(FILE.read_bytes()))
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 
+def needs(library, release):
+    """The files also hold objects of other libraries, which their earlier releases cannot open."""
+    pytest.importorskip(library, minversion=release)
+
+
 def names_in(data):
     """The names from this package that a pickle needs."""
     found = set()
@@ -34,6 +39,8 @@ PUBLIC = {"cvxmono.storage.blank", *(f"cvxmono.{name}" for name in cm.__all__)}
 
 @pytest.mark.parametrize("name", SAVED)
 def test_a_stored_model_opens_whole_and_goes_on_learning(name):
+    if name == "table":
+        needs("pandas", "2.3")
     (data, facts), (_, kind, task, count) = SAVED[name], cases()[name]
     model, (X, y) = pickle.loads(data), rows(kind, task)
     risk = model.risk_ if count else None
@@ -81,6 +88,8 @@ PRODUCTION = pickle.loads(gzip.decompress(production.FILE.read_bytes()))
 
 @pytest.mark.parametrize("name", PRODUCTION)
 def test_what_release_0_2_1_stored_opens_whole_and_goes_on(name):
+    if name.endswith(("gate", "incumbent")):
+        needs("sklearn", "1.8")
     data, (chances, table, audit_file, duels) = PRODUCTION[name]
     subject, (X, _, _) = pickle.loads(data), production.rows()
     assert subject.predict_proba(X[:10]) == pytest.approx(chances)
@@ -99,6 +108,7 @@ def test_what_release_0_2_1_stored_opens_whole_and_goes_on(name):
 
 
 def test_a_duel_that_was_stored_between_two_looks_keeps_every_gain():
+    needs("sklearn", "1.8")
     gate, (X, y, _) = pickle.loads(PRODUCTION["gate"][0]), production.rows()
     first = gate.model
     (won,) = production.feed("gate", gate, production.STORED, 1500).history.promotions

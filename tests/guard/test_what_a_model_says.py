@@ -278,6 +278,8 @@ def test_each_model_takes_its_own_columns_by_name(table):
         return table({name: X[rows, "abcde".index(name)] for name in names})
 
     old = LogisticRegression().fit(frame(slice(-3000, None), "ab"), Y[-3000:])
+    if not hasattr(old, "feature_names_in_"):
+        pytest.skip("this scikit-learn does not read the names of this kind of table")
     new = LogisticRegression().fit(frame(slice(-3000, None), "edcb"), Y[-3000:])
     gate = cm.Gate(old).observe(frame(slice(500), "ab"), Y[:500]).challenge(new, "new")
     with pytest.warns(cm.CvxmonoWarning, match="Skipped 500 rows"):

@@ -73,7 +73,7 @@ def test_a_direction_keeps_to_the_constraints_and_ignores_absent_rows():
 @pytest.mark.parametrize("loss", ["logistic", "multinomial"])
 def test_one_unpenalised_column_among_thousands_is_found_to_separate(loss):
     X, y = separable(loss, "level", 0)
-    X = sparse.hstack([X[:, 3:], sparse.random_array((250, 3000), density=0.01, rng=0)], format="csr")
+    X = sparse.hstack([X[:, 3:], sparse.random_array((250, 3000), density=0.01, random_state=0)], format="csr")
     with pytest.raises(cm.NoMinimiserError) as caught:
         cm.Problem(X, y, loss, l2=0.01, penalty_scale=np.arange(3001) > 0).solve()
     assert caught.value.direction[0].any() and not caught.value.direction[1:-1].any()
