@@ -74,6 +74,15 @@ def test_a_sparse_lasso_chooses_its_columns_beside_constraints(loss, groups, tot
     assert solution.value == pytest.approx(problem.solve("CLARABEL", tol=1e-5).value, rel=2e-5)
 
 
+def test_the_columns_of_short_constraints_that_zero_misses_are_chosen():
+    case = drawn("text", 200, COLUMNS, "squared", np.random.default_rng(0), l1=0.1, l2=0)
+    steps = sparse.eye_array(30, COLUMNS, k=2000) - sparse.eye_array(30, COLUMNS, k=2001)
+    problem = cm.Problem(case.X, case.y, "squared", constraints=LinearConstraint(steps, 0.01), **case.penalty)
+    solution = problem.solve("native")
+    assert solution.methods[0] == ("chosen columns", "certified")
+    assert solution.value == pytest.approx(problem.solve("CLARABEL", tol=1e-5).value, rel=2e-5)
+
+
 @pytest.mark.parametrize("part", [{}, {"norm_bound": 0.3}, {"l1": 1e-3}], ids=" ".join)
 def test_a_nearly_square_table_is_solved_over_its_rows(part, monkeypatch):
     X, y = gaussian("hinge", 500, 700)

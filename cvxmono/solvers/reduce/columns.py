@@ -155,11 +155,15 @@ def _first_columns(program: Scaled, start: Start | None) -> Indices:
 def _for_constraints(program: Scaled) -> Mask:
     """The columns that do most for their price, either way, in each constraint that zero does not meet."""
     needed, linear = np.zeros(program.width, bool), program.penalty.constraints
-    if linear is not None:
-        for row in np.flatnonzero((linear.lower > 0) | (linear.upper < 0)):
-            push = linear.matrix[[row]].toarray()[0]
-            for sign in 1, -1:
-                needed[smallest(-pressure(program, np.maximum(sign * push, 0) * sign), FOR_A_CONSTRAINT)] = True
+    if linear is None:
+        return needed
+    unmet = linear.matrix[np.flatnonzero((linear.lower > 0) | (linear.upper < 0))]
+    is_long = np.diff(unmet.indptr) > FOR_A_CONSTRAINT
+    needed[unmet[np.flatnonzero(~is_long)].indices] = True  # a chain has thousands, and a pass for each would add up
+    for row in np.flatnonzero(is_long):
+        push = unmet[[row]].toarray()[0]
+        for one_way in np.maximum(push, 0), np.minimum(push, 0):
+            needed[smallest(-pressure(program, one_way), FOR_A_CONSTRAINT)] = True
     return needed
 
 
