@@ -129,9 +129,10 @@ def prepare(
     stream = isinstance(learner, STREAMED) if stream is None else stream
     if doubt := _outside_guarantee(learner, sizes, stream):
         warnings.warn(f"Rises in this curve need not break the guarantee: {doubt}", CvxmonoWarning, stacklevel=3)
-    return _EstimatorTrial(
+    trial = _EstimatorTrial(
         learner=learner, distribution=distribution, risk=risk, stream=stream, classes=classes, exact=exact
-    ), sizes
+    )
+    return trial, sizes
 
 
 def _served(model: Any) -> Any:

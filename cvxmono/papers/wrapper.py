@@ -70,17 +70,15 @@ class WrapperRule(FormulaRule):
         nats = self.divergence(int(as_number(rows, "rows", low=1)), divergence)
 
         def gap(second_moment: float) -> float:
-            return self.bound(
-                rows,
-                Comparison(
-                    challenger_risk=0.0,
-                    incumbent_risk=0.0,
-                    variance=min(second_moment, 1.0),
-                    spread=None,
-                    divergence=nats,
-                    random=random,
-                ),
-            )[0]
+            tie = Comparison(
+                challenger_risk=0.0,
+                incumbent_risk=0.0,
+                variance=min(second_moment, 1.0),
+                spread=None,
+                divergence=nats,
+                random=random,
+            )
+            return self.bound(rows, tie)[0]
 
         # Each pass turns a true bound into a true bound, so it is safe to stop at any of them.
         excess, earlier = 1.0, math.inf

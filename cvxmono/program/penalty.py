@@ -230,12 +230,8 @@ class Penalty(Stored, record="penalty", version=3):
             return True
         dual = self.dual(np.zeros(self.scale.shape), 0.0, multipliers)
         dual = dual._replace(force=dual.force * (np.abs(dual.force) > 100 * dual.error), error=0.0)
-        return (
-            Penalty(
-                l2=0, l1=0, norm_bound=self.norm_bound, scale=self.scale, lower=self.lower, upper=self.upper
-            ).conjugate(dual)
-            < 0
-        )
+        limits = Penalty(l2=0, l1=0, norm_bound=self.norm_bound, scale=self.scale, lower=self.lower, upper=self.upper)
+        return limits.conjugate(dual) < 0
 
     def rescaled(self, stretch: Floats, factor: float) -> tuple["Penalty", Any]:
         """The same for `stretch * w`, over `factor`, and what each linear constraint was divided by."""

@@ -22,7 +22,7 @@ from .reduce.screening import ScreeningMethod
 from .reduce.span import SpanMethod
 from .reduce.starts import Start
 from .scaling import Candidate, Scaled
-from .task import Method, Task
+from .task import Method, Solve, Task
 
 INTERIOR, MULTIPLIERS = InteriorMethod(), MultipliersMethod()
 ACTIVE_SET = ActiveSetMethod()
@@ -64,15 +64,17 @@ def candidates(program: Scaled, tol: float, start: Start | None, log: Log) -> It
 def _wide_lasso(task: Task) -> Iterator[Candidate]:
     """The multipliers choose their own columns. But they crawl on a linear program, so there they only scout."""
     if task.program.penalty.constraints:
-        solve = partial(_cheapest_first, (*FACTORISING, MULTIPLIERS))
-        return chain(task.log.trying("chosen columns", columns.rounds(task, solve)), _general(task))
-    solve = partial(_cheapest_first, FACTORISING)
+        return chain(_chosen_columns(task, (*FACTORISING, MULTIPLIERS)), _general(task))
     if not MULTIPLIERS.accepts(task):
-        return task.log.trying("chosen columns", columns.rounds(task, solve))
+        return _chosen_columns(task, FACTORISING)
     products = MULTIPLIERS.candidates(task)
     if task.kinked and isinstance(task.program.penalty.shrinkage, Lasso):
-        return chain(task.log.trying("chosen columns", columns.rounds(task, solve, MULTIPLIERS.candidates)), products)
-    return chain(products, task.log.trying("chosen columns", columns.rounds(task, solve)))
+        return chain(_chosen_columns(task, FACTORISING, scout=MULTIPLIERS.candidates), products)
+    return chain(products, _chosen_columns(task, FACTORISING))
+
+
+def _chosen_columns(task: Task, methods: tuple[Method, ...], scout: Solve | None = None) -> Iterator[Candidate]:
+    return task.log.trying("chosen columns", columns.rounds(task, partial(_cheapest_first, methods), scout))
 
 
 def _cheapest_first(others: tuple[Method, ...], task: Task) -> Iterator[Candidate]:

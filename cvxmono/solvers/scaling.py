@@ -80,6 +80,11 @@ class Scaled:
         """How many numbers theta holds."""
         return math.prod(self.shape)
 
+    @property
+    def classes(self) -> int:
+        """How many scores a row has: one for each class under the multinomial loss, and else one."""
+        return math.prod(self.penalty.shape[1:])
+
     def take(self, rows: Indices) -> "Scaled":
         """Some of the rows, whose shares then sum to less than 1."""
         offset = None if self.offset is None else self.offset[rows]

@@ -43,7 +43,7 @@ class Baseline(NamedTuple):
         if self.rows is not None:
             weights = weights * self.rows
         old, new = (self.check.shared.plain(piece, each.model) for each in (served, challenger))
-        return Sums(float(weights.sum()), float(np.einsum("i,i", weights, old)), float(np.einsum("i,i", weights, new)))
+        return Sums.of(weights, old, new)
 
 
 class Measures(NamedTuple):

@@ -37,6 +37,11 @@ class Scored(Stored, record="held_out_rows"):
         return Scored(*(column[rows].copy() for column in vars(self).values()))
 
     @property
+    def sums(self) -> "Sums":
+        """Over all of them."""
+        return Sums.of(self.weights, self.served, self.challenger)
+
+    @property
     def is_paired(self) -> bool:
         """Whether they are for the AUC."""
         return self.served.ndim == 2
@@ -58,10 +63,9 @@ class Sums(Stored, record="held_out_sums"):
     challenger: float = 0.0
 
     @classmethod
-    def of(cls, rows: Scored) -> "Sums":
-        """Over these."""
-        weights = rows.weights
-        return cls(float(weights.sum()), float(weights @ rows.served), float(weights @ rows.challenger))
+    def of(cls, weights: Floats, served: Floats, challenger: Floats) -> "Sums":
+        """Over rows with these weights and losses. A matrix product would wake BLAS's threads."""
+        return cls(float(weights.sum()), *(float(np.einsum("i,i", weights, each)) for each in (served, challenger)))
 
     @property
     def means(self) -> tuple[float, float] | None:
@@ -100,7 +104,7 @@ class HoldOut(Stored, record="hold_out"):
             return None
         if rows.is_paired:
             return _one_less_auc(rows)
-        return self.older.plus(Sums.of(rows)).means
+        return self.older.plus(rows.sums).means
 
     @property
     def favours_challenger(self) -> bool:
@@ -135,7 +139,7 @@ class HoldOut(Stored, record="hold_out"):
         if sum(map(len, chunks)) <= 2 * memory:
             return replace(self, chunks=chunks)
         rows = _joined(chunks)
-        older = self.older if rows.is_paired else self.older.plus(Sums.of(rows.take(slice(-memory))))
+        older = self.older if rows.is_paired else self.older.plus(rows.take(slice(-memory)).sums)
         return replace(self, chunks=(rows.take(slice(-memory, None)),), older=older)
 
     def holds(self, positions: Indices) -> bool:

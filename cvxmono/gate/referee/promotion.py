@@ -17,15 +17,15 @@ def decide(contest: Contest) -> Contest:
     divided = contest.with_segments_followed()
     if divided is not contest:
         return divided  # no duel has been tested on the new division
-    if contest.winners:
-        return _promoting(contest, _best_winner(contest))
+    if winners := contest.winners:
+        return _promoting(contest, _best_of(winners, contest))
     hopeless = [duel for duel in contest.ledger.duels if duel.guest and duel.bets.lead < stakes.HOPELESS]
     return contest.dismiss_all(hopeless, "plainly worse than the served model")
 
 
-def _best_winner(contest: Contest) -> Duel:
+def _best_of(winners: list[Duel], contest: Contest) -> Duel:
     """The one with the lowest loss, but a trained challenger that has seen more rows gets the benefit of doubt."""
-    best, *others = contest.winners
+    best, *others = winners
     for duel in others:
         lead = contest.entrant(duel).hold_out.lead_over(contest.entrant(best).hold_out)
         knows_more = not (duel.guest or best.guest) and duel.opened > best.opened

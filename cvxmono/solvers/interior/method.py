@@ -23,6 +23,7 @@ from .point import Point
 from .start import FirstPoint, least_squares, near
 
 STEPS = 150  # in one attempt; most take under 30
+USUAL_STEPS = 16  # on which the cost is reckoned
 WARM_STEPS = 25  # from a similar program's optimum, after which a fresh start is quicker
 OFFERS = 8  # from one attempt; if the judge refuses so many, rounding is in the way
 FEW = 500  # coefficients, whose Newton matrix costs too little to be worth avoiding
@@ -47,7 +48,7 @@ class InteriorMethod:
     def cost(self, task: Task) -> float:
         program, solver = task.program, quickest_solver(task)
         table = program.design.table
-        classes = program.size // program.shape[0]
+        classes = program.classes
         count = len(program.y)
         if solver is Direct:
             gram = 2 * min(classes, 2) * costs.gram(table, count, program.size)
@@ -55,7 +56,7 @@ class InteriorMethod:
         elif classes == 1 and count <= min(program.size, LARGEST_KERNEL) and solver is not OverSparseRows:
             linear = 2 * costs.kernel(table, count)
             if solver is OverRows and not (program.penalty.shrinkage or program.penalty.boxed):  # one kernel serves all
-                linear = linear / 16 + 2 * costs.cholesky(count) + 12 * costs.iteration(table, 1)
+                linear = linear / USUAL_STEPS + 2 * costs.cholesky(count) + 12 * costs.iteration(table, 1)
         elif solver in (OverRows, OverSparseRows):
             # Their iterations are few only while the rows are nearly independent.
             iterations = 7 if count <= INDEPENDENT * program.size else 100
@@ -67,7 +68,7 @@ class InteriorMethod:
         if isinstance(program.ball, Transport) and program.ball.flips:  # each row has the pieces of both labels
             count *= 2
         rest = 3 * costs.CALL + 10 * costs.product(table, classes) + costs.SCORE * count * (60 + 20 * classes)
-        return 16 * (linear + rest)
+        return USUAL_STEPS * (linear + rest)
 
     def candidates(self, task: Task) -> Iterator[Candidate]:
         solver, pace = quickest_solver(task), BOLD if task.adversary.bold else STEADY
@@ -97,10 +98,9 @@ def quickest_solver(task: Task) -> Solver:
     wide = len(program.shape) == 1 and (penalty.curved or not penalty.shrinkage) and table.is_local
     # Up to as many rows as columns, as long as the columns' own factor is dear or nothing makes the kernel stiff.
     takes_square = penalty.curved and (size > QUICK_DIRECT or not penalty.constraints)
-    if wide and _equations(program) <= min(size if takes_square else size / 2, LARGEST_KERNEL):
-        return OverSparseRows if _needs_no_kernel(task) else _over_rows(task)
+    has_few_rows = wide and _equations(program) <= min(size if takes_square else size / 2, LARGEST_KERNEL)
     iterates_well = table.is_sparse and penalty.curved and len(program.y) <= INDEPENDENT * size
-    if size <= QUICK_DIRECT or (size <= LARGEST_DIRECT and not iterates_well):
+    if not has_few_rows and size <= (QUICK_DIRECT if iterates_well else LARGEST_DIRECT):
         return Direct
     if not wide:
         return OverColumns

@@ -154,9 +154,8 @@ class Descent:
         if self.newton.damping.is_stuck or self.smoothing.is_at_a_kink(self.place.rows):
             return True
         work, budget = self.newton.upkeep.work, self.task.budget
-        if self.progress.has_stalled(
-            STALLED
-        ):  # which may pass, and that is worth waiting for if the next method is dear
+        if self.progress.has_stalled(STALLED):
+            # A stall may pass, which is worth waiting for if the next method is dear.
             return budget == np.inf or work > budget / 2
         return work > budget / 2 and self.progress.ahead * work > budget
 
@@ -262,9 +261,10 @@ class Descent:
             # Choices that stop closing in may go round in a circle, so from then on none lets a constraint go.
             # A chain cannot be left so, since its links give way one after another.
             fewest = changes if changes < fewest else 0
-            if not fewest and not is_chained(self.program):
+            if changes and not fewest and not is_chained(self.program):
                 ahead = {at: each.holding(coef + move, terms[at]) for at, each in limits.items()}
-            if not any(limits[at].changes(term, terms[at]) for at, term in ahead.items()):
+                changes = sum(limits[at].changes(term, terms[at]) for at, term in ahead.items())
+            if not changes:
                 break
             terms = [ahead.get(at, term) for at, term in enumerate(terms)]
             # Each of those quadratics is followed back to the step's start.

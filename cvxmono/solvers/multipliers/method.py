@@ -43,7 +43,7 @@ class MultipliersMethod:
 def cost_on(table: Table, task: Task) -> float:
     """The seconds for the task if it had this table."""
     program, penalty = task.program, task.program.penalty
-    classes = program.size // program.shape[0]
+    classes = program.classes
     effort = _effort(table, task)
     linear = effort.iterations * costs.iteration(table, classes)
     if penalty.constraints:  # those that bind keep changing, and each iteration multiplies by them several times

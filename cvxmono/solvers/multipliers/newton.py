@@ -11,11 +11,12 @@ from ..orthant import Orthant
 from ..scaling import Scaled
 from . import damping
 from .hessian import Hessian
-from .preconditioner import CLASS_SUM, Preconditioner, WithFewRoots, WithGroups, WithRoots
+from .preconditioner import CLASS_SUM, Preconditioner
 from .smoothing import Smoothed
 from .terms import Smooth, stacked
 from .upkeep import LONGEST, Matrices, Upkeep
 from .working import Columns, Sizes, sizes_of
+from .wrappers import WithFewRoots, WithGroups, WithRoots
 
 STIFF_WORTH = 3  # iterations that the stiff rows' kernel may cost
 FEW_ROOTS = 64  # binding constraints, for each of which one use of the preconditioner is worth while
@@ -34,7 +35,7 @@ class Newton:
     def __init__(self, program: Scaled, orthant: Orthant, is_kinked: bool) -> None:
         self.orthant = orthant
         self.has_intercept = program.has_intercept
-        self.classes = program.size // program.shape[0]
+        self.classes = program.classes
         self.whole = program.design.single
         self.columns = Columns(slice(None), self.whole)
         self.sizes: Sizes | None = None

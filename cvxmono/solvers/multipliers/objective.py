@@ -103,7 +103,7 @@ class SmoothWalls(SmoothObjective):
 
 def is_chained(program: Scaled) -> bool:
     """Whether there are so many constraints that one coefficient can hardly move alone."""
-    linear, classes = program.penalty.constraints, program.size // program.shape[0]
+    linear, classes = program.penalty.constraints, program.classes
     return linear is not None and len(linear.lower) >= MANY_CONSTRAINTS * classes
 
 

@@ -48,7 +48,7 @@ class ScreeningMethod:
     def cost(self, task: Task) -> float:
         """A few passes and Gram matrices, and some twenty steps on the unsettled rows."""
         program, table = task.program, task.program.design.table
-        classes = program.size // program.shape[0]
+        classes = program.classes
         count = len(program.y)
         size = program.size
         rows = 4 * min(50 * size, count) + (20 * 8 * size if task.kinked else 20 * 2 * size + 2 * count)

@@ -147,13 +147,13 @@ class Span:
 
 def _width(program: Scaled) -> int:
     """About that of the narrow program. A constraint usually holds for each class alike."""
-    linear, classes = program.penalty.constraints, program.size // program.shape[0]
+    linear, classes = program.penalty.constraints, program.classes
     faces = len(linear.lower) // classes if linear else 0
     return len(program.y) + faces + int(np.count_nonzero(_by_column(program.penalty.scale) == 0))
 
 
 def _faces(program: Scaled) -> Faces:
-    linear, classes = program.penalty.constraints, program.size // program.shape[0]
+    linear, classes = program.penalty.constraints, program.classes
     if linear is None:
         return Faces(np.empty((0, program.shape[0])), *np.empty((3, 0), np.intp))
     cells = linear.matrix.tocoo()
