@@ -315,6 +315,7 @@ class GuardedEstimator(ServingEstimator, record="monotone", version=3):
         if is_auto(self.risk) and isinstance(stage, Contest):
             with suppress(InputError):  # an objective that is not understood leaves the risk as it is
                 if risk_for(self._base(), self._task, "auto") != stage.terms.risk:
+                    # The next call then finds that the setting went from this risk to "auto", and takes new terms.
                     self._settings = self._settings | {"risk": stage.terms.risk}
 
     def _changed(self, names: Sequence[str]) -> list[str]:
