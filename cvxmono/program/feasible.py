@@ -123,12 +123,15 @@ def _faces_of_bounds(signs: Floats, columns: Indices, width: int, is_large: bool
 
 def _least_distance(faces: Floats, least: Floats) -> Floats | None:
     """By Lawson and Hanson's least distance program."""
-    matrix, last = np.vstack([faces.T, least]), np.eye(1, faces.shape[1] + 1)[0, ::-1]
+    # The triangle has the faces' lengths and angles. On their long rows, SciPy would start threads that fight NumPy's.
+    matrix = np.vstack([np.linalg.qr(faces.T, mode="r"), least])
+    last = np.eye(1, len(matrix))[0, ::-1]
     try:
-        residual = matrix @ nnls(matrix, last, maxiter=30 * matrix.shape[1])[0] - last
+        weights = nnls(matrix, last, maxiter=30 * len(faces))[0]
     except (RuntimeError, ValueError):
         return None
-    return residual[:-1] / -residual[-1] if residual[-1] < -1e-14 else None
+    shortfall = 1 - weights @ least
+    return weights @ faces / shortfall if shortfall > 1e-14 else None
 
 
 def _by_equalities(faces: Matrix, least: Floats, active: Mask) -> Floats | None:
